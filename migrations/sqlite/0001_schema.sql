@@ -1,0 +1,146 @@
+-- Times are milliseconds since 1970. What people and models wrote is kept as JSON text, in which any
+-- character is safe on both databases, and keys keep their order.
+
+CREATE TABLE users (
+    id         TEXT NOT NULL PRIMARY KEY,
+    created_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- `kind` keeps namespaces apart, so that an app's id for a person can never name a phone number.
+CREATE TABLE addresses (
+    kind    TEXT NOT NULL,
+    address TEXT NOT NULL,
+    user_id TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
+    PRIMARY KEY (kind, address)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX addresses_by_user ON addresses (user_id);
+
+-- Callers choose `id`. Rows refer to the small, rising `pk`, which keeps recent writes on few pages.
+CREATE TABLE threads (
+    pk          INTEGER PRIMARY KEY,
+    id          TEXT NOT NULL UNIQUE,
+    agent       TEXT NOT NULL,
+    user_id     TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
+    last_event  INTEGER NOT NULL DEFAULT 0,
+    last_turn   INTEGER NOT NULL DEFAULT 0,
+    queued      INTEGER NOT NULL DEFAULT 0, -- turns waiting behind the current one
+    deferred    INTEGER NOT NULL DEFAULT 0, -- its rows in deferred_messages
+    turn_id     TEXT,                       -- the current turn
+    node        TEXT,                       -- the server that has claimed that turn
+    fence       INTEGER NOT NULL DEFAULT 0,
+    attempts    INTEGER NOT NULL DEFAULT 0,
+    created_at  INTEGER NOT NULL,
+    updated_at  INTEGER NOT NULL,
+    CHECK (turn_id IS NOT NULL OR (node IS NULL AND queued = 0 AND deferred = 0))
+) STRICT;
+CREATE INDEX threads_by_user ON threads (user_id, pk);
+CREATE INDEX threads_at_work ON threads (node, updated_at) WHERE turn_id IS NOT NULL;
+
+-- A thread's queue. `input` moves to the log when its turn starts.
+CREATE TABLE turns (
+    id            TEXT NOT NULL PRIMARY KEY,
+    thread_pk     INTEGER NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
+    number        INTEGER NOT NULL,
+    status        TEXT NOT NULL CHECK (status IN ('queued', 'running', 'done', 'failed', 'cancelled')),
+    input         TEXT,
+    reply_event   INTEGER,
+    error         TEXT,
+    input_tokens  INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    created_at    INTEGER NOT NULL,
+    started_at    INTEGER,
+    ended_at      INTEGER,
+    UNIQUE (thread_pk, number),
+    CHECK ((ended_at IS NULL) = (status IN ('queued', 'running')))
+) STRICT;
+
+-- What was accepted under an idempotency key, by a hash of that key and its scope.
+CREATE TABLE receipts (
+    key         TEXT NOT NULL PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    turn_id     TEXT NOT NULL,
+    created_at  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The log. A thread's messages are its events named `message`; `detail` is what only the model sees.
+-- Events for staff are also numbered across threads, in `notice`.
+CREATE TABLE events (
+    thread_pk  INTEGER REFERENCES threads (pk) ON DELETE CASCADE,
+    number     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    turn_id    TEXT,
+    run_id     TEXT,
+    addressee  TEXT,
+    notice     INTEGER,
+    data       TEXT NOT NULL,
+    detail     TEXT,
+    created_at INTEGER NOT NULL,
+    UNIQUE (thread_pk, number)
+) STRICT;
+CREATE UNIQUE INDEX events_for_staff ON events (notice) WHERE notice IS NOT NULL;
+
+-- What runs said during a turn, until that turn ends.
+CREATE TABLE deferred_messages (
+    thread_pk INTEGER NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
+    number    INTEGER NOT NULL,
+    run_id    TEXT NOT NULL,
+    data      TEXT NOT NULL,
+    PRIMARY KEY (thread_pk, number)
+) STRICT;
+
+-- A run with no node is claimed once `wake_at` has come. `origin` names what started it, so that it starts once.
+CREATE TABLE runs (
+    id         TEXT NOT NULL PRIMARY KEY,
+    workflow   TEXT NOT NULL,
+    origin     TEXT UNIQUE,
+    thread_id  TEXT REFERENCES threads (id) ON DELETE CASCADE,
+    user_id    TEXT,
+    turn_id    TEXT,
+    status     TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
+    input      TEXT NOT NULL,
+    output     TEXT,
+    error      TEXT,
+    wake_at    INTEGER,
+    node       TEXT,
+    fence      INTEGER NOT NULL DEFAULT 0,
+    attempts   INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    CHECK (status IN ('running', 'parked') OR (wake_at IS NULL AND node IS NULL))
+) STRICT;
+CREATE INDEX runs_by_thread ON runs (thread_id, id) WHERE thread_id IS NOT NULL;
+CREATE INDEX runs_due ON runs (wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
+CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
+
+-- What a turn or a run has recorded, by name. A turn's entries go when it ends.
+CREATE TABLE journal (
+    owner      TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    position   INTEGER NOT NULL,
+    entry      TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (owner, name)
+) STRICT;
+
+-- `scope` is `app`, `thread:<id>` or `user:<id>`.
+CREATE TABLE records (
+    scope      TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    value      TEXT NOT NULL,
+    updated_at INTEGER NOT NULL,
+    PRIMARY KEY (scope, key)
+) STRICT;
+
+-- A count within the window that starts at `window_start`; 0 is all time.
+CREATE TABLE counters (
+    name         TEXT NOT NULL,
+    window_start INTEGER NOT NULL,
+    count        INTEGER NOT NULL,
+    PRIMARY KEY (name, window_start)
+) STRICT, WITHOUT ROWID;
+
+-- The servers that share this database. A claim lasts as long as its node's lease.
+CREATE TABLE nodes (
+    id          TEXT NOT NULL PRIMARY KEY,
+    lease_until INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,58 @@
+use std::any::{TypeId, type_name};
+use std::sync::Arc;
+
+use crate::internal::{AppDefinition, Resource, ResourceDefinition};
+use crate::{Agent, Env, Result, Workflow};
+
+/// Everything that one program serves: agents, workflows and resources. See the [crate's example](crate).
+#[derive(Clone, Default)]
+#[must_use]
+pub struct App(pub(crate) AppDefinition);
+
+impl App {
+    /// An app with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Registers an agent. Two with one id stop the start.
+    pub fn agent(mut self, agent: Agent) -> Self {
+        self.0.agents.push(agent.0);
+        self
+    }
+
+    /// Registers a workflow, so that it can be started and its stored runs carry on.
+    pub fn workflow<I, O>(mut self, workflow: Workflow<I, O>) -> Self {
+        self.0.workflows.push(workflow.definition);
+        self
+    }
+
+    /// Registers a pool or a client of your own. It is built once, at start, and turns, tools and steps
+    /// reach it by its type.
+    ///
+    /// Registering a type again replaces it, and the first is never built: that is how a test swaps one.
+    ///
+    /// ```
+    /// # use deskbell_sdk::*;
+    /// struct Diary(String);
+    ///
+    /// let app = App::new().resource(async |env| Ok(Diary(env.get("DIARY_URL")?.to_owned())));
+    /// ```
+    pub fn resource<T, F, Fut>(mut self, build: F) -> Self
+    where
+        T: Send + Sync + 'static,
+        F: FnOnce(Env) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.0.resources.retain(|resource| resource.type_id != TypeId::of::<T>());
+        self.0.resources.push(ResourceDefinition {
+            type_id: TypeId::of::<T>(),
+            type_name: type_name::<T>(),
+            build: Arc::new(move |env| {
+                let build = build.clone();
+                Box::pin(async move { Ok(Box::new(build(env).await?) as Resource) })
+            }),
+        });
+        self
+    }
+}

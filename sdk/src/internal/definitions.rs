@@ -1,0 +1,52 @@
+//! What an author registered, with its types erased.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{BoxFuture, CallHost, RunHost, TurnHost};
+use crate::{Env, Reply, Result};
+
+pub type Resource = Box<dyn Any + Send + Sync>;
+
+type Function<Context, Output> = Arc<dyn Fn(Context) -> BoxFuture<'static, Result<Output>> + Send + Sync>;
+type JsonFunction<Host> = Arc<dyn Fn(Arc<Host>, String) -> BoxFuture<'static, Result<String>> + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct AppDefinition {
+    pub agents: Vec<AgentDefinition>,
+    pub workflows: Vec<WorkflowDefinition>,
+    pub resources: Vec<ResourceDefinition>,
+}
+
+#[derive(Clone)]
+pub struct AgentDefinition {
+    pub id: String,
+    pub model: Option<String>,
+    pub tools: Vec<ToolDefinition>,
+    pub execute: Function<Arc<dyn TurnHost>, Reply>,
+}
+
+#[derive(Clone)]
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    pub parameters: serde_json::Value,
+    pub timeout: Option<Duration>,
+    /// Takes the arguments as JSON, and gives the text for the model.
+    pub call: JsonFunction<dyn CallHost>,
+}
+
+#[derive(Clone)]
+pub struct WorkflowDefinition {
+    pub name: String,
+    pub check_input: fn(&str) -> Result<()>,
+    pub call: JsonFunction<dyn RunHost>,
+}
+
+#[derive(Clone)]
+pub struct ResourceDefinition {
+    pub type_id: TypeId,
+    pub type_name: &'static str,
+    pub build: Function<Env, Resource>,
+}

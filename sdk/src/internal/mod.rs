@@ -1,0 +1,47 @@
+//! The interface between the SDK and the platform. It is not part of the API, and changes in any release.
+//!
+//! An app hands the platform [definitions](AppDefinition), and the platform hands each turn, tool call, run
+//! and step a host. Values cross as JSON text.
+#![allow(missing_docs)]
+
+mod definitions;
+mod hosts;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::sync::Arc;
+
+pub use definitions::*;
+pub use hosts::*;
+
+use crate::{App, Env, Error, ErrorKind, Input, Message, Role};
+
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// What only the model sees of a message. Its type is the platform's.
+pub type Detail = Arc<dyn Any + Send + Sync>;
+
+pub fn definition(app: App) -> AppDefinition {
+    app.0
+}
+
+pub fn env(values: BTreeMap<String, String>, timezone: &str) -> Env {
+    Env { values: Arc::new(values), timezone: timezone.into() }
+}
+
+pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Error::new(kind, message.into())
+}
+
+pub fn input(text: Arc<str>) -> Input {
+    Input { text }
+}
+
+pub fn message(role: Role, content: Arc<str>, detail: Option<Detail>) -> Message {
+    Message { role, content, detail }
+}
+
+pub fn detail(message: &Message) -> Option<&Detail> {
+    message.detail.as_ref()
+}

@@ -1,0 +1,124 @@
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::internal::{CallHost, Scope, ToolDefinition};
+use crate::{Env, ReadRecords, Records, Result, Start, Workflow, json};
+
+/// A typed function that the model may call, made by [`define_tool`].
+#[derive(Clone)]
+#[must_use]
+pub struct Tool(pub(crate) ToolDefinition);
+
+/// A tool whose arguments are the struct `A`, or `()` for none. The doc comments of `A`'s fields reach the
+/// model. The `name` is 1 to 64 letters, digits, `-` and `_`.
+///
+/// A string result goes to the model as it is, and anything else as JSON. Invalid arguments, an error, a
+/// panic or a time-out go back to the model as an error result.
+///
+/// ```
+/// # use deskbell_sdk::*;
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Order {
+///     /// The number on the receipt.
+///     number: u32,
+/// }
+///
+/// let tool = define_tool("order_status", "Look up an order.", async |_: ToolCall, order: Order| {
+///     Ok(format!("Order {} has shipped.", order.number))
+/// });
+/// ```
+pub fn define_tool<A, R, F, Fut>(name: impl Into<String>, description: impl Into<String>, function: F) -> Tool
+where
+    A: DeserializeOwned + JsonSchema + Send + 'static,
+    R: Serialize,
+    F: FnOnce(ToolCall, A) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<R>> + Send + 'static,
+{
+    let mut parameters = json::schema::<A>();
+    // Providers take only objects, so `()` is offered as an empty one.
+    let takes_nothing = parameters["type"] == "null";
+    if takes_nothing {
+        parameters = serde_json::json!({ "type": "object", "properties": {} });
+    }
+    Tool(ToolDefinition {
+        name: name.into(),
+        description: description.into(),
+        parameters,
+        timeout: None,
+        call: Arc::new(move |host, arguments| {
+            let function = function.clone();
+            Box::pin(async move {
+                let arguments = json::decode(if takes_nothing { "null" } else { &arguments }, "an argument")?;
+                let result = json::encode(&function(ToolCall(host), arguments).await?)?;
+                Ok(serde_json::from_str::<String>(&result).unwrap_or(result))
+            })
+        }),
+    })
+}
+
+impl Tool {
+    /// How long one call may take, instead of the configuration's `limits.tool_time`.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout);
+        self
+    }
+}
+
+/// One call of a tool. See [`define_tool`].
+#[derive(Clone)]
+pub struct ToolCall(Arc<dyn CallHost>);
+
+impl ToolCall {
+    /// A key for outside services. A call that a crash interrupted runs again with the same key.
+    pub fn idempotency_key(&self) -> &str {
+        self.0.idempotency_key()
+    }
+
+    /// The thread's id.
+    pub fn thread_id(&self) -> &str {
+        self.0.thread_id()
+    }
+
+    /// The id of the thread's user.
+    pub fn user_id(&self) -> &str {
+        self.0.user_id()
+    }
+
+    /// The time, by the clock that tests can set.
+    pub fn now(&self) -> SystemTime {
+        self.0.now()
+    }
+
+    /// The configuration's variables and secrets.
+    pub fn env(&self) -> &Env {
+        &self.0.ambient().env
+    }
+
+    /// The resource of this type, from [`App::resource`](crate::App::resource).
+    pub fn resource<T: 'static>(&self) -> Result<&T> {
+        self.0.ambient().resource()
+    }
+
+    /// The thread's state. Changes are stored with the call's result.
+    ///
+    /// Parallel calls take turns at it: from its first use until the call ends, the others wait for it.
+    pub fn state(&self) -> Records {
+        Records::new(self.0.clone(), Scope::Thread)
+    }
+
+    /// The app's records, which steps write.
+    pub fn records(&self) -> ReadRecords {
+        ReadRecords::new(self.0.clone(), Scope::App)
+    }
+
+    /// Starts a run of `workflow` in this thread, once, even if a crash makes the call run again. What the
+    /// run says follows this turn's reply.
+    pub fn start<I: Serialize, O>(&self, workflow: Workflow<I, O>, input: I) -> Start<O> {
+        let host = self.0.clone();
+        Start::new(&workflow, &input, move |request| host.start(request))
+    }
+}

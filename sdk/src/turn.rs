@@ -1,0 +1,87 @@
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use crate::internal::{Scope, TurnHost};
+use crate::{Env, Input, Message, ReadRecords, Records, Result, Start, Submit, Workflow};
+
+/// One run of an agent's `execute` function, for one message. See [`chat_agent`](crate::chat_agent).
+#[derive(Clone)]
+pub struct Turn(pub(crate) Arc<dyn TurnHost>);
+
+impl Turn {
+    /// The turn's id. It is the same after a restart.
+    pub fn id(&self) -> &str {
+        self.0.turn_id()
+    }
+
+    /// The thread's id.
+    pub fn thread_id(&self) -> &str {
+        self.0.thread_id()
+    }
+
+    /// The id of the thread's user.
+    pub fn user_id(&self) -> &str {
+        self.0.user_id()
+    }
+
+    /// What has just arrived.
+    pub fn input(&self) -> &Input {
+        self.0.input()
+    }
+
+    /// The thread so far, oldest first, ending with the message that has just arrived.
+    pub fn messages(&self) -> Vec<Message> {
+        self.0.messages().to_vec()
+    }
+
+    /// When the turn started. Unlike the system's clock, it is the same after a restart and tests can set it.
+    pub fn now(&self) -> SystemTime {
+        self.0.now()
+    }
+
+    /// The configuration's variables and secrets.
+    pub fn env(&self) -> &Env {
+        &self.0.ambient().env
+    }
+
+    /// The resource of this type, from [`App::resource`](crate::App::resource).
+    pub fn resource<T: 'static>(&self) -> Result<&T> {
+        self.0.ambient().resource()
+    }
+
+    /// The thread's state. Changes are stored with the reply.
+    pub fn state(&self) -> Records {
+        Records::new(self.0.clone(), Scope::Thread)
+    }
+
+    /// The app's records, which steps write.
+    pub fn records(&self) -> ReadRecords {
+        ReadRecords::new(self.0.clone(), Scope::App)
+    }
+
+    /// Whether [`submit`](Self::submit) has a model to use without being given one.
+    pub fn has_model(&self) -> bool {
+        self.0.has_model()
+    }
+
+    /// Asks the model, runs the tools that it calls, and gives its last answer.
+    ///
+    /// ```
+    /// # use deskbell_sdk::*;
+    /// async fn execute(turn: Turn) -> Result<Reply> {
+    ///     turn.submit(turn.messages()).instructions("Answer in one line.").model("gpt-4o-mini").await
+    /// }
+    /// ```
+    pub fn submit(&self, messages: impl IntoIterator<Item = Message>) -> Submit {
+        Submit::new(self.0.clone(), messages.into_iter().collect())
+    }
+
+    /// Starts a run of `workflow` in this thread. One `name` starts one run in a turn, however often the
+    /// turn is resumed. What the run says follows this turn's reply.
+    pub fn start<I: Serialize, O>(&self, name: &str, workflow: Workflow<I, O>, input: I) -> Start<O> {
+        let (host, name) = (self.0.clone(), name.to_owned());
+        Start::new(&workflow, &input, move |request| host.start(name, request))
+    }
+}
