@@ -31,7 +31,7 @@ CREATE TABLE threads (
     CHECK (turn_id IS NOT NULL OR (node IS NULL AND queued = 0 AND deferred = 0))
 );
 CREATE INDEX threads_by_user ON threads (user_id, pk);
-CREATE INDEX threads_at_work ON threads (node, updated_at) WHERE turn_id IS NOT NULL;
+CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
 CREATE TABLE turns (
     id            TEXT COLLATE "C" NOT NULL PRIMARY KEY,

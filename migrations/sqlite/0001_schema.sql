@@ -34,7 +34,7 @@ CREATE TABLE threads (
     CHECK (turn_id IS NOT NULL OR (node IS NULL AND queued = 0 AND deferred = 0))
 ) STRICT;
 CREATE INDEX threads_by_user ON threads (user_id, pk);
-CREATE INDEX threads_at_work ON threads (node, updated_at) WHERE turn_id IS NOT NULL;
+CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
 -- A thread's queue. `input` moves to the log when its turn starts.
 CREATE TABLE turns (

@@ -1,1 +1,30 @@
-//! x
+//! The Deskbell server. [`run`] turns an app, written with `deskbell_sdk`, into a program, and [`testing`]
+//! tests one.
+
+mod api;
+mod auth;
+mod cli;
+mod client;
+mod clock;
+mod config;
+mod models;
+mod runtime;
+mod server;
+mod store;
+mod telemetry;
+pub mod testing;
+mod usage;
+
+/// Runs the command line for `app`, with the commands `serve` and `chat`.
+///
+/// ```no_run
+/// use deskbell_sdk::*;
+///
+/// fn main() -> std::process::ExitCode {
+///     let echo = chat_agent("echo", async |turn: Turn| Ok(Reply::new(turn.input().text())));
+///     deskbell_platform::run(App::new().agent(echo))
+/// }
+/// ```
+pub fn run(app: deskbell_sdk::App) -> std::process::ExitCode {
+    cli::run(app)
+}

@@ -17,7 +17,10 @@ pub struct Ambient {
 impl Ambient {
     pub(crate) fn resource<T: 'static>(&self) -> Result<&T> {
         self.resources.get(&TypeId::of::<T>()).and_then(|resource| resource.downcast_ref()).ok_or_else(|| {
-            Error::invalid(format!("no resource of type `{}` is registered: see App::resource", type_name::<T>()))
+            Error::invalid(format!(
+                "no resource of type `{}` is registered: see App::resource",
+                type_name::<T>()
+            ))
         })
     }
 }
@@ -92,8 +95,12 @@ pub enum Until {
 
 pub trait RunHost: Send + Sync {
     fn run_id(&self) -> &str;
-    fn step<'a>(self: Arc<Self>, name: String, options: StepOptions, body: StepBody<'a>)
-    -> BoxFuture<'a, Result<String>>;
+    fn step<'a>(
+        self: Arc<Self>,
+        name: String,
+        options: StepOptions,
+        body: StepBody<'a>,
+    ) -> BoxFuture<'a, Result<String>>;
     fn say(self: Arc<Self>, name: String, content: String) -> BoxFuture<'static, Result<()>>;
     fn sleep(self: Arc<Self>, name: String, until: Until) -> BoxFuture<'static, Result<()>>;
     /// Fails the run, even if its code catches the error that this gives back.

@@ -1,0 +1,128 @@
+//! Reading a request within limits, and refusing it with a problem document.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+
+use super::{Answer, Problem};
+use crate::runtime::Runtime;
+
+const DEEPEST_NESTING: usize = 32;
+const BODY_TIME: Duration = Duration::from_secs(60);
+/// JSON may spell one byte of text with six.
+const BYTES_PER_ESCAPED_BYTE: usize = 6;
+const ROOM_FOR_OTHER_FIELDS: usize = 128_000;
+/// A client that is cut off while it still writes sees a broken connection instead of the refusal.
+const MOST_BYTES_DISCARDED: usize = 64_000_000;
+
+/// The one parameter of a route's path.
+pub(super) struct Id(pub(super) String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        match axum::extract::Path::<String>::from_request_parts(parts, state).await {
+            Ok(id) if !id.contains(char::is_control) => Ok(Self(id.0)),
+            _ => Err(Problem::invalid("The id in the path must be UTF-8 with no control characters.")),
+        }
+    }
+}
+
+pub(super) struct Query<T>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        if parts.uri.query().is_some_and(|query| query.contains("%00")) {
+            return Err(Problem::invalid("The query cannot hold a NUL character."));
+        }
+        let query = axum::extract::Query::try_from_uri(&parts.uri)
+            .map_err(|error| Problem::invalid(error.body_text()))?;
+        Ok(Self(query.0))
+    }
+}
+
+/// A body that is one JSON object, whatever its `Content-Type` says.
+pub(super) struct Body<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Runtime>> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, runtime: &Arc<Runtime>) -> Answer<Self> {
+        let limit = runtime.limits.message_bytes * BYTES_PER_ESCAPED_BYTE + ROOM_FOR_OTHER_FIELDS;
+        let too_slow = |_| {
+            Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "body_too_slow",
+                "The body took over a minute to arrive.",
+            )
+        };
+        let bytes = tokio::time::timeout(BODY_TIME, read_body(request, limit)).await.map_err(too_slow)??;
+        parse(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes)).map(Self)
+    }
+}
+
+async fn read_body(request: Request, limit: usize) -> Answer<Vec<u8>> {
+    let (mut chunks, mut body, mut size) = (request.into_body().into_data_stream(), Vec::new(), 0);
+    while size <= limit + MOST_BYTES_DISCARDED
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|_| Problem::invalid("The body broke off."))?;
+        size += chunk.len();
+        if size <= limit {
+            body.extend_from_slice(&chunk);
+        }
+    }
+    if size > limit {
+        return Err(Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "too_large",
+            format!("The body is over {limit} bytes."),
+        ));
+    }
+    Ok(body)
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
+    let malformed = |detail: String| Problem::new(StatusCode::BAD_REQUEST, "invalid_json", detail);
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(malformed("The body must be a JSON object, in UTF-8.".into()));
+    }
+    if nesting(body) > DEEPEST_NESTING {
+        return Err(malformed(format!("The body is nested more than {DEEPEST_NESTING} levels deep.")));
+    }
+    let not_json = |error: &serde_json::Error| malformed(format!("The body is not valid JSON: {error}."));
+    let mut deserializer = serde_json::Deserializer::from_slice(body);
+    let value = serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
+        match error.inner().is_data() {
+            true => Problem::invalid(format!("The body does not fit this route: {error}.")),
+            false => not_json(error.inner()),
+        }
+    })?;
+    deserializer.end().map_err(|error| not_json(&error))?;
+    Ok(value)
+}
+
+/// serde_json's own limit is passed over by values that are kept as raw text.
+fn nesting(json: &[u8]) -> usize {
+    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match (in_string, byte) {
+            (_, b'"') => in_string = !in_string,
+            (true, b'\\') => drop(bytes.next()),
+            (false, b'{' | b'[') => depth += 1,
+            (false, b'}' | b']') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}

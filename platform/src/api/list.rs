@@ -1,0 +1,56 @@
+//! The shape that all lists share.
+
+use axum::Json;
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Problem};
+use crate::store::Page;
+
+const DEFAULT_LIMIT: u32 = 100;
+const LARGEST_LIMIT: u32 = 1000;
+
+#[derive(Deserialize)]
+pub(super) struct Paging {
+    limit: Option<u32>,
+    /// The `next` of the page before, which is the id of its last item.
+    after: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct List<T> {
+    data: Vec<T>,
+    next: Option<String>,
+}
+
+impl Paging {
+    /// Asks for one item more than the limit, to learn whether another page follows.
+    pub(super) fn by_id(&self) -> Answer<Page<&str>> {
+        match self.limit.unwrap_or(DEFAULT_LIMIT) {
+            limit @ 1..=LARGEST_LIMIT => {
+                Ok(Page { after: self.after.as_deref().unwrap_or(""), limit: i64::from(limit) + 1 })
+            }
+            _ => Err(Problem::invalid(format!("`limit` must be from 1 to {LARGEST_LIMIT}."))),
+        }
+    }
+
+    pub(super) fn by_number(&self) -> Answer<Page<i64>> {
+        let Page { after, limit } = self.by_id()?;
+        Ok(Page { after: event_number("`after`", after)?, limit })
+    }
+
+    pub(super) fn list<T>(&self, mut data: Vec<T>, id: impl Fn(&T) -> String) -> Json<List<T>> {
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT) as usize;
+        let has_more = data.len() > limit;
+        data.truncate(limit);
+        Json(List { next: data.last().filter(|_| has_more).map(id), data })
+    }
+}
+
+/// An empty cursor is the start.
+pub(super) fn event_number(what: &str, cursor: &str) -> Answer<i64> {
+    match cursor.parse() {
+        Ok(number @ 0..) => Ok(number),
+        _ if cursor.is_empty() => Ok(0),
+        _ => Err(Problem::invalid(format!("{what} must be an id from this list."))),
+    }
+}

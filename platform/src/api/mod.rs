@@ -1,0 +1,82 @@
+//! The HTTP door.
+
+mod agents;
+mod chat;
+mod extract;
+mod health;
+mod list;
+mod notices;
+mod problem;
+mod runs;
+mod stream;
+mod threads;
+mod turns;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
+use axum::routing::{get, post};
+
+pub(crate) use chat::check_thread_id;
+
+use crate::auth::Keys;
+use crate::runtime::Runtime;
+use problem::Problem;
+
+type Shared = State<Arc<Runtime>>;
+type Answer<T> = Result<T, Problem>;
+
+pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
+    let closed = Router::new()
+        .route("/v1/agents", get(agents::list))
+        .route("/v1/agents/{agent}/chat", post(chat::chat))
+        .route("/v1/threads", get(threads::list))
+        .route("/v1/threads/{id}", get(threads::show))
+        .route("/v1/threads/{id}/messages", get(threads::messages))
+        .route("/v1/threads/{id}/events", get(threads::events))
+        .route("/v1/turns/{id}", get(turns::show))
+        .route("/v1/turns/{id}/cancel", post(turns::cancel))
+        .route("/v1/runs", get(runs::list))
+        .route("/v1/runs/{id}", get(runs::show))
+        .route("/v1/notices", get(notices::list))
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
+        .method_not_allowed_fallback(wrong_method)
+        .layer(from_fn_with_state(Arc::new(keys), authenticate));
+    let open = Router::new()
+        .route("/healthz", get(health::alive))
+        .route("/readyz", get(health::ready))
+        .method_not_allowed_fallback(wrong_method);
+    open.merge(closed).with_state(runtime)
+}
+
+async fn authenticate(State(keys): State<Arc<Keys>>, mut request: Request, next: Next) -> Answer<Response> {
+    let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let caller = authorization.and_then(|authorization| keys.caller(authorization)).ok_or_else(|| {
+        Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "unauthorized",
+            "Send a valid key as `Authorization: Bearer KEY`.",
+        )
+    })?;
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+async fn wrong_method() -> Problem {
+    Problem::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "method_not_allowed",
+        "This route does not take that method.",
+    )
+}
+
+/// Whether a header that holds a list, such as `Accept` or `Prefer`, has `item` in it.
+fn header_lists(headers: &HeaderMap, name: &str, item: &str) -> bool {
+    let values = headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
+    values.flat_map(|value| value.split([',', ';'])).any(|listed| listed.trim().eq_ignore_ascii_case(item))
+}

@@ -1,0 +1,77 @@
+//! Errors as RFC 9457 problem documents.
+
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::store::StoreError;
+
+/// A detail may quote the request, and must not echo a megabyte of it.
+const LONGEST_DETAIL: usize = 2500;
+
+pub(super) struct Problem {
+    status: StatusCode,
+    body: Box<Value>,
+}
+
+impl Problem {
+    /// Programs rely on `code`, so it never changes. `detail` is for people.
+    pub(super) fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        let mut detail = detail.into();
+        detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
+        let title = status.canonical_reason();
+        let body = json!({ "type": "about:blank", "title": title, "status": status.as_u16(), "code": code, "detail": detail });
+        Self { status, body: Box::new(body) }
+    }
+
+    pub(super) fn invalid(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_request", detail)
+    }
+
+    pub(super) fn not_found(code: &'static str, what: &str, id: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, code, format!("There is no {what} `{id}`."))
+    }
+
+    pub(super) fn draining() -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "shutting_down", "The server is shutting down.")
+    }
+
+    pub(super) fn with(mut self, member: &str, value: impl Serialize) -> Self {
+        self.body[member] = json!(value);
+        self
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        if matches!(error, StoreError::Closed) {
+            return Self::draining();
+        }
+        tracing::error!(%error, "a request failed in the database");
+        if error.is_outage() {
+            let detail = "The database is not available. Try again, with the same Idempotency-Key.";
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", detail);
+        }
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal_error",
+            "The request failed. The server's log says why.",
+        )
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let content_type = [(CONTENT_TYPE, "application/problem+json")];
+        let mut response = (self.status, content_type, self.body.to_string()).into_response();
+        let (name, value) = match self.status {
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}

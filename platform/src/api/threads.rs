@@ -1,0 +1,82 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+
+use super::extract::{Id, Query};
+use super::list::{List, Paging, event_number};
+use super::{Answer, Problem, Shared, stream};
+use crate::clock::Timestamp;
+use crate::runtime::{Feed, Runtime};
+use crate::store::{Event, MessageData, Thread};
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    agent: Option<String>,
+    user_id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct MessageView {
+    id: i64,
+    #[serde(flatten)]
+    data: MessageData,
+    turn_id: Option<String>,
+    run_id: Option<String>,
+    created_at: Timestamp,
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    Query(paging): Query<Paging>,
+    Query(Filter { agent, user_id }): Query<Filter>,
+) -> Answer<Json<List<Thread>>> {
+    let threads =
+        runtime.store.read().await?.threads(agent.as_deref(), user_id.as_deref(), paging.by_id()?).await?;
+    let threads = threads.ok_or_else(|| Problem::invalid("`after` must be an id from this list."))?;
+    Ok(paging.list(threads, |thread| thread.id.clone()))
+}
+
+pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<Thread>> {
+    find(&runtime, &id).await.map(Json)
+}
+
+pub(super) async fn messages(
+    State(runtime): Shared,
+    Id(id): Id,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<List<MessageView>>> {
+    find(&runtime, &id).await?;
+    let mut messages = Vec::new();
+    for event in runtime.store.read().await?.events(&id, Some(Event::MESSAGE), paging.by_number()?).await? {
+        let (data, Event { id, turn_id, run_id, timestamp, .. }) = (event.data()?, event);
+        messages.push(MessageView { id, data, turn_id, run_id, created_at: timestamp });
+    }
+    Ok(paging.list(messages, |message| message.id.to_string()))
+}
+
+pub(super) async fn events(
+    State(runtime): Shared,
+    Id(id): Id,
+    Query(paging): Query<Paging>,
+    headers: HeaderMap,
+) -> Answer<Response> {
+    let page = paging.by_number()?;
+    let thread = find(&runtime, &id).await?;
+    if !stream::is_asked_for(&headers) {
+        let events = runtime.store.read().await?.events(&id, None, page).await?;
+        return Ok(paging.list(events, |event| event.id.to_string()).into_response());
+    }
+    let after = match headers.get("last-event-id") {
+        Some(last) => event_number("Last-Event-ID", &String::from_utf8_lossy(last.as_bytes()))?,
+        None => page.after,
+    };
+    // A cursor from the future, as after a restore, must not hide the events that are yet to come.
+    Ok(stream::of_thread(Feed::new(runtime, &id).resume_after(after.min(thread.last_event))))
+}
+
+async fn find(runtime: &Runtime, id: &str) -> Answer<Thread> {
+    let thread = runtime.store.read().await?.thread(id).await?;
+    thread.ok_or_else(|| Problem::not_found("thread_not_found", "thread", id))
+}

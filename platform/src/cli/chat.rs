@@ -1,0 +1,118 @@
+//! `deskbell chat`. It always talks over HTTP, to a server of its own if there is no other.
+
+use deskbell_sdk::{App, Result};
+use serde_json::Value;
+use tracing::level_filters::LevelFilter;
+
+use super::HOW_TO_ADD_A_MODEL;
+use super::conversation::Conversation;
+use super::screen::Screen;
+use super::settings::Settings;
+use super::signals::StopRequests;
+use crate::api::check_thread_id;
+use crate::client::Client;
+use crate::clock::Clock;
+use crate::config::{Environment, HttpUrl, Secret};
+use crate::server::{self, DataDir, KEY_VARIABLE, Server, StartError};
+use crate::store::{OpenError, new_id};
+use crate::telemetry;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The agent to talk to [default: the thread's, or the only one]
+    agent: Option<String>,
+    /// A thread to resume, or the id to give a new one
+    #[arg(long, value_name = "ID", value_parser = |id: &str| check_thread_id(id).map(|()| id.to_owned()))]
+    thread: Option<String>,
+    /// Who you are, as the chat route's `user`
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+    /// A running server to talk to, with its key in DESKBELL_API_KEY
+    #[arg(long, conflicts_with = "model", value_parser = |url: &str| HttpUrl::try_from(url.to_owned()))]
+    url: Option<HttpUrl>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub(super) async fn chat(app: App, arguments: Arguments) -> Result<()> {
+    let environment = arguments.settings.environment()?;
+    let (client, own_server) = match &arguments.url {
+        Some(url) => (connect(url, &arguments.settings, &environment)?, None),
+        None => start_or_join(app, &arguments.settings, &environment).await?,
+    };
+    let mut stop_requests = StopRequests::listen()?;
+    let result = talk(client, arguments, &mut stop_requests).await;
+    if let Some(server) = own_server {
+        server.stop(stop_requests.next()).await;
+    }
+    result
+}
+
+fn connect(url: &HttpUrl, settings: &Settings, environment: &Environment) -> Result<Client> {
+    let url = url.to_string();
+    // The key in the data folder goes only to the server that put it there.
+    let local_key = || {
+        let (announced, key) = DataDir::at(&settings.config(environment).ok()?.data_dir).announced().ok()?;
+        (announced == url.replace("//localhost:", "//127.0.0.1:")).then_some(key)
+    };
+    let key = environment.filled(KEY_VARIABLE).map(Secret::new).or_else(local_key);
+    Client::new(url.clone(), key.ok_or(format!("set {KEY_VARIABLE} to a key of the server at {url}"))?)
+}
+
+async fn start_or_join(
+    app: App,
+    settings: &Settings,
+    environment: &Environment,
+) -> Result<(Client, Option<Server>)> {
+    let mut config = settings.config(environment)?;
+    config.listen = "127.0.0.1:0".into();
+    // The conversation shows a failed turn's cause by itself.
+    telemetry::init(LevelFilter::ERROR, server::redactor(&config, environment));
+    let data_dir = DataDir::at(&config.data_dir);
+    match Server::start(app, &config, environment, Clock::default()).await {
+        Ok(server) => {
+            if !server.runtime.store.is_shared() {
+                data_dir.announce(&server.local_url(), &server.local_key)?;
+            }
+            Ok((Client::new(server.local_url(), server.local_key.clone())?, Some(server)))
+        }
+        Err(StartError::Database(OpenError::Locked(_))) if settings.model.is_none() => {
+            let (url, key) = data_dir.announced()?;
+            Screen::note(&format!("Using the server that is already running at {url}."));
+            Ok((Client::new(url, key)?, None))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn talk(client: Client, arguments: Arguments, stop_requests: &mut StopRequests) -> Result<()> {
+    // Short enough to type again. Its end is the random part of an id.
+    let thread_id = arguments.thread.unwrap_or_else(|| format!("chat-{}", &new_id("")[25..]));
+    let thread: Option<Value> = client.find(client.get(&format!("/v1/threads/{thread_id}"))).await?;
+    let agents: Vec<Value> = client.list("/v1/agents", "").await?;
+    let ids: Vec<_> = agents.iter().filter_map(|agent| agent["id"].as_str()).collect();
+    let threads_agent = thread.as_ref().and_then(|thread| thread["agent"].as_str());
+    let agent = match (arguments.agent.as_deref().or(threads_agent), ids.as_slice()) {
+        (Some(agent), _) if threads_agent.is_some_and(|other| other != agent) => {
+            return Err(format!("the thread `{thread_id}` belongs to another agent than `{agent}`").into());
+        }
+        (Some(agent), _) if ids.contains(&agent) => agent,
+        (Some(agent), _) => {
+            return Err(format!("there is no agent `{agent}`; the agents are: {}", ids.join(", ")).into());
+        }
+        (None, [only]) => only,
+        (None, []) => return Err("there are no agents".into()),
+        (None, [first, ..]) => {
+            return Err(
+                format!("name an agent, as in `chat {first}`; the agents are: {}", ids.join(", ")).into()
+            );
+        }
+    };
+    if agents.iter().any(|listed| listed["id"] == agent && listed["model"].is_null()) {
+        Screen::note(&format!("{HOW_TO_ADD_A_MODEL}\n"));
+    }
+    Screen::note(&format!(
+        "You are talking to {agent}. Ctrl-C stops an answer, and Ctrl-D leaves.\nTo come back: chat --thread {thread_id}\n"
+    ));
+    Conversation::new(client, agent, thread_id, arguments.user).hold(thread.is_some(), stop_requests).await
+}

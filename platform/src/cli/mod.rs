@@ -1,0 +1,57 @@
+//! The command line. Only here is the process's environment read.
+
+mod chat;
+mod conversation;
+mod screen;
+mod serve;
+mod settings;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use deskbell_sdk::{App, Result};
+
+/// What to tell whoever starts with no model.
+const HOW_TO_ADD_A_MODEL: &str = "No model is configured. To add one, set a provider's key, such as OPENAI_API_KEY, \
+                                  in the environment\nor in .env, or pass --model, such as --model ollama/llama3.2.";
+
+/// Chat agents with durable workflows.
+#[derive(Parser)]
+#[command(name = "deskbell", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the agents over HTTP
+    #[command(after_help = "Example:\n  deskbell serve --listen 0.0.0.0:8080 --model openai/gpt-4o-mini")]
+    Serve(serve::Arguments),
+    /// Talk to an agent in the terminal
+    #[command(after_help = "Examples:\n  deskbell chat\n  deskbell chat --thread my-visit\n  \
+                            DESKBELL_API_KEY=... deskbell chat --url https://desk.clinic.example")]
+    Chat(chat::Arguments),
+}
+
+pub(crate) fn run(app: App) -> ExitCode {
+    match execute(app, Arguments::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", screen::printable(&error.to_string()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(app: App, command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = match command {
+        Command::Serve(arguments) => runtime.block_on(serve::serve(app, arguments)),
+        Command::Chat(arguments) => runtime.block_on(chat::chat(app, arguments)),
+    };
+    // An author's code may be blocking a thread, and its work has been handed back.
+    runtime.shutdown_background();
+    result
+}

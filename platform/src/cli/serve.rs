@@ -1,0 +1,76 @@
+//! `deskbell serve`
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+
+use deskbell_sdk::{App, Result};
+
+use super::HOW_TO_ADD_A_MODEL;
+use super::settings::Settings;
+use super::signals::StopRequests;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::server::{self, DataDir, Server};
+use crate::telemetry;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    settings: Settings,
+    /// The address to listen on [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+}
+
+pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
+    let environment = arguments.settings.environment()?;
+    let mut config = arguments.settings.config(&environment)?;
+    config.listen = arguments.listen.unwrap_or(config.listen);
+    telemetry::init(config.log.into(), server::redactor(&config, &environment));
+
+    let server = Server::start(app, &config, &environment, Clock::default()).await?;
+    let mut stop_requests = StopRequests::listen()?;
+    let data_dir = DataDir::at(&config.data_dir);
+    data_dir.announce(&server.local_url(), &server.local_key)?;
+    // The server is no worse for nobody reading this.
+    let _ = std::io::stdout().write_all(welcome(&server, &config, &data_dir)?.as_bytes());
+
+    stop_requests.next().await;
+    tracing::info!(
+        "stopping: work in hand has {:?} to finish; ask again to stop at once",
+        config.limits.drain_time
+    );
+    server.stop(stop_requests.next()).await;
+    Ok(())
+}
+
+fn welcome(server: &Server, config: &Config, data_dir: &DataDir) -> Result<String> {
+    let url = server.local_url();
+    let mut text = format!("Deskbell is listening on {url}\n");
+    if server.address.ip().is_unspecified() {
+        writeln!(text, "It listens on every interface, at {}", server.address)?;
+    }
+    if let Some(public_url) = &config.public_url {
+        writeln!(text, "Its public address is {public_url}")?;
+    }
+    let agents = &server.runtime.registry.agents;
+    for (id, agent) in agents {
+        writeln!(text, "  agent {id}: {}", agent.model.as_ref().map_or("no model", |model| &model.id))?;
+    }
+    if agents.values().any(|agent| agent.model.is_none()) {
+        writeln!(text, "\n{HOW_TO_ADD_A_MODEL}")?;
+    }
+    if let Some(agent) = agents.keys().next() {
+        // The line reads the key from a file, since this text often ends up in a log.
+        let key_file =
+            data_dir.file(if server.has_generated_key { DataDir::API_KEY } else { DataDir::LOCAL_KEY });
+        let key_file = key_file.display().to_string().replace('\'', r"'\''");
+        let options = if server.address.is_ipv6() { "-g " } else { "" };
+        writeln!(
+            text,
+            "\nTry it:\n  curl {options}'{url}/v1/agents/{agent}/chat' -H \"Authorization: Bearer $(cat '{key_file}')\" \
+             -H 'Content-Type: application/json' -d '{{\"message\": \"Hello\"}}'"
+        )?;
+    }
+    Ok(text)
+}

@@ -1,0 +1,41 @@
+//! Gathering the configuration from the flags, the file and the environment.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{Config, ConfigError, Environment};
+
+const DEFAULT_FILE: &str = "deskbell.toml";
+
+#[derive(clap::Args)]
+pub(super) struct Settings {
+    /// The configuration file [default: deskbell.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The default model: an alias, provider/model, @cf/... or a bare id
+    #[arg(long, value_name = "ID")]
+    pub(super) model: Option<String>,
+}
+
+impl Settings {
+    /// The process's variables win over the `.env` beside the configuration, and that over the one here.
+    pub(super) fn environment(&self) -> Result<Environment, ConfigError> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        let mut environment: Environment = std::env::vars_os().filter_map(text).collect();
+        if let Some(file) = &self.config {
+            environment.add_file(&file.with_file_name(".env"))?;
+        }
+        environment.add_file(Path::new(".env"))?;
+        Ok(environment)
+    }
+
+    pub(super) fn config(&self, environment: &Environment) -> Result<Config, ConfigError> {
+        let file = self.config.as_deref().or(Some(Path::new(DEFAULT_FILE)).filter(|file| file.exists()));
+        let mut config = file.map(|file| Config::read(file, environment)).transpose()?.unwrap_or_default();
+        if let Some(model) = &self.model {
+            config.set_default_model(model.clone());
+        }
+        Ok(config)
+    }
+}

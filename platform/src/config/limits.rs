@@ -1,0 +1,81 @@
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+/// The `[limits]` table. `docs/configuration.md` says what happens past each.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Limits {
+    #[serde(deserialize_with = "count")]
+    pub(crate) message_bytes: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) value_bytes: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) queued_messages: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) concurrent_turns: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) concurrent_runs: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) tool_rounds: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) calls_per_round: usize,
+    pub(crate) model_tries: NonZeroU32,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) turn_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) model_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) model_silence: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) tool_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) step_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) drain_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) lease_time: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 1_000_000,
+            value_bytes: 1_000_000,
+            queued_messages: 100,
+            concurrent_turns: 10_000,
+            concurrent_runs: 256,
+            tool_rounds: 10,
+            calls_per_round: 32,
+            model_tries: const { NonZeroU32::new(4).expect("4 is not 0") },
+            turn_time: Duration::from_mins(15),
+            model_time: Duration::from_mins(5),
+            model_silence: Duration::from_mins(2),
+            tool_time: Duration::from_mins(1),
+            step_time: Duration::from_mins(5),
+            // Within the ten seconds that container engines wait before they kill.
+            drain_time: Duration::from_secs(8),
+            lease_time: Duration::from_secs(10),
+        }
+    }
+}
+
+const LARGEST_COUNT: usize = 100_000_000;
+const LONGEST_TIME: Duration = Duration::from_hours(24);
+
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    match NonZeroUsize::deserialize(deserializer) {
+        Ok(count) if count.get() <= LARGEST_COUNT => Ok(count.get()),
+        _ => Err(D::Error::custom(format!("expected a whole number from 1 to {LARGEST_COUNT}"))),
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(deserializer).unwrap_or_default();
+    (text.parse::<jiff::SignedDuration>().ok())
+        .and_then(|duration| Duration::try_from(duration).ok())
+        .filter(|duration| (Duration::from_millis(1)..=LONGEST_TIME).contains(duration))
+        .ok_or_else(|| D::Error::custom("expected a time from \"1ms\" to \"24h\", such as \"30s\" or \"5m\""))
+}

@@ -1,0 +1,119 @@
+//! The configuration: what `deskbell.toml` may hold, and the defaults.
+
+mod dotenv;
+mod limits;
+mod parse;
+mod phrases;
+mod text_file;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub(crate) use dotenv::Environment;
+pub(crate) use limits::Limits;
+pub(crate) use parse::nearest;
+pub(crate) use phrases::Phrases;
+pub(crate) use values::{ApiKey, HttpUrl, LogLevel, SchemaName, Secret, Timezone};
+
+/// Why a file cannot be used, starting with its name and, if known, the line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct ConfigError(String);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Config {
+    pub(crate) listen: String,
+    pub(crate) public_url: Option<HttpUrl>,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) database: Option<Secret>,
+    pub(crate) database_schema: SchemaName,
+    pub(crate) api_keys: Option<Vec<ApiKey>>,
+    pub(crate) timezone: Timezone,
+    pub(crate) log: LogLevel,
+    pub(crate) default_provider: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) secrets: BTreeMap<String, Secret>,
+    pub(crate) providers: BTreeMap<String, ProviderConfig>,
+    pub(crate) models: BTreeMap<String, AliasConfig>,
+    pub(crate) agents: BTreeMap<String, AgentConfig>,
+    pub(crate) limits: Limits,
+    pub(crate) phrases: Phrases,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:8080".into(),
+            public_url: None,
+            data_dir: ".deskbell".into(),
+            database: None,
+            database_schema: SchemaName::default(),
+            api_keys: None,
+            timezone: Timezone::default(),
+            log: LogLevel::default(),
+            default_provider: None,
+            env: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+            providers: BTreeMap::new(),
+            models: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            limits: Limits::default(),
+            phrases: Phrases::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Makes `id` the alias `default`, as `--model` does.
+    pub(crate) fn set_default_model(&mut self, id: String) {
+        if id != "default" {
+            self.models.insert("default".into(), AliasConfig { id });
+        }
+    }
+
+    /// Every secret that the file holds.
+    pub(crate) fn secret_values(&self) -> Vec<String> {
+        let database = self.database.as_ref().and_then(|url| reqwest::Url::parse(url.expose()).ok());
+        let keys = self.api_keys.iter().flatten().map(ApiKey::expose);
+        let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
+        (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
+            .chain(keys)
+            .chain(database.as_ref().and_then(reqwest::Url::password))
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
+/// A table named after a preset needs only what differs from that preset.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProviderConfig {
+    pub(crate) api: Option<ProviderApi>,
+    pub(crate) base_url: Option<HttpUrl>,
+    pub(crate) api_key: Option<Secret>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ProviderApi {
+    #[default]
+    OpenaiChat,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AliasConfig {
+    pub(crate) id: String,
+}
+
+/// With `instructions` it declares an agent. Without, it changes the model of one written in Rust.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AgentConfig {
+    pub(crate) instructions: Option<String>,
+    pub(crate) model: Option<String>,
+}

@@ -1,0 +1,33 @@
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+/// The `[phrases]` table: all that the platform itself ever says to a user.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Phrases {
+    #[serde(deserialize_with = "words")]
+    pub(crate) turn_failed: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) turn_cancelled: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) run_failed: String,
+}
+
+impl Default for Phrases {
+    fn default() -> Self {
+        Self {
+            turn_failed: "Sorry, something went wrong and I could not answer. Please try again.".into(),
+            turn_cancelled: "Stopped.".into(),
+            run_failed: "Sorry, I could not finish what I was doing for you. Our staff have been told."
+                .into(),
+        }
+    }
+}
+
+fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let phrase = String::deserialize(deserializer)?;
+    if phrase.trim().is_empty() {
+        return Err(D::Error::custom("a phrase cannot be empty, or the user would be left in silence"));
+    }
+    Ok(phrase)
+}

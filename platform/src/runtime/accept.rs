@@ -1,0 +1,137 @@
+//! Accepting a message: one commit that drops a duplicate, finds or makes the user and the thread, and
+//! queues the message. On an idle thread the same commit starts and claims its turn.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use tokio::sync::oneshot;
+
+use super::Runtime;
+use super::turn::{TurnInput, begin_turn};
+use crate::store::{self, Address, Connection, LockedThread, Receipt, StoreError, TurnClaim};
+
+/// A message that a door has verified and parsed.
+pub(crate) struct Incoming {
+    /// Chosen beforehand, so that the door can listen for the turn before it exists.
+    pub(crate) turn_id: String,
+    pub(crate) agent: String,
+    pub(crate) thread_id: String,
+    /// With none, a new thread gets a user of its own, and a known one goes on with its user.
+    pub(crate) user: Option<Address>,
+    pub(crate) text: String,
+    pub(crate) view: Option<Box<RawValue>>,
+    pub(crate) receipt: Option<Receipt>,
+}
+
+/// A message that is on disk. For a duplicate, these are the first one's ids.
+pub(crate) struct Accepted {
+    pub(crate) thread_id: String,
+    pub(crate) turn_id: String,
+    /// The turn's events all come after this one. Unknown for a duplicate.
+    pub(crate) after_event: Option<i64>,
+}
+
+/// Why a message was not stored.
+pub(crate) enum Refusal {
+    OtherAgent,
+    OtherUser,
+    QueueFull,
+    KeyReused,
+    Draining,
+}
+
+struct Acceptance {
+    runtime: Arc<Runtime>,
+    incoming: Incoming,
+    may_claim: bool,
+}
+
+type Decision = Result<(Accepted, Option<TurnClaim>), Refusal>;
+
+impl Runtime {
+    pub(crate) async fn accept(
+        self: &Arc<Self>,
+        incoming: Incoming,
+    ) -> store::Result<Result<Accepted, Refusal>> {
+        if self.is_draining() {
+            return Ok(Err(Refusal::Draining));
+        }
+        let (caller, answer) = oneshot::channel();
+        let runtime = self.clone();
+        // In the task that will run the turn, so that it makes no difference if the caller hangs up.
+        self.workers.spawn(async move {
+            let slot = runtime.workers.turns.take_for_newcomer();
+            let acceptance = Acceptance { runtime: runtime.clone(), incoming, may_claim: slot.is_some() };
+            let mut decision = runtime.store.write(accept, acceptance).await;
+            let claim = decision.iter_mut().flatten().find_map(|(_, claim)| claim.take());
+            let _ = caller.send(decision.map(|decision| decision.map(|(accepted, _)| accepted)));
+            if let Some((claim, slot)) = claim.zip(slot) {
+                runtime.work_on_thread(claim, slot).await;
+            }
+        });
+        answer.await.unwrap_or(Err(StoreError::Closed))
+    }
+}
+
+/// Every refusal comes before the first change, so a refused message stores nothing.
+async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::Result<Decision> {
+    let Acceptance { runtime, incoming, may_claim } = acceptance;
+    let found = connection.lock_thread(&incoming.thread_id).await?;
+    if let Some(receipt) = &incoming.receipt
+        && let Some((fingerprint, turn_id)) = connection.find_receipt(&receipt.key).await?
+    {
+        let first = connection.turn(&turn_id).await?.filter(|_| fingerprint == receipt.fingerprint);
+        let accepted =
+            first.map(|first| Accepted { thread_id: first.outcome.thread_id, turn_id, after_event: None });
+        return Ok(accepted.map(|accepted| (accepted, None)).ok_or(Refusal::KeyReused));
+    }
+    let mut locked = match admit(connection, found, acceptance).await? {
+        Ok(locked) => locked,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
+
+    let Incoming { turn_id, thread_id, text, view, receipt, .. } = incoming;
+    if let Some(receipt) = receipt {
+        connection.insert_receipt(receipt, turn_id).await?;
+    }
+    let after_event = Some(locked.thread.last_event);
+    let input = TurnInput { text: text.clone(), view: view.clone() };
+    let claim = if locked.thread.turn_id.is_some() {
+        connection.insert_turn(&mut locked, turn_id, Some(&serde_json::to_string(&input)?)).await?;
+        None
+    } else {
+        connection.insert_turn(&mut locked, turn_id, None).await?;
+        begin_turn(&mut locked, turn_id, input, may_claim.then_some(&runtime.node))?
+    };
+    connection.save_thread(locked).await?;
+    Ok(Ok((Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }, claim)))
+}
+
+/// Checks that the message may join the thread that was `found`, or makes the thread.
+async fn admit(
+    connection: &mut Connection,
+    found: Option<LockedThread>,
+    Acceptance { runtime, incoming, .. }: &Acceptance,
+) -> store::Result<Result<LockedThread, Refusal>> {
+    let user_id = match &incoming.user {
+        Some(address) => connection.find_user(address).await?,
+        None => None,
+    };
+    let Some(locked) = found else {
+        let user_id = match user_id {
+            Some(user_id) => user_id,
+            None => connection.insert_user(incoming.user.as_ref()).await?,
+        };
+        return connection.insert_thread(&incoming.thread_id, &incoming.agent, &user_id).await.map(Ok);
+    };
+    let thread = &locked.thread;
+    Ok(if incoming.user.is_some() && user_id.as_ref() != Some(&thread.user_id) {
+        Err(Refusal::OtherUser)
+    } else if thread.agent != incoming.agent {
+        Err(Refusal::OtherAgent)
+    } else if usize::try_from(thread.queued).is_ok_and(|queued| queued >= runtime.limits.queued_messages) {
+        Err(Refusal::QueueFull)
+    } else {
+        Ok(locked)
+    })
+}

@@ -1,0 +1,111 @@
+//! Claims the work that nobody holds: due runs, and turns that were interrupted or found no free slot.
+//!
+//! Attempts are counted at the claim, since a crash records nothing. After two interruptions work is a
+//! suspect, and suspects run one at a time, so that the one which kills the process spends only its own tries.
+
+use std::sync::Arc;
+
+use deskbell_sdk::{ErrorKind, Result};
+
+use super::workers::Slot;
+use super::{Runtime, SAFETY_POLL, lasting};
+use crate::clock::Timestamp;
+use crate::store::{self, ClaimTerms, Connection, RunClaim, TurnClaim};
+
+const TRUSTED_ATTEMPTS: i64 = 2;
+const ATTEMPTS_AS_SUSPECT: i64 = 3;
+const CLAIMS_PER_PASS: usize = 64;
+
+/// Fails for work whose last attempts as a suspect all ended with the process.
+pub(super) fn check_attempts(attempts: i64) -> Result<()> {
+    let interruptions = attempts - 1;
+    if interruptions >= TRUSTED_ATTEMPTS + ATTEMPTS_AS_SUSPECT {
+        return Err(lasting(
+            ErrorKind::Crash,
+            format!("the server died {interruptions} times in a row while at this work"),
+        ));
+    }
+    Ok(())
+}
+
+struct Capacity {
+    node: String,
+    agents: Vec<String>,
+    workflows: Vec<String>,
+    turns: usize,
+    runs: usize,
+    suspects: usize,
+}
+
+struct Claims {
+    turns: Vec<TurnClaim>,
+    runs: Vec<RunClaim>,
+    suspect_turns: Vec<TurnClaim>,
+    suspect_runs: Vec<RunClaim>,
+    next_wake: Option<Timestamp>,
+}
+
+impl Runtime {
+    pub(super) async fn dispatch(self: Arc<Self>) {
+        while !self.is_draining() {
+            let next_pass = self.dispatch_once().await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "work cannot be claimed");
+                None
+            });
+            let poll = self.clock.now().after(SAFETY_POLL);
+            tokio::select! {
+                () = self.store.hub.work.notified() => {}
+                () = self.clock.sleep_until(next_pass.map_or(poll, |time| time.min(poll))) => {}
+                () = self.draining.cancelled() => {}
+            }
+        }
+    }
+
+    /// Gives the time at which there will be more to claim, if that is known.
+    async fn dispatch_once(self: &Arc<Self>) -> store::Result<Option<Timestamp>> {
+        let workers = &self.workers;
+        let mut turn_slots = workers.turns.take_up_to(CLAIMS_PER_PASS);
+        let mut run_slots = workers.runs.take_up_to(CLAIMS_PER_PASS);
+        let mut suspect_slots = workers.suspects.take_up_to(1);
+        let capacity = Capacity {
+            node: self.node.clone(),
+            agents: self.registry.agents.keys().cloned().collect(),
+            workflows: self.registry.workflows.keys().cloned().collect(),
+            turns: turn_slots.len(),
+            runs: run_slots.len(),
+            suspects: suspect_slots.len(),
+        };
+        let next_pass = self.store.write(claim, capacity).await.map(|claims| {
+            let turn = |claim, slot| workers.spawn(self.clone().work_on_thread(claim, slot));
+            let run = |claim, slot| workers.spawn(self.clone().advance(claim, slot));
+            let may_be_more = assign(claims.turns, &mut turn_slots, turn)
+                | assign(claims.runs, &mut run_slots, run)
+                | assign(claims.suspect_turns, &mut suspect_slots, turn)
+                | assign(claims.suspect_runs, &mut suspect_slots, run);
+            if may_be_more { Some(self.clock.now()) } else { claims.next_wake }
+        });
+        workers.turns.give_back(turn_slots);
+        workers.runs.give_back(run_slots);
+        workers.suspects.give_back(suspect_slots);
+        next_pass
+    }
+}
+
+/// Starts each claim in a slot, and tells whether that took the last one.
+fn assign<Claim>(claims: Vec<Claim>, slots: &mut Vec<Slot>, start: impl Fn(Claim, Slot)) -> bool {
+    let count = claims.len();
+    claims.into_iter().zip(std::iter::from_fn(|| slots.pop())).for_each(|(claim, slot)| start(claim, slot));
+    count > 0 && slots.is_empty()
+}
+
+async fn claim(connection: &mut Connection, capacity: &Capacity) -> store::Result<Claims> {
+    let Capacity { node, agents, workflows, .. } = capacity;
+    let trusted = |known, limit| ClaimTerms { node, known, attempts: 0..TRUSTED_ATTEMPTS, limit };
+    let suspect = |known, limit| ClaimTerms { node, known, attempts: TRUSTED_ATTEMPTS..i64::MAX, limit };
+    let turns = connection.claim_turns(trusted(agents, capacity.turns)).await?;
+    let suspect_turns = connection.claim_turns(suspect(agents, capacity.suspects)).await?;
+    let runs = connection.claim_runs(trusted(workflows, capacity.runs)).await?;
+    let suspects_left = capacity.suspects - suspect_turns.len();
+    let suspect_runs = connection.claim_runs(suspect(workflows, suspects_left)).await?;
+    Ok(Claims { turns, runs, suspect_turns, suspect_runs, next_wake: connection.next_wake().await? })
+}

@@ -1,0 +1,67 @@
+//! Keeps this node's lease, and frees the claims that nobody is working on.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Runtime, SAFETY_POLL};
+use crate::store::{Claimed, Connection, Result};
+
+/// Code that blocks its thread, or a database that is away, must not keep the process from ending.
+const LEAVING_TIME: Duration = Duration::from_secs(1);
+
+impl Runtime {
+    /// On SQLite no node has a lease, so all that an earlier process held is free at once.
+    pub(super) async fn join(self: &Arc<Self>) -> Result<()> {
+        self.store.write(roll_call, self.clone()).await
+    }
+
+    pub(super) async fn leave(self: &Arc<Self>) {
+        let _ = tokio::time::timeout(LEAVING_TIME, self.workers.finished()).await;
+        let handed_back = tokio::time::timeout(LEAVING_TIME, self.store.write(hand_back, self.clone())).await;
+        if !matches!(handed_back, Ok(Ok(()))) {
+            tracing::warn!("unfinished work could not be handed back; it will be resumed as after a crash");
+        }
+    }
+
+    pub(super) async fn keep_house(self: Arc<Self>) {
+        let period =
+            if self.store.is_shared() { SAFETY_POLL.min(self.limits.lease_time / 4) } else { SAFETY_POLL };
+        let mut unattended = HashSet::new();
+        while self.halted.run_until_cancelled(tokio::time::sleep(period)).await.is_some() {
+            if let Err(error) = self.keep_house_once(&mut unattended).await {
+                tracing::warn!(%error, "leases and claims cannot be checked");
+            }
+        }
+    }
+
+    /// A commit whose answer was lost leaves this node a claim that it does not know of. A claim is also
+    /// unattended for a moment before its task starts, so only one that is found so twice is freed.
+    async fn keep_house_once(self: &Arc<Self>, unattended: &mut HashSet<Claimed>) -> Result<()> {
+        if self.store.is_shared() {
+            self.store.write(roll_call, self.clone()).await?;
+        }
+        let mut claims = self.store.read().await?.claims_of(&self.node).await?;
+        claims.retain(|claim| !self.workers.has_in_hand(claim));
+        for claim in claims.iter().filter(|claim| unattended.contains(claim)) {
+            self.store.write(release, claim.clone()).await?;
+        }
+        *unattended = claims.into_iter().collect();
+        Ok(())
+    }
+}
+
+async fn roll_call(connection: &mut Connection, runtime: &Runtime) -> Result<()> {
+    if runtime.store.is_shared() {
+        connection.renew_lease(&runtime.node, runtime.limits.lease_time).await?;
+    }
+    connection.release_dead_nodes(&runtime.node).await
+}
+
+async fn hand_back(connection: &mut Connection, runtime: &Runtime) -> Result<()> {
+    connection.hand_back(&runtime.node).await
+}
+
+async fn release(connection: &mut Connection, claim: &Claimed) -> Result<()> {
+    connection.release(claim).await
+}

@@ -1,0 +1,172 @@
+//! The one path: accept a message, run its turn, advance the runs that it starts.
+
+mod accept;
+mod changes;
+mod dispatch;
+mod feed;
+mod guard;
+mod housekeeping;
+mod names;
+mod registry;
+mod run;
+mod turn;
+mod workers;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use deskbell_sdk::internal::{self, Ambient};
+use deskbell_sdk::{Error, ErrorKind};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use accept::{Accepted, Incoming, Refusal};
+pub(crate) use feed::{Feed, FeedItem};
+pub(crate) use registry::Registry;
+pub(crate) use turn::Cancelled;
+
+use crate::clock::Clock;
+use crate::config::{Config, Limits, Phrases};
+use crate::models::Models;
+use crate::store::{self, Failure, Store, StoreError, Write};
+use crate::telemetry::Redactor;
+use workers::Workers;
+
+/// How often anything that waits looks at the database, in case a hint was lost or came from another node.
+const SAFETY_POLL: Duration = Duration::from_secs(3);
+const LONGEST_ERROR: usize = 2000;
+
+pub(crate) struct Runtime {
+    pub(crate) store: Store,
+    pub(crate) registry: Registry,
+    pub(crate) limits: Limits,
+    pub(crate) clock: Clock,
+    models: Models,
+    ambient: Ambient,
+    phrases: Phrases,
+    redactor: Redactor,
+    /// This process, as the holder of claims.
+    node: String,
+    workers: Workers,
+    /// From then on no new work is taken.
+    draining: CancellationToken,
+    /// From then on no work goes on, and nobody waits for any.
+    halted: CancellationToken,
+}
+
+/// What a runtime is made of, besides its configuration.
+pub(crate) struct Parts {
+    pub(crate) store: Store,
+    pub(crate) registry: Registry,
+    pub(crate) models: Models,
+    pub(crate) ambient: Ambient,
+    pub(crate) redactor: Redactor,
+    pub(crate) clock: Clock,
+}
+
+impl Runtime {
+    /// Starts working, first on whatever an earlier process left unfinished.
+    pub(crate) async fn start(parts: Parts, config: &Config) -> store::Result<Arc<Self>> {
+        let Parts { store, registry, models, ambient, redactor, clock } = parts;
+        let runtime = Arc::new(Self {
+            workers: Workers::new(&config.limits, store.hub.clone()),
+            limits: config.limits.clone(),
+            phrases: config.phrases.clone(),
+            node: store::new_id("node"),
+            draining: CancellationToken::new(),
+            halted: CancellationToken::new(),
+            store,
+            registry,
+            models,
+            ambient,
+            redactor,
+            clock,
+        });
+        runtime.join().await?;
+        runtime.workers.spawn(runtime.clone().dispatch());
+        tokio::spawn(runtime.clone().keep_house());
+        Ok(runtime)
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
+    /// Takes no more work, gives what is running the time to finish, and hands the rest back.
+    pub(crate) async fn drain(self: &Arc<Self>, hurry: impl Future<Output = ()>) {
+        self.draining.cancel();
+        tokio::select! {
+            _ = self.clock.timeout(self.limits.drain_time, self.workers.finished()) => {}
+            () = hurry => {}
+        }
+        self.halted.cancel();
+        self.leave().await;
+    }
+
+    /// Writes for a worker, whose result must not be lost to an outage: it waits until the database is back.
+    /// `write` must do no harm if it has already been committed.
+    async fn persist<Input, Output, F>(&self, write: F, input: Input) -> store::Result<Output>
+    where
+        Input: Send + Sync + 'static,
+        Output: Send + 'static,
+        F: for<'a> Write<'a, Input, Output> + Copy + Send + Sync + 'static,
+    {
+        let input = Arc::new(input);
+        self.outlast_outage(|| self.store.write(write, input.clone())).await
+    }
+
+    async fn outlast_outage<T, Fut>(&self, mut work: impl FnMut() -> Fut) -> store::Result<T>
+    where
+        Fut: Future<Output = store::Result<T>>,
+    {
+        let mut wait = Duration::from_millis(50);
+        loop {
+            match work().await {
+                Err(error) if error.is_outage() => tracing::warn!(%error, "waiting for the database"),
+                result => return result,
+            }
+            self.halted.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(StoreError::Closed)?;
+            wait = (wait * 2).min(SAFETY_POLL);
+        }
+    }
+
+    /// An error as it may be stored, shown to staff or told to a model.
+    fn failure(&self, error: &Error) -> Failure {
+        let mut message = self.redactor.redact(&error.to_string());
+        message.truncate(message.floor_char_boundary(LONGEST_ERROR));
+        Failure { kind: error.kind(), message }
+    }
+
+    /// Refuses a value that is too large to store.
+    fn check_size(&self, what: &str, value: &str) -> Result<(), Error> {
+        let (size, limit) = (value.len(), self.limits.value_bytes);
+        if size > limit {
+            return Err(lasting(
+                ErrorKind::Limit,
+                format!("{what} is {size} bytes, and the limit is {limit}"),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses words that no channel could carry to a user.
+    fn check_words(&self, what: &str, words: &str) -> Result<(), Error> {
+        if words.trim().is_empty() {
+            return Err(lasting(ErrorKind::Invalid, format!("{what} is empty")));
+        }
+        self.check_size(what, words)
+    }
+}
+
+/// An error that no retry can mend.
+fn lasting(kind: ErrorKind, message: impl Into<String>) -> Error {
+    internal::error(kind, message).permanent()
+}
+
+fn storage_error(error: StoreError) -> Error {
+    internal::error(ErrorKind::Storage, error.to_string())
+}
+
+/// Nothing that runs under these locks can panic half-way through a change.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

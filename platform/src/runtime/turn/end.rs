@@ -1,0 +1,188 @@
+//! Ending a turn, however it ends: one commit with the reply, the state, the usage and the events, which
+//! also starts the next turn in the queue.
+
+use std::sync::Arc;
+
+use deskbell_sdk::{Reply, Role};
+use serde_json::json;
+
+use super::history::{Detail, Notification, begin_turn};
+use super::journal::{Recorded, Summary};
+use crate::runtime::Runtime;
+use crate::store::{
+    Addressee, Changes, Connection, Failure, LockedThread, MessageData, NewEvent, RecordScope, Result,
+    StoreError, TurnClaim, TurnOutcome, TurnStatus,
+};
+use crate::usage::Usage;
+
+/// How much of a run's input the model is reminded of.
+const LONGEST_QUOTE: usize = 300;
+
+pub(super) enum Ending {
+    Done(Reply),
+    Failed(Failure),
+    Cancelled,
+}
+
+/// What a turn did, as its worker knows it.
+pub(super) struct Work {
+    pub(super) entries: Vec<Recorded>,
+    pub(super) has_stored_entries: bool,
+    pub(super) changes: Changes,
+}
+
+pub(super) struct Finish {
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) claim: Arc<TurnClaim>,
+    pub(super) ending: Ending,
+    /// With none, the stored journal stands in.
+    pub(super) work: Option<Work>,
+    pub(super) claims_next: bool,
+}
+
+/// Gives the claim on the next turn, if one was asked for and one was queued.
+pub(super) async fn finish(connection: &mut Connection, finish: &Finish) -> Result<Option<TurnClaim>> {
+    let Finish { runtime, claim, ending, work, claims_next } = finish;
+    let mut locked = connection.lock_claimed_thread(claim).await?;
+    end_turn(connection, runtime, &mut locked, &claim.turn_id, ending, work.as_ref()).await?;
+    begin_next_turn(connection, locked, claims_next.then_some(&runtime.node)).await
+}
+
+async fn end_turn(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    locked: &mut LockedThread,
+    turn_id: &str,
+    ending: &Ending,
+    work: Option<&Work>,
+) -> Result<()> {
+    let Summary { rounds, usage, changes: tools_changes } = match work {
+        Some(work) => Summary::of(&work.entries),
+        None => Summary::of(&connection.journal(turn_id).await?),
+    };
+    if work.is_none_or(|work| work.has_stored_entries) {
+        connection.delete_journal(turn_id).await?;
+    }
+    let changes = match (ending, work) {
+        (Ending::Done(_), Some(work)) => &work.changes,
+        _ => &tools_changes,
+    };
+    connection.change_records(&RecordScope::thread(&locked.thread.id), changes).await?;
+
+    let content = match ending {
+        Ending::Done(reply) => reply.content(),
+        Ending::Failed(_) => &runtime.phrases.turn_failed,
+        Ending::Cancelled => &runtime.phrases.turn_cancelled,
+    };
+    let reply =
+        NewEvent::message(Role::Assistant, content)?.of_turn(turn_id).with_detail(Detail::of_reply(rounds)?);
+    let reply = (locked.append(reply), MessageData { role: Role::Assistant, content: content.to_owned() });
+    close_turn(connection, locked, turn_id, ending, Some(reply), usage).await?;
+    if !matches!(ending, Ending::Done(_)) {
+        tell_of_surviving_runs(connection, locked, turn_id).await?;
+    }
+    for (run_id, content) in connection.take_deferred_messages(locked).await? {
+        locked.append(NewEvent::message(Role::Assistant, &content)?.of_run(&run_id));
+    }
+    Ok(())
+}
+
+/// Stores the turn's status and its last event. `reply` comes with its number in the log.
+async fn close_turn(
+    connection: &mut Connection,
+    locked: &mut LockedThread,
+    turn_id: &str,
+    ending: &Ending,
+    reply: Option<(i64, MessageData)>,
+    usage: Usage,
+) -> Result<()> {
+    let (status, error, event) = match ending {
+        Ending::Done(_) => (TurnStatus::Done, None, NewEvent::new("turn.done", &json!({ "usage": usage }))?),
+        Ending::Cancelled => {
+            (TurnStatus::Cancelled, None, NewEvent::new("turn.cancelled", &json!({ "usage": usage }))?)
+        }
+        Ending::Failed(failure) => {
+            let event = NewEvent::new("turn.failed", &json!({ "usage": usage, "error": failure }))?;
+            (TurnStatus::Failed, Some(failure.clone()), event.to(Addressee::Staff))
+        }
+    };
+    locked.append(event.of_turn(turn_id));
+    let (reply_event, reply) = reply.unzip();
+    let outcome = TurnOutcome {
+        id: turn_id.to_owned(),
+        thread_id: locked.thread.id.clone(),
+        status,
+        reply,
+        error,
+        usage,
+    };
+    connection.end_turn(outcome, reply_event).await
+}
+
+async fn tell_of_surviving_runs(
+    connection: &mut Connection,
+    locked: &mut LockedThread,
+    turn_id: &str,
+) -> Result<()> {
+    for run in connection.runs_of_turn(&locked.thread.id, turn_id).await? {
+        let input: String = run.input.get().chars().take(LONGEST_QUOTE).collect();
+        let line = format!(
+            "Your last turn did not finish, but it had started the workflow `{}` ({}) with {input}. Do not start it again.",
+            run.workflow, run.id
+        );
+        locked.append(
+            NewEvent::new("notification", &Notification { line })?.of_run(&run.id).to(Addressee::Agent),
+        );
+    }
+    Ok(())
+}
+
+async fn begin_next_turn(
+    connection: &mut Connection,
+    mut locked: LockedThread,
+    node: Option<&str>,
+) -> Result<Option<TurnClaim>> {
+    let claim = match connection.dequeue_turn(&mut locked).await? {
+        Some((turn_id, input)) => begin_turn(&mut locked, &turn_id, serde_json::from_str(&input)?, node)?,
+        None => locked.set_turn(None, None),
+    };
+    connection.save_thread(locked).await?;
+    Ok(claim)
+}
+
+pub(crate) enum Cancelled {
+    /// Now, or earlier.
+    Yes,
+    NoSuchTurn,
+    TooLate,
+}
+
+impl Runtime {
+    /// Ends a turn at once, wherever it runs: the raised fence keeps its worker from writing anything more.
+    pub(crate) async fn cancel_turn(self: &Arc<Self>, turn_id: &str) -> Result<Cancelled> {
+        self.store.write(cancel, (self.clone(), turn_id.to_owned())).await
+    }
+}
+
+async fn cancel(
+    connection: &mut Connection,
+    (runtime, turn_id): &(Arc<Runtime>, String),
+) -> Result<Cancelled> {
+    let Some(turn) = connection.turn(turn_id).await? else { return Ok(Cancelled::NoSuchTurn) };
+    let mut locked = connection.lock_thread(&turn.outcome.thread_id).await?.ok_or(StoreError::Stale)?;
+    // Again, since it may have moved on before the thread was locked.
+    match connection.turn(turn_id).await?.ok_or(StoreError::Stale)?.outcome.status {
+        TurnStatus::Done | TurnStatus::Failed => return Ok(Cancelled::TooLate),
+        TurnStatus::Cancelled => {}
+        TurnStatus::Queued => {
+            locked.thread.queued -= 1;
+            close_turn(connection, &mut locked, turn_id, &Ending::Cancelled, None, Usage::default()).await?;
+            connection.save_thread(locked).await?;
+        }
+        TurnStatus::Running => {
+            end_turn(connection, runtime, &mut locked, turn_id, &Ending::Cancelled, None).await?;
+            begin_next_turn(connection, locked, None).await?;
+        }
+    }
+    Ok(Cancelled::Yes)
+}

@@ -1,0 +1,198 @@
+//! A turn while its `execute` function runs.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
+
+use deskbell_sdk::internal::{
+    self, Ambient, Bindings, BoxFuture, Lookup, Scope, StartRequest, SubmitRequest, TurnHost,
+};
+use deskbell_sdk::{Error, ErrorKind, Input, Message, Reply, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::end::Work;
+use super::history::History;
+use super::journal::{self, Entry, Journal, Progress};
+use crate::runtime::changes::overlay;
+use crate::runtime::names::check_key;
+use crate::runtime::registry::Agent;
+use crate::runtime::{Runtime, lasting, lock, storage_error};
+use crate::store::{Changes, Found, NewRun, RecordScope, StoreError, TurnClaim};
+
+pub(super) struct ActiveTurn {
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) claim: Arc<TurnClaim>,
+    pub(super) history: History,
+    input: Input,
+    pub(super) journal: Mutex<Journal>,
+    /// Changes to the thread's state. The stored state stays as it was until the turn ends, so that a
+    /// resumed turn starts from the same.
+    pub(super) changes: Mutex<Changes>,
+    /// Held by a tool call from its first use of the state until its result is recorded.
+    pub(super) state_turn: Arc<tokio::sync::Mutex<()>>,
+    /// Cancelled when a write finds that the claim is lost.
+    pub(super) lost: CancellationToken,
+    /// Why the journal does not fit today's code. Kept here, since `execute` may swallow the error.
+    misfit: OnceLock<String>,
+}
+
+impl ActiveTurn {
+    pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<TurnClaim>) -> Result<Self> {
+        let read = || async {
+            let mut connection = runtime.store.read().await?;
+            let history = History::new(connection.history(claim.thread_pk).await?, &claim.turn_id)?;
+            let entries =
+                if claim.is_fresh { Vec::new() } else { connection.journal(&claim.turn_id).await? };
+            Ok((history, entries))
+        };
+        let (history, entries) = runtime.outlast_outage(read).await.map_err(storage_error)?;
+        Ok(Self {
+            input: internal::input(history.input.clone()),
+            journal: Mutex::new(Journal::resume(entries)),
+            changes: Mutex::default(),
+            state_turn: Arc::default(),
+            lost: CancellationToken::new(),
+            misfit: OnceLock::new(),
+            runtime,
+            claim,
+            history,
+        })
+    }
+
+    pub(super) fn agent(&self) -> Option<&Agent> {
+        self.runtime.registry.agents.get(&self.claim.agent)
+    }
+
+    /// Writes all that has been noted and, in the same commit, starts `run` and gives its id.
+    pub(super) async fn record(&self, run: Option<NewRun>) -> Result<Option<String>> {
+        self.check_fit()?;
+        let (entries, count) = lock(&self.journal).unwritten();
+        let recorded =
+            self.runtime.persist(journal::record, Progress { claim: self.claim.clone(), entries, run }).await;
+        match &recorded {
+            Ok(_) => lock(&self.journal).mark_written(count),
+            Err(StoreError::Stale | StoreError::Closed) => self.lost.cancel(),
+            Err(_) => {}
+        }
+        recorded.map_err(storage_error)
+    }
+
+    pub(super) async fn start_run(&self, run: NewRun) -> Result<String> {
+        Ok(self.record(Some(run)).await?.unwrap_or_default())
+    }
+
+    pub(super) fn misfit(&self, cause: String) -> Error {
+        let cause = self.misfit.get_or_init(|| cause);
+        lasting(
+            ErrorKind::Replay,
+            format!("the turn was resumed, and no longer fits what it had recorded: {cause}"),
+        )
+    }
+
+    pub(super) fn check_fit(&self) -> Result<()> {
+        self.misfit.get().map_or(Ok(()), |cause| Err(self.misfit(cause.clone())))
+    }
+
+    /// A reply that left out something which had already happened would mislead the user.
+    pub(super) fn check_replay(&self, reply: Result<Reply>) -> Result<Reply> {
+        self.check_fit()?;
+        match lock(&self.journal).unvisited() {
+            Some(name) if reply.is_ok() => Err(self.misfit(format!("it never came to `{name}`"))),
+            _ => reply,
+        }
+    }
+
+    pub(super) fn take_work(&self) -> Work {
+        let (journal, changes) = (lock(&self.journal), std::mem::take(&mut *lock(&self.changes)));
+        Work { entries: journal.entries().to_vec(), has_stored_entries: journal.may_be_stored, changes }
+    }
+
+    /// Reads as things are now, with the turn's own changes to the state.
+    pub(super) async fn read_current(&self, scope: Scope, lookup: &Lookup) -> Result<Found> {
+        match scope {
+            Scope::App => self.runtime.stored_records(&RecordScope::app(), lookup).await,
+            Scope::Thread => {
+                let stored =
+                    self.runtime.stored_records(&RecordScope::thread(&self.claim.thread_id), lookup).await?;
+                Ok(overlay(stored, lookup, &lock(&self.changes)))
+            }
+        }
+    }
+}
+
+impl Bindings for ActiveTurn {
+    fn ambient(&self) -> &Ambient {
+        &self.runtime.ambient
+    }
+
+    fn now(&self) -> SystemTime {
+        self.history.began_at.into()
+    }
+
+    fn read(&self, scope: Scope, lookup: Lookup) -> BoxFuture<'_, Result<Found>> {
+        Box::pin(async move {
+            if scope == Scope::Thread {
+                return self.read_current(scope, &lookup).await;
+            }
+            // Others change these, so a resumed turn must be given what it read before.
+            let (Lookup::Key(key) | Lookup::Prefix(key)) = &lookup;
+            let verb = if matches!(lookup, Lookup::Key(_)) { "get" } else { "list" };
+            let name = lock(&self.journal).next_name(&format!("{verb}/app/{key}"));
+            if let Some(Entry::Read(found)) = lock(&self.journal).replay(&name).map(|recorded| recorded.entry)
+            {
+                return Ok(found);
+            }
+            let found = self.read_current(scope, &lookup).await?;
+            lock(&self.journal).note(name, Entry::Read(found.clone()));
+            Ok(found)
+        })
+    }
+
+    fn write(&self, _: Scope, key: String, value: Option<String>) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move { self.runtime.add_change(&mut lock(&self.changes), key, value) })
+    }
+}
+
+impl TurnHost for ActiveTurn {
+    fn turn_id(&self) -> &str {
+        &self.claim.turn_id
+    }
+
+    fn thread_id(&self) -> &str {
+        &self.claim.thread_id
+    }
+
+    fn user_id(&self) -> &str {
+        &self.claim.user_id
+    }
+
+    fn input(&self) -> &Input {
+        &self.input
+    }
+
+    fn messages(&self) -> &[Message] {
+        &self.history.messages
+    }
+
+    fn has_model(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.model.is_some())
+    }
+
+    fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>> {
+        Box::pin(super::submit::submit(self, request))
+    }
+
+    fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {
+        Box::pin(async move {
+            check_key("the name of a start", &name)?;
+            let name = format!("start/{}/{name}", request.workflow);
+            let run = self.runtime.new_run(request, format!("{}/{name}", self.claim.turn_id))?;
+            {
+                let mut journal = lock(&self.journal);
+                if journal.replay(&name).is_none() {
+                    journal.note(name, Entry::Start);
+                }
+            }
+            self.start_run(run).await
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! What a turn records so that, resumed after a crash, it repeats no effect and takes the same path.
+//!
+//! A model's last answer and a read have no effect of their own. They are only noted, and are written along
+//! with the next entry that has one, so a turn without tools never writes its journal.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::models::{Answer, CallResult, Round};
+use crate::store::{Changes, Connection, Found, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
+use crate::usage::Usage;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Entry {
+    /// Named `submit/{number}/round/{number}`. `tools` are those that it called and that were on offer.
+    Answer { answer: Answer, tools: Vec<String> },
+    /// Named by [`call_name`]. `changes` are the call's changes to the thread's state.
+    Result { result: CallResult, changes: Changes },
+    /// What `execute` read of records that others may change.
+    Read(Found),
+    /// A run that `execute` started.
+    Start,
+}
+
+pub(super) type Recorded = JournalEntry<Entry>;
+
+pub(super) fn call_name(round: &str, index: usize) -> String {
+    format!("{round}/call/{index}")
+}
+
+#[derive(Default)]
+pub(super) struct Journal {
+    /// In order of position.
+    entries: Vec<Recorded>,
+    /// How many of the entries are known to be in the database.
+    written: usize,
+    /// Whether any may be, which a write that is still under way leaves open.
+    pub(super) may_be_stored: bool,
+    /// The entries from before a restart that this execution has not come to yet, by name.
+    unvisited: HashMap<String, usize>,
+    /// The names that this execution has used.
+    used: HashSet<String>,
+}
+
+impl Journal {
+    pub(super) fn resume(entries: Vec<Recorded>) -> Self {
+        let unvisited =
+            entries.iter().enumerate().map(|(index, entry)| (entry.name.clone(), index)).collect();
+        Self {
+            written: entries.len(),
+            may_be_stored: !entries.is_empty(),
+            entries,
+            unvisited,
+            used: HashSet::new(),
+        }
+    }
+
+    /// The first of `{stem}/1`, `{stem}/2` and so on that this execution has not used.
+    pub(super) fn next_name(&mut self, stem: &str) -> String {
+        let mut names = (1..).map(|number| format!("{stem}/{number}"));
+        names.find(|name| self.used.insert(name.clone())).unwrap_or_default()
+    }
+
+    /// What was recorded under `name` before a restart.
+    pub(super) fn replay(&mut self, name: &str) -> Option<Recorded> {
+        self.unvisited.remove(name).map(|index| self.entries[index].clone())
+    }
+
+    /// An entry with an effect that this execution has not come to.
+    pub(super) fn unvisited(&self) -> Option<&str> {
+        let unvisited = self.unvisited.values().map(|index| &self.entries[*index]);
+        let with_effect = unvisited.filter(|recorded| !matches!(recorded.entry, Entry::Read(_)));
+        with_effect.min_by_key(|recorded| recorded.position).map(|recorded| recorded.name.as_str())
+    }
+
+    pub(super) fn note(&mut self, name: String, entry: Entry) {
+        let position = self.entries.last().map_or(1, |last| last.position + 1);
+        self.entries.push(JournalEntry { name, position, entry });
+    }
+
+    /// The entries still to write, and the count to give `mark_written` afterwards.
+    pub(super) fn unwritten(&mut self) -> (Vec<Recorded>, usize) {
+        self.may_be_stored = true;
+        (self.entries[self.written..].to_vec(), self.entries.len())
+    }
+
+    pub(super) fn mark_written(&mut self, count: usize) {
+        self.written = self.written.max(count);
+    }
+
+    pub(super) fn entries(&self) -> &[Recorded] {
+        &self.entries
+    }
+}
+
+/// What the entries of a turn that has ended add up to.
+#[derive(Default)]
+pub(super) struct Summary {
+    pub(super) rounds: Vec<Round>,
+    pub(super) usage: Usage,
+    /// What its tool calls changed.
+    pub(super) changes: Changes,
+}
+
+impl Summary {
+    pub(super) fn of(entries: &[Recorded]) -> Self {
+        let (mut summary, mut results) = (Self::default(), HashMap::new());
+        for JournalEntry { name, entry, .. } in entries {
+            if let Entry::Result { result, changes } = entry {
+                results.insert(name, result);
+                summary.changes.extend(changes.clone());
+            }
+        }
+        let unfinished =
+            CallResult::error("The turn ended before this call did. It may or may not have had its effect.");
+        for JournalEntry { name, entry, .. } in entries {
+            let Entry::Answer { answer, .. } = entry else { continue };
+            summary.usage += answer.usage;
+            if !answer.calls.is_empty() {
+                let result =
+                    |index| results.get(&call_name(name, index)).copied().unwrap_or(&unfinished).clone();
+                summary.rounds.push(Round {
+                    answer: answer.clone(),
+                    results: (0..answer.calls.len()).map(result).collect(),
+                });
+            }
+        }
+        summary
+    }
+}
+
+/// One commit in the middle of a turn.
+pub(super) struct Progress {
+    pub(super) claim: Arc<TurnClaim>,
+    pub(super) entries: Vec<Recorded>,
+    pub(super) run: Option<NewRun>,
+}
+
+/// Gives the id of the run, if there is one to start.
+pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Result<Option<String>> {
+    let Progress { claim, entries, run } = progress;
+    let mut locked = connection.lock_claimed_thread(claim).await?;
+    for recorded in entries {
+        if connection.record(&claim.turn_id, recorded).await? {
+            locked.note_progress();
+            for event in tool_events(recorded)? {
+                locked.append(event.of_turn(&claim.turn_id));
+            }
+        }
+    }
+    let mut run_id = None;
+    if let Some(run) = run {
+        run_id = connection.run_from(&run.origin).await?.map(|run| run.id);
+        if run_id.is_none() {
+            let id = connection.insert_run(run, &locked.thread).await?;
+            let started = NewEvent::new("run.started", &serde_json::json!({ "workflow": run.workflow }))?;
+            locked.append(started.of_turn(&claim.turn_id).of_run(&id));
+            locked.note_progress();
+            run_id = Some(id);
+        }
+    }
+    connection.save_thread(locked).await?;
+    Ok(run_id)
+}
+
+fn tool_events(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEvent>> {
+    use serde_json::json;
+    match entry {
+        Entry::Answer { answer, .. } => (answer.calls.iter().enumerate())
+            .map(|(index, call)| json!({ "call": call_name(name, index), "tool": call.name, "arguments": call.arguments }))
+            .map(|data| NewEvent::new("tool.started", &data))
+            .collect(),
+        Entry::Result { result, .. } => {
+            let data = json!({ "call": name, "result": result.content, "is_error": result.is_error });
+            Ok(vec![NewEvent::new("tool.done", &data)?])
+        }
+        Entry::Read(_) | Entry::Start => Ok(Vec::new()),
+    }
+}

@@ -1,0 +1,102 @@
+//! Running a thread's turns, one after another.
+
+mod call;
+mod end;
+mod history;
+mod host;
+mod journal;
+mod submit;
+
+use std::sync::Arc;
+
+use deskbell_sdk::{ErrorKind, Reply, Result};
+
+pub(crate) use end::Cancelled;
+pub(super) use history::{TurnInput, begin_turn};
+
+use super::dispatch::check_attempts;
+use super::guard::guard;
+use super::workers::Slot;
+use super::{Runtime, lasting};
+use crate::store::{StoreError, Topic, TurnClaim};
+use end::{Ending, Finish, Work};
+use host::ActiveTurn;
+
+impl Runtime {
+    /// Runs the claimed turn, and then those queued behind it, for as long as nobody needs the slot.
+    pub(super) async fn work_on_thread(self: Arc<Self>, claim: TurnClaim, slot: Slot) {
+        let mut next = Some(claim);
+        while let Some(claim) = next {
+            next = self.take_turn(Arc::new(claim), &slot).await;
+        }
+    }
+
+    async fn take_turn(self: &Arc<Self>, claim: Arc<TurnClaim>, slot: &Slot) -> Option<TurnClaim> {
+        let _in_hand = self.workers.take_in_hand(&claim.turn_id, claim.fence);
+        let mut cancellation = self.store.hub.subscribe(Topic::Turn(claim.turn_id.clone()));
+        let (reply, work) = tokio::select! {
+            biased;
+            _ = cancellation.next() => return None,
+            () = self.halted.cancelled() => return None,
+            executed = self.execute(&claim) => executed?,
+        };
+        drop(cancellation);
+
+        let mut ending = match reply {
+            Ok(reply) => Ending::Done(reply),
+            Err(error) => Ending::Failed(self.failure(&error)),
+        };
+        let mut work = work;
+        loop {
+            let has_failed = matches!(ending, Ending::Failed(_));
+            if let Ending::Failed(failure) = &ending {
+                tracing::warn!(turn = claim.turn_id, error = ?failure.message, "a turn failed");
+            }
+            let finish = Finish {
+                runtime: self.clone(),
+                claim: claim.clone(),
+                ending,
+                work,
+                claims_next: !slot.is_wanted(),
+            };
+            match self.persist(end::finish, finish).await {
+                Ok(next) => return next,
+                Err(StoreError::Stale | StoreError::Closed) => return None,
+                Err(error) if has_failed => {
+                    tracing::error!(turn = claim.turn_id, %error, "a turn's failure cannot be stored");
+                    return None;
+                }
+                Err(error) => {
+                    (ending, work) = (Ending::Failed(self.failure(&super::storage_error(error))), None)
+                }
+            }
+        }
+    }
+
+    /// Gives the reply, and what the turn did if it got as far as its agent. `None` if the claim was lost.
+    async fn execute(self: &Arc<Self>, claim: &Arc<TurnClaim>) -> Option<(Result<Reply>, Option<Work>)> {
+        let loaded = async {
+            check_attempts(claim.attempts)?;
+            let unknown =
+                || lasting(ErrorKind::Invalid, format!("the agent `{}` is not registered", claim.agent));
+            let agent = self.registry.agents.get(&claim.agent).ok_or_else(unknown)?;
+            Ok((agent, Arc::new(ActiveTurn::load(self.clone(), claim.clone()).await?)))
+        };
+        let (agent, turn) = match loaded.await {
+            Ok(loaded) => loaded,
+            Err(error) => return Some((Err(error), None)),
+        };
+        let execute =
+            guard("the turn", &self.clock, self.limits.turn_time, (agent.definition.execute)(turn.clone()));
+        let reply = tokio::select! {
+            biased;
+            () = turn.lost.cancelled() => return None,
+            reply = execute => reply,
+        };
+        let reply = turn.check_replay(reply).and_then(|reply| {
+            self.check_words("the reply", reply.content())?;
+            Ok(reply)
+        });
+        Some((reply, Some(turn.take_work())))
+    }
+}

@@ -1,0 +1,127 @@
+//! The loop between a model and its tools.
+
+use std::sync::Arc;
+
+use deskbell_sdk::internal::{SubmitRequest, ToolDefinition, error};
+use deskbell_sdk::{ErrorKind, Reply, Result};
+
+use super::call::run_calls;
+use super::history::prompt_messages;
+use super::host::ActiveTurn;
+use super::journal::Entry;
+use crate::models::{Answer, DEFAULT_ALIAS, Listener, Model, Prompt, PromptMessage, Round, ToolSpec};
+use crate::runtime::registry::check_tools;
+use crate::runtime::{lasting, lock};
+use crate::store::{Change, TextChunk};
+
+pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Result<Reply> {
+    let submit_name = lock(&turn.journal).next_name("submit");
+    let runtime = &turn.runtime;
+    let model = match (&request.model, turn.agent().and_then(|agent| agent.model.as_ref())) {
+        (None, Some(model)) => model.clone(),
+        (id, _) => (runtime.models.resolve(id.as_deref().unwrap_or(DEFAULT_ALIAS)))
+            .map_err(|cause| lasting(ErrorKind::Model, cause))?,
+    };
+    let tools = match &request.tools {
+        Some(tools) => check_tools(tools)
+            .map(|()| tools.as_slice())
+            .map_err(|cause| lasting(ErrorKind::Invalid, cause))?,
+        None => turn.agent().map(|agent| agent.definition.tools.as_slice()).unwrap_or_default(),
+    };
+    let specs: Vec<_> = (tools.iter())
+        .map(|tool| ToolSpec {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.parameters,
+        })
+        .collect();
+
+    let mut rounds: Vec<Round> = Vec::new();
+    loop {
+        let name = format!("{submit_name}/round/{}", rounds.len() + 1);
+        let answer = match replay_answer(&turn, &name, tools)? {
+            Some(answer) => answer,
+            None => {
+                let mut messages = prompt_messages(&request.messages);
+                messages.extend(rounds.iter().map(PromptMessage::Round));
+                let may_call = rounds.len() < runtime.limits.tool_rounds;
+                let prompt = Prompt {
+                    instructions: request.instructions.as_deref(),
+                    messages,
+                    tools: &specs,
+                    may_call,
+                };
+                ask(&turn, &name, &model, &prompt).await?
+            }
+        };
+        if answer.calls.is_empty() {
+            return Ok(Reply::new(answer.text));
+        }
+        let results = run_calls(&turn, &name, &answer, tools).await?;
+        rounds.push(Round { answer, results });
+    }
+}
+
+fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> Result<Option<Answer>> {
+    turn.check_fit()?;
+    let Some(Entry::Answer { answer, tools }) =
+        lock(&turn.journal).replay(name).map(|recorded| recorded.entry)
+    else {
+        return Ok(None);
+    };
+    match tools.iter().find(|called| !offered.iter().any(|tool| tool.name == **called)) {
+        Some(gone) => {
+            Err(turn.misfit(format!("`{name}` called the tool `{gone}`, which is no longer offered")))
+        }
+        None => Ok(Some(answer)),
+    }
+}
+
+/// Asks the model. An answer that calls tools is recorded before any of them runs.
+async fn ask(turn: &ActiveTurn, name: &str, model: &Model, prompt: &Prompt<'_>) -> Result<Answer> {
+    let runtime = &turn.runtime;
+    let answer = model.answer(prompt, turn, &runtime.clock, &runtime.limits).await;
+    let mut answer = answer
+        .map_err(|cause| error(ErrorKind::Model, format!("the model `{}` failed: {cause}", model.id)))?;
+    let is_past_limit = !prompt.may_call && !answer.calls.is_empty();
+    if is_past_limit {
+        // It is still noted, for its usage.
+        answer.calls.clear();
+        answer.text.clear();
+    }
+    let is_offered = |name: &String| prompt.tools.iter().any(|tool| tool.name == name);
+    let tools = answer.calls.iter().map(|call| call.name.clone()).filter(is_offered).collect();
+    lock(&turn.journal).note(name.to_owned(), Entry::Answer { answer: answer.clone(), tools });
+    if is_past_limit {
+        let limit = runtime.limits.tool_rounds;
+        return Err(lasting(
+            ErrorKind::Limit,
+            format!("the model was still calling tools after {limit} rounds"),
+        ));
+    }
+    if !answer.calls.is_empty() {
+        turn.record(None).await?;
+    }
+    Ok(answer)
+}
+
+impl ActiveTurn {
+    fn publish(&self, text: Option<&str>) {
+        self.runtime.store.hub.publish(Change::Text(Arc::new(TextChunk {
+            thread_id: self.claim.thread_id.clone(),
+            turn_id: self.claim.turn_id.clone(),
+            turn_began: self.history.input_event,
+            text: text.map(str::to_owned),
+        })));
+    }
+}
+
+impl Listener for ActiveTurn {
+    fn text(&self, text: &str) {
+        self.publish(Some(text));
+    }
+
+    fn reset(&self) {
+        self.publish(None);
+    }
+}

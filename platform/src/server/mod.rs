@@ -1,0 +1,180 @@
+//! Wiring: from an app, a configuration, an environment and a clock to a running server.
+
+mod data_dir;
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use deskbell_sdk::App;
+use deskbell_sdk::internal::{self, Ambient, ResourceDefinition};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use data_dir::DataDir;
+
+use crate::api;
+use crate::auth::{self, Keys};
+use crate::clock::Clock;
+use crate::config::{Config, Environment, Secret};
+use crate::models::Models;
+use crate::runtime::{Parts, Registry, Runtime};
+use crate::store::{OpenError, Store};
+use crate::telemetry::Redactor;
+
+/// The admin key when the configuration lists none.
+pub(crate) const KEY_VARIABLE: &str = "DESKBELL_API_KEY";
+
+/// Connections that may wait to be accepted, so that a burst of clients is not made to try again.
+const BACKLOG: u32 = 4096;
+const RESOURCE_TIME: Duration = Duration::from_secs(60);
+/// For the last answers to reach their callers, and for the database to close.
+const CLOSING_TIME: Duration = Duration::from_secs(1);
+
+/// Why the server did not start, in one plain message.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StartError {
+    #[error(transparent)]
+    Database(#[from] OpenError),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<String> for StartError {
+    fn from(message: String) -> Self {
+        Self::Other(message)
+    }
+}
+
+pub(crate) struct Server {
+    pub(crate) runtime: Arc<Runtime>,
+    pub(crate) address: SocketAddr,
+    /// An admin key that lasts as long as this server, for commands on the same machine.
+    pub(crate) local_key: Secret,
+    /// Whether the admin key is the one that was made in the data folder.
+    pub(crate) has_generated_key: bool,
+    http: JoinHandle<()>,
+    stop_listening: CancellationToken,
+}
+
+/// Knows every secret that the server was given.
+pub(crate) fn redactor(config: &Config, environment: &Environment) -> Redactor {
+    let configured = config.secret_values();
+    let from_environment = Models::preset_keys(environment).chain(environment.filled(KEY_VARIABLE));
+    Redactor::new(configured.iter().map(String::as_str).chain(from_environment))
+}
+
+impl Server {
+    /// What can be checked without leaving a trace is checked first.
+    pub(crate) async fn start(
+        app: App,
+        config: &Config,
+        environment: &Environment,
+        clock: Clock,
+    ) -> Result<Self, StartError> {
+        let app = internal::definition(app);
+        let models = Models::new(config, environment)?;
+        let registry = Registry::new(app.agents, app.workflows, config, &models)?;
+        let configured_keys = configured_keys(config, environment)?;
+        let cannot_listen = |error| {
+            format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
+        };
+        let listener = bind(&config.listen).await.map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+
+        let data_dir = DataDir::create(&config.data_dir)?;
+        let store = match &config.database {
+            Some(url) => {
+                Store::open_postgres(
+                    url.expose(),
+                    &config.database_schema,
+                    config.limits.lease_time,
+                    clock.clone(),
+                )
+                .await?
+            }
+            None => Store::open_sqlite(&config.data_dir, clock.clone()).await?,
+        };
+        let has_generated_key = configured_keys.is_empty();
+        let admin_keys = if has_generated_key { vec![data_dir.generated_key()?] } else { configured_keys };
+        let local_key = auth::generate_key().map_err(|error| format!("cannot make a key: {error}"))?;
+        let keys = Keys::new(admin_keys.iter().chain([&local_key]).map(Secret::expose));
+
+        let redactor = redactor(config, environment);
+        let ambient = ambient(config, app.resources).await.map_err(|message| redactor.redact(&message))?;
+        let runtime =
+            Runtime::start(Parts { store, registry, models, ambient, redactor, clock }, config).await;
+        let runtime = runtime.map_err(|error| format!("cannot write to the database: {error}"))?;
+
+        let stop_listening = CancellationToken::new();
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let http = axum::serve(listener, api::router(runtime.clone(), keys).into_make_service())
+            .with_graceful_shutdown(stop_listening.clone().cancelled_owned());
+        // `serve` never fails: it logs what it cannot accept, and goes on.
+        let http = tokio::spawn(async { drop(http.await) });
+        Ok(Self { runtime, address, local_key, has_generated_key, http, stop_listening })
+    }
+
+    /// Where this machine reaches the server.
+    pub(crate) fn local_url(&self) -> String {
+        let ip = match self.address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            ip => ip,
+        };
+        format!("http://{}", SocketAddr::new(ip, self.address.port()))
+    }
+
+    /// Drains, unless `hurry` ends that early, hands unfinished work back, and closes.
+    pub(crate) async fn stop(self, hurry: impl Future<Output = ()>) {
+        self.runtime.drain(hurry).await;
+        self.stop_listening.cancel();
+        let _ = tokio::time::timeout(CLOSING_TIME, self.http).await;
+        let _ = tokio::time::timeout(CLOSING_TIME, self.runtime.store.close()).await;
+    }
+}
+
+async fn bind(listen: &str) -> std::io::Result<TcpListener> {
+    let not_an_address = || std::io::Error::other("expected a host and a port, such as 127.0.0.1:8080");
+    let addresses = tokio::net::lookup_host(listen).await.map_err(|_| not_an_address())?;
+    // `localhost` names two addresses, and every client reaches the IPv4 one.
+    let address = addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(not_an_address)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // Lets a restart have its port at once. On Windows it would let two servers share one.
+    socket.set_reuseaddr(cfg!(not(windows)))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+fn configured_keys(config: &Config, environment: &Environment) -> Result<Vec<Secret>, String> {
+    match &config.api_keys {
+        Some(keys) if keys.is_empty() => {
+            Err("`api_keys` is empty; list a key, or leave it out to have one made".into())
+        }
+        Some(keys) => Ok(keys.iter().map(|key| Secret::new(key.expose())).collect()),
+        None => Ok(environment.filled(KEY_VARIABLE).map(Secret::new).into_iter().collect()),
+    }
+}
+
+async fn ambient(config: &Config, definitions: Vec<ResourceDefinition>) -> Result<Ambient, String> {
+    let mut values = config.env.clone();
+    for (name, secret) in &config.secrets {
+        if values.insert(name.clone(), secret.expose().to_owned()).is_some() {
+            return Err(format!("`{name}` is in both [env] and [secrets]; keep one"));
+        }
+    }
+    let env = internal::env(values, &config.timezone.0);
+    let mut resources = HashMap::new();
+    for ResourceDefinition { type_id, type_name, build } in definitions {
+        let built = tokio::time::timeout(RESOURCE_TIME, build(env.clone())).await;
+        let built = built.unwrap_or_else(|_| Err("it took over a minute".into()));
+        resources.insert(
+            type_id,
+            built.map_err(|error| format!("the resource `{type_name}` cannot be built: {error}"))?,
+        );
+    }
+    Ok(Ambient { env, resources })
+}

@@ -1,0 +1,201 @@
+//! One way to run a statement on either database. Columns hold only integers and text.
+
+use std::borrow::Cow;
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite, SqliteConnection};
+
+use super::{Change, Result, StoreError};
+use crate::clock::Timestamp;
+
+pub(super) enum Link {
+    SqliteWriter(SqliteConnection),
+    SqliteReader(PoolConnection<Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+}
+
+/// A connection to read from or, inside [`Store::write`](super::Store::write), a transaction.
+pub(crate) struct Connection {
+    pub(super) link: Link,
+    pub(super) now: Timestamp,
+    /// What to publish after the commit.
+    pub(super) changes: Vec<Change>,
+}
+
+/// Text that is put together only from this module's own constants. Values always go in as arguments.
+type Sql = Cow<'static, str>;
+
+/// Runs `$body` with `$query` bound to its arguments and `$executor` to the link, whichever it is.
+macro_rules! on_link {
+    ($link:expr, $sql:expr, $args:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr) => {
+        match $link {
+            Link::SqliteWriter(link) => on_link!(@ link, Row::Sqlite, $sql, $args, $query, $executor, $row, $body),
+            Link::SqliteReader(link) => on_link!(@ &mut **link, Row::Sqlite, $sql, $args, $query, $executor, $row, $body),
+            Link::Postgres(link) => on_link!(@ &mut **link, Row::Postgres, $sql, $args, $query, $executor, $row, $body),
+        }
+    };
+    (@ $link:expr, $wrap:expr, $sql:expr, $args:expr, $query:ident, $executor:ident, $row:pat_param, $body:expr) => {{
+        let $query = $args.iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, arg| match *arg {
+            Arg::Integer(integer) => query.bind(integer),
+            Arg::Text(text) => query.bind(text),
+        });
+        let ($executor, $row) = ($link, $wrap);
+        $body
+    }};
+}
+
+impl Connection {
+    pub(super) fn new(link: Link, now: Timestamp) -> Self {
+        Self { link, now, changes: Vec::new() }
+    }
+
+    pub(super) fn is_postgres(&self) -> bool {
+        matches!(self.link, Link::Postgres(_))
+    }
+
+    /// Gives the number of rows changed.
+    pub(super) async fn execute(&mut self, sql: impl Into<Sql>, args: &[Arg<'_>]) -> Result<u64> {
+        let sql = sql.into();
+        Ok(on_link!(&mut self.link, sql, args, |query, link, _| query.execute(link).await?.rows_affected()))
+    }
+
+    pub(super) async fn all<T>(
+        &mut self,
+        sql: impl Into<Sql>,
+        args: &[Arg<'_>],
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let sql = sql.into();
+        on_link!(&mut self.link, sql, args, |query, link, wrap| {
+            query.fetch_all(link).await?.into_iter().map(|row| read(&wrap(row))).collect()
+        })
+    }
+
+    /// For a statement that gives at most one row.
+    pub(super) async fn optional<T>(
+        &mut self,
+        sql: impl Into<Sql>,
+        args: &[Arg<'_>],
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, args, read).await?.pop())
+    }
+
+    /// For a statement that always gives one row.
+    pub(super) async fn one<T>(
+        &mut self,
+        sql: impl Into<Sql>,
+        args: &[Arg<'_>],
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<T> {
+        self.optional(sql, args, read).await?.ok_or_else(|| sqlx::Error::RowNotFound.into())
+    }
+
+    /// Inserts rows into `table`, which ends with its columns in brackets, with few statements.
+    pub(super) async fn insert_rows<const COLUMNS: usize>(
+        &mut self,
+        table: &'static str,
+        rows: &[[Arg<'_>; COLUMNS]],
+        ending: &'static str,
+    ) -> Result<u64> {
+        let mut inserted = 0;
+        // Each number of rows is a statement of its own to prepare and cache.
+        for rows in rows.chunks(8) {
+            let values = (0..rows.len()).map(|row| format!("({})", placeholders(row * COLUMNS + 1, COLUMNS)));
+            let values = values.collect::<Vec<_>>().join(", ");
+            inserted += self
+                .execute(format!("INSERT INTO {table} VALUES {values} {ending}"), rows.as_flattened())
+                .await?;
+        }
+        Ok(inserted)
+    }
+
+    pub(crate) async fn ping(&mut self) -> Result<()> {
+        self.execute("SELECT 1 FROM nodes LIMIT 1", args![]).await.map(drop)
+    }
+}
+
+/// `count` placeholders from `$first`, or `NULL`, which an `IN` never matches, for none.
+pub(super) fn placeholders(first: usize, count: usize) -> String {
+    if count == 0 {
+        return "NULL".into();
+    }
+    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Arg<'a> {
+    Integer(Option<i64>),
+    Text(Option<&'a str>),
+}
+
+macro_rules! args {
+    ($($value:expr),* $(,)?) => { &[$($crate::store::connection::Arg::from($value)),*] };
+}
+pub(super) use args;
+
+macro_rules! arg_from {
+    ($($source:ty => |$value:ident| $arg:expr;)*) => {$(
+        impl<'a> From<$source> for Arg<'a> {
+            fn from($value: $source) -> Self {
+                $arg
+            }
+        }
+    )*};
+}
+
+arg_from! {
+    i64 => |value| Self::Integer(Some(value));
+    Option<i64> => |value| Self::Integer(value);
+    usize => |value| Self::Integer(Some(i64::try_from(value).unwrap_or(i64::MAX)));
+    Timestamp => |value| Self::Integer(Some(value.0));
+    Option<Timestamp> => |value| Self::Integer(value.map(|time| time.0));
+    &'a str => |value| Self::Text(Some(value));
+    &'a String => |value| Self::Text(Some(value));
+    Option<&'a str> => |value| Self::Text(value);
+    &'a Option<String> => |value| Self::Text(value.as_deref());
+}
+
+pub(super) enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+impl Row {
+    pub(super) fn get<'r, T>(&'r self, column: &str) -> Result<T>
+    where
+        T: sqlx::Decode<'r, Sqlite> + sqlx::Type<Sqlite> + sqlx::Decode<'r, Postgres> + sqlx::Type<Postgres>,
+    {
+        Ok(match self {
+            Self::Sqlite(row) => row.try_get(column)?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    pub(super) fn time(&self, column: &str) -> Result<Timestamp> {
+        self.get(column).map(Timestamp)
+    }
+
+    pub(super) fn optional_time(&self, column: &str) -> Result<Option<Timestamp>> {
+        Ok(self.get::<Option<i64>>(column)?.map(Timestamp))
+    }
+
+    /// A column of JSON text. `NULL` reads as `null`.
+    pub(super) fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        Ok(serde_json::from_str(self.get::<Option<&str>>(column)?.unwrap_or("null"))?)
+    }
+
+    pub(super) fn raw_json(&self, column: &str) -> Result<Box<RawValue>> {
+        Ok(RawValue::from_string(self.get(column)?)?)
+    }
+
+    /// A column that holds the name of an enum's variant.
+    pub(super) fn variant<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        let name = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(self.get(column)?);
+        T::deserialize(name).map_err(|error| StoreError::Malformed(error.to_string()))
+    }
+}

@@ -1,0 +1,76 @@
+//! Where the two databases differ.
+
+use sqlx::error::DatabaseError;
+use sqlx::postgres::PgDatabaseError;
+
+use super::connection::args;
+use super::{Connection, Result, StoreError};
+
+/// SQLite has one writer, so it needs none of the locks.
+impl Connection {
+    /// Ends a `SELECT` whose rows stay locked until the commit.
+    pub(super) fn for_update(&self) -> &'static str {
+        if self.is_postgres() { "FOR NO KEY UPDATE" } else { "" }
+    }
+
+    /// As `for_update`, passing over rows that others have locked.
+    pub(super) fn skip_locked(&self) -> &'static str {
+        if self.is_postgres() { "FOR NO KEY UPDATE SKIP LOCKED" } else { "" }
+    }
+
+    /// Locks a name until the commit, to guard rows that may not exist yet.
+    pub(super) async fn lock_name(&mut self, name: &str) -> Result<()> {
+        if self.is_postgres() {
+            let sql = "SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || $1, 0))";
+            self.execute(sql, args![name]).await?;
+        }
+        Ok(())
+    }
+
+    /// The database's own time in milliseconds, on which all nodes agree.
+    pub(super) fn database_now(&self) -> &'static str {
+        if self.is_postgres() {
+            "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+        } else {
+            "CAST(unixepoch('subsec') * 1000 AS INTEGER)"
+        }
+    }
+}
+
+impl StoreError {
+    /// Whether the write lost a race, and will see the winner's rows if it runs again.
+    pub(super) fn is_race(&self) -> bool {
+        self.database_error().is_some_and(|error| {
+            error.is_unique_violation() || postgres_code(error).is_some_and(|code| code.starts_with("40"))
+        })
+    }
+
+    /// Whether the database is away, full or busy, so that the same write may work later.
+    pub(crate) fn is_outage(&self) -> bool {
+        let Self::Database(error) = self else { return false };
+        let Some(error) = error.as_database_error() else {
+            use sqlx::Error::{Io, PoolTimedOut, Protocol, Tls};
+            return matches!(**error, Io(_) | PoolTimedOut | Protocol(_) | Tls(_));
+        };
+        match postgres_code(error) {
+            // Connection, transaction state, sign-in, rollback, resources, locks, operator, system.
+            Some(code) => {
+                ["08", "25", "28", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class))
+            }
+            // Busy, locked, no memory, read-only, I/O, full, cannot open.
+            None => (error.code().and_then(|code| code.parse::<u32>().ok()))
+                .is_some_and(|code| [5, 6, 7, 8, 10, 13, 14].contains(&(code & 0xFF))),
+        }
+    }
+
+    fn database_error(&self) -> Option<&(dyn DatabaseError + 'static)> {
+        match self {
+            Self::Database(error) => error.as_database_error(),
+            _ => None,
+        }
+    }
+}
+
+fn postgres_code<'a>(error: &'a (dyn DatabaseError + 'static)) -> Option<&'a str> {
+    error.try_downcast_ref::<PgDatabaseError>().map(PgDatabaseError::code)
+}

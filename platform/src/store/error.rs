@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    /// The fence has been raised: the work was cancelled, or belongs to another worker now.
+    #[error("this worker no longer holds its claim")]
+    Stale,
+    #[error("the database is closed")]
+    Closed,
+    #[error("stored data cannot be read: {0}")]
+    Malformed(String),
+    /// Shared, since one failed commit answers many writes.
+    #[error("{0}")]
+    Database(Arc<sqlx::Error>),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(Arc::new(error))
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+/// A database that cannot be opened.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("another Deskbell is already serving from {0}; stop it, or give this one its own `data_dir`")]
+    Locked(PathBuf),
+    #[error(
+        "{place} has schema version {found}, from a newer Deskbell than this one, which knows up to version \
+         {known}; upgrade Deskbell. Nothing was changed"
+    )]
+    Newer { place: String, found: i64, known: i64 },
+    #[error(
+        "`database` must be a URL such as postgres://user:password@host/name; leave it out to use SQLite"
+    )]
+    BadUrl,
+    #[error("cannot use {place}: {cause}")]
+    Unusable { place: String, cause: String },
+}
+
+impl OpenError {
+    pub(super) fn unusable(place: &str, cause: impl std::fmt::Display) -> Self {
+        let cause = cause.to_string();
+        let cause = ["error returned from database: ", "error communicating with database: "]
+            .iter()
+            .fold(cause.as_str(), |cause, prefix| cause.rsplit(prefix).next().unwrap_or(cause));
+        Self::Unusable { place: place.to_owned(), cause: cause.to_owned() }
+    }
+}

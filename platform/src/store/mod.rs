@@ -1,0 +1,162 @@
+//! Every line of SQL, written once for SQLite and PostgreSQL.
+//!
+//! [`Store::read`] lends a [`Connection`], whose methods are the queries. [`Store::write`] runs a function
+//! in a transaction, and tells the [`Hub`] what changed once that is synced to disk.
+//!
+//! Lock order: a thread, then a run, then a scope of records, then a counter.
+
+mod connection;
+mod counters;
+mod dialect;
+mod error;
+mod events;
+mod hub;
+mod journal;
+mod migrate;
+mod nodes;
+mod postgres;
+mod receipts;
+mod records;
+mod runs;
+mod sqlite;
+mod threads;
+mod turns;
+mod users;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use connection::Connection;
+pub(crate) use error::{OpenError, Result, StoreError};
+pub(crate) use events::{Addressee, Event, MessageData, NewEvent};
+pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
+pub(crate) use journal::JournalEntry;
+pub(crate) use nodes::Claimed;
+pub(crate) use postgres::{drop_schema, end_leases};
+pub(crate) use receipts::Receipt;
+pub(crate) use records::{Changes, Found, RecordScope};
+pub(crate) use runs::{NewRun, Run, RunClaim, RunFilter};
+pub(crate) use threads::{LockedThread, Thread, TurnClaim};
+pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
+pub(crate) use users::Address;
+
+use crate::clock::Clock;
+use crate::config::SchemaName;
+
+pub(crate) struct Store {
+    backend: Backend,
+    pub(crate) hub: Arc<Hub>,
+    clock: Clock,
+}
+
+enum Backend {
+    Sqlite(sqlite::Sqlite),
+    Postgres(postgres::Postgres),
+}
+
+/// An `async fn(&mut Connection, &Input) -> Result<Output>`, to run in a transaction.
+///
+/// It runs again if a race or a neighbour's failure rolls it back, so it must only talk to the database.
+pub(crate) trait Write<'a, Input: 'a, Output>:
+    Fn(&'a mut Connection, &'a Input) -> Self::Future
+{
+    type Future: Future<Output = Result<Output>> + Send + 'a;
+}
+
+impl<'a, Input: 'a, Output, F, Fut> Write<'a, Input, Output> for F
+where
+    F: Fn(&'a mut Connection, &'a Input) -> Fut,
+    Fut: Future<Output = Result<Output>> + Send + 'a,
+{
+    type Future = Fut;
+}
+
+impl Store {
+    /// Opens the SQLite file in `data_dir` for this server alone, and migrates it.
+    pub(crate) async fn open_sqlite(data_dir: &Path, clock: Clock) -> Result<Self, OpenError> {
+        let hub = Arc::<Hub>::default();
+        let backend = Backend::Sqlite(sqlite::Sqlite::open(data_dir, hub.clone(), clock.clone()).await?);
+        Ok(Self { backend, hub, clock })
+    }
+
+    /// Connects to PostgreSQL, and migrates `schema`.
+    pub(crate) async fn open_postgres(
+        url: &str,
+        schema: &SchemaName,
+        lease: Duration,
+        clock: Clock,
+    ) -> Result<Self, OpenError> {
+        let backend = Backend::Postgres(postgres::Postgres::open(url, schema, lease).await?);
+        Ok(Self { backend, hub: Arc::default(), clock })
+    }
+
+    /// Whether other servers may be using the database too.
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.backend, Backend::Postgres(_))
+    }
+
+    pub(crate) async fn read(&self) -> Result<Connection> {
+        let link = match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.reader().await?,
+            Backend::Postgres(postgres) => postgres.reader().await?,
+        };
+        Ok(Connection::new(link, self.clock.now()))
+    }
+
+    /// Runs `write` in a transaction, and returns once that is synced to disk. If the caller stops waiting,
+    /// the write still ends, and its changes are still published.
+    pub(crate) async fn write<Input, Output, F>(
+        &self,
+        write: F,
+        input: impl Into<Arc<Input>>,
+    ) -> Result<Output>
+    where
+        Input: Send + Sync + 'static,
+        Output: Send + 'static,
+        F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
+    {
+        let (job, answer) = writer::job(write, input.into());
+        match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.submit(job),
+            Backend::Postgres(postgres) => postgres.submit(job, self.hub.clone(), self.clock.clone()),
+        }
+        answer.await.unwrap_or(Err(StoreError::Closed))
+    }
+
+    /// Finishes the writes that are waiting, and lets another server in.
+    pub(crate) async fn close(&self) {
+        match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.close().await,
+            Backend::Postgres(postgres) => postgres.close().await,
+        }
+    }
+}
+
+/// One page of a list: up to `limit` things after the one that `after` names.
+pub(crate) struct Page<Cursor> {
+    pub(crate) after: Cursor,
+    pub(crate) limit: i64,
+}
+
+/// Why a turn or a run failed.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) kind: deskbell_sdk::ErrorKind,
+    pub(crate) message: String,
+}
+
+/// A new id that starts with `kind`. Ids sort by the time at which they were made.
+pub(crate) fn new_id(kind: &str) -> String {
+    format!("{kind}_{}", uuid::Uuid::now_v7().simple())
+}
+
+/// The terms on which a node takes work that nobody holds.
+pub(crate) struct ClaimTerms<'a> {
+    pub(crate) node: &'a str,
+    /// The agents or workflows that it has. Other work is left for a node that knows it.
+    pub(crate) known: &'a [String],
+    pub(crate) attempts: std::ops::Range<i64>,
+    pub(crate) limit: usize,
+}

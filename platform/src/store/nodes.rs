@@ -1,0 +1,84 @@
+//! The servers that hold claims, and taking claims back.
+
+use std::time::Duration;
+
+use super::connection::{Row, args};
+use super::{Change, Connection, Result};
+use crate::clock::millis;
+
+/// One claim, on a turn or on a run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Claimed {
+    /// The turn's or the run's.
+    pub(crate) id: String,
+    pub(crate) fence: i64,
+}
+
+/// Each table that holds claims, and the column that names what is claimed.
+const CLAIMS: [(&str, &str); 2] = [("threads", "turn_id"), ("runs", "id")];
+
+impl Connection {
+    pub(crate) async fn renew_lease(&mut self, node: &str, lease: Duration) -> Result<()> {
+        let sql = format!(
+            "INSERT INTO nodes (id, lease_until) VALUES ($1, {} + $2)
+             ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until",
+            self.database_now()
+        );
+        self.execute(sql, args![node, millis(lease)]).await.map(drop)
+    }
+
+    /// Frees the claims of every other node whose lease is over. Their attempts stay counted.
+    pub(crate) async fn release_dead_nodes(&mut self, this_node: &str) -> Result<()> {
+        self.execute(format!("DELETE FROM nodes WHERE lease_until < {}", self.database_now()), args![])
+            .await?;
+        for (table, id) in CLAIMS {
+            let sql = format!(
+                "UPDATE {table} SET node = NULL, fence = fence + 1 WHERE id IN (
+                     SELECT id FROM {table}
+                     WHERE {id} IS NOT NULL AND node IS NOT NULL AND node <> $1 AND node NOT IN (SELECT id FROM nodes)
+                     {})",
+                self.skip_locked()
+            );
+            if self.execute(sql, args![this_node]).await? > 0 {
+                self.changes.push(Change::Work);
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees all of a node's claims as it stops. Their attempts are not held against them.
+    pub(crate) async fn hand_back(&mut self, node: &str) -> Result<()> {
+        for (table, id) in CLAIMS {
+            let sql = format!(
+                "UPDATE {table} SET node = NULL, fence = fence + 1, attempts = attempts - 1
+                 WHERE {id} IS NOT NULL AND node = $1"
+            );
+            self.execute(sql, args![node]).await?;
+        }
+        self.execute("DELETE FROM nodes WHERE id = $1", args![node]).await.map(drop)
+    }
+
+    pub(crate) async fn claims_of(&mut self, node: &str) -> Result<Vec<Claimed>> {
+        let sql = "SELECT turn_id AS id, fence FROM threads WHERE turn_id IS NOT NULL AND node = $1
+                   UNION ALL SELECT id, fence FROM runs WHERE node = $1";
+        self.all(sql, args![node], |row: &Row| Ok(Claimed { id: row.get("id")?, fence: row.get("fence")? }))
+            .await
+    }
+
+    pub(crate) async fn release(&mut self, claim: &Claimed) -> Result<()> {
+        for (table, id) in CLAIMS {
+            let sql =
+                format!("UPDATE {table} SET node = NULL, fence = fence + 1 WHERE {id} = $1 AND fence = $2");
+            self.execute(sql, args![&claim.id, claim.fence]).await?;
+        }
+        self.changes.push(Change::Work);
+        Ok(())
+    }
+
+    /// Whether no turn is unfinished and no run is due.
+    pub(crate) async fn is_idle(&mut self) -> Result<bool> {
+        let sql = "SELECT id FROM threads WHERE turn_id IS NOT NULL
+                   UNION ALL SELECT id FROM runs WHERE node IS NOT NULL OR wake_at <= $1 LIMIT 1";
+        Ok(self.optional(sql, args![self.now], |_| Ok(())).await?.is_none())
+    }
+}

@@ -1,0 +1,96 @@
+//! PostgreSQL: a pool, and a schema of our own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, PgPool};
+
+use super::connection::Link;
+use super::writer::{self, Job};
+use super::{Connection, Hub, OpenError, Result, migrate};
+use crate::clock::Clock;
+use crate::config::SchemaName;
+
+const CONNECTIONS: u32 = 16;
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// A connection that was in use more recently is trusted without a ping.
+const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
+
+pub(super) struct Postgres {
+    pool: PgPool,
+}
+
+impl Postgres {
+    pub(super) async fn open(url: &str, schema: &SchemaName, lease: Duration) -> Result<Self, OpenError> {
+        let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+        let options =
+            url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or(OpenError::BadUrl)?;
+        let place = format!("the PostgreSQL database at {}:{}", options.get_host(), options.get_port());
+        let options = options.application_name("deskbell").disable_statement_logging().options([
+            ("search_path", schema.as_str()),
+            ("synchronous_commit", "on"),
+            // A frozen node must lose its locks before its lease, or nobody could take its work.
+            ("idle_in_transaction_session_timeout", &(lease / 2).as_millis().max(1).to_string()),
+        ]);
+
+        let connected = tokio::time::timeout(CONNECT_TIME, options.connect()).await;
+        let connected =
+            connected.map_err(|_| OpenError::unusable(&place, "it did not answer in ten seconds"))?;
+        let mut link = connected.map_err(|error| OpenError::unusable(&place, error))?;
+        // Creating a schema needs a right that a user who was given one may lack.
+        let existing: Option<String> =
+            (sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut link).await)
+                .map_err(|error| OpenError::unusable(&place, error))?;
+        let missing = existing.is_none().then(|| format!("\"{}\"", schema.as_str()));
+        migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
+        let _ = link.close().await;
+
+        let pool = PgPoolOptions::new()
+            .max_connections(CONNECTIONS)
+            .acquire_timeout(CONNECT_TIME)
+            .test_before_acquire(false)
+            .before_acquire(|link, state| {
+                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE_TIME || link.ping().await.is_ok()) })
+            });
+        Ok(Self { pool: pool.connect_lazy_with(options) })
+    }
+
+    pub(super) async fn reader(&self) -> Result<Link> {
+        Ok(Link::Postgres(self.pool.acquire().await?))
+    }
+
+    /// In a task of its own, so that a caller who gives up cannot leave a transaction open.
+    pub(super) fn submit(&self, job: Box<dyn Job>, hub: Arc<Hub>, clock: Clock) {
+        let pool = self.pool.clone();
+        tokio::spawn(async move {
+            match pool.acquire().await {
+                Ok(link) => {
+                    let mut connection = Connection::new(Link::Postgres(link), clock.now());
+                    writer::commit(&mut connection, vec![job], &hub, &clock).await;
+                }
+                Err(error) => job.answer(Err(error.into())),
+            }
+        });
+    }
+
+    pub(super) async fn close(&self) {
+        self.pool.close().await;
+    }
+}
+
+/// Removes a test's schema and all that it holds.
+pub(crate) async fn drop_schema(url: &str, schema: &SchemaName) -> Result<()> {
+    execute_once(url, format!("DROP SCHEMA IF EXISTS \"{}\" CASCADE", schema.as_str())).await
+}
+
+/// Spares a test that has killed its server the wait for that server's lease.
+pub(crate) async fn end_leases(url: &str, schema: &SchemaName) -> Result<()> {
+    execute_once(url, format!("DELETE FROM \"{}\".nodes", schema.as_str())).await
+}
+
+async fn execute_once(url: &str, sql: String) -> Result<()> {
+    let mut link = sqlx::PgConnection::connect(url).await?;
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await?;
+    Ok(link.close().await?)
+}

@@ -1,0 +1,68 @@
+//! Values by key: threads' state and the app's records.
+
+use std::collections::BTreeMap;
+
+use deskbell_sdk::internal::Lookup;
+
+use super::connection::{Row, args};
+use super::{Connection, Result};
+
+/// Whose records they are.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RecordScope(String);
+
+impl RecordScope {
+    pub(crate) fn app() -> Self {
+        Self("app".into())
+    }
+
+    pub(crate) fn thread(id: &str) -> Self {
+        Self(format!("thread:{id}"))
+    }
+}
+
+/// Keys and their JSON values, in order of key.
+pub(crate) type Found = Vec<(String, String)>;
+
+/// New values by key. `None` removes the key.
+pub(crate) type Changes = BTreeMap<String, Option<String>>;
+
+impl Connection {
+    pub(crate) async fn records(
+        &mut self,
+        scope: &RecordScope,
+        lookup: &Lookup,
+        limit: usize,
+    ) -> Result<Found> {
+        let (first, last) = match lookup {
+            Lookup::Key(key) => (key, key.clone()),
+            // No key is long enough to sort after this one.
+            Lookup::Prefix(prefix) => (prefix, format!("{prefix}{}", char::MAX.to_string().repeat(64))),
+        };
+        let sql =
+            "SELECT key, value FROM records WHERE scope = $1 AND key BETWEEN $2 AND $3 ORDER BY key LIMIT $4";
+        let read = |row: &Row| Ok((row.get("key")?, row.get("value")?));
+        self.all(sql, args![&scope.0, first, &last, limit], read).await
+    }
+
+    /// Keeps other steps out of the scope until the commit.
+    pub(crate) async fn lock_records(&mut self, scope: &RecordScope) -> Result<()> {
+        self.lock_name(&scope.0).await
+    }
+
+    pub(crate) async fn change_records(&mut self, scope: &RecordScope, changes: &Changes) -> Result<()> {
+        let mut rows = Vec::new();
+        for (key, value) in changes {
+            match value {
+                Some(value) => rows.push(*args![&scope.0, key, value, self.now]),
+                None => drop(
+                    self.execute("DELETE FROM records WHERE scope = $1 AND key = $2", args![&scope.0, key])
+                        .await?,
+                ),
+            }
+        }
+        let ending =
+            "ON CONFLICT (scope, key) DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at";
+        self.insert_rows("records (scope, key, value, updated_at)", &rows, ending).await.map(drop)
+    }
+}

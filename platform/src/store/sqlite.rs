@@ -1,0 +1,106 @@
+//! SQLite: one server, one writer that gathers waiting writes into one commit, and a few readers.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection as _, SqlitePool};
+use tokio::sync::mpsc;
+
+use super::connection::Link;
+use super::writer::{self, Job};
+use super::{Connection, Hub, OpenError, Result, migrate};
+use crate::clock::Clock;
+
+/// Bounds how long the first write of a commit waits for the last.
+const WRITES_PER_COMMIT: usize = 256;
+const READERS: u32 = 4;
+
+pub(super) struct Sqlite {
+    readers: SqlitePool,
+    /// `None` asks the writer to stop. Each caller waits for its write, which bounds this queue.
+    writes: mpsc::UnboundedSender<Option<Box<dyn Job>>>,
+}
+
+impl Sqlite {
+    pub(super) async fn open(data_dir: &Path, hub: Arc<Hub>, clock: Clock) -> Result<Self, OpenError> {
+        let file = data_dir.join("deskbell.db");
+        let place = format!("the database {}", file.display());
+        let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(&place, cause);
+
+        // The system frees this lock when the process dies, so a restart waits for nothing.
+        let lock = File::create(data_dir.join("serve.lock")).map_err(|error| unusable(&error))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => OpenError::Locked(data_dir.to_owned()),
+            TryLockError::Error(error) => unusable(&error),
+        })?;
+
+        let options = SqliteConnectOptions::new()
+            .filename(&file)
+            .synchronous(SqliteSynchronous::Full)
+            // On macOS a plain sync stops at the drive's cache.
+            .pragma("fullfsync", "ON")
+            .disable_statement_logging();
+        let mut link =
+            options.clone().create_if_missing(true).connect().await.map_err(|error| unusable(&error))?;
+        migrate::run(&mut link, &place, None, |migration| migration.sqlite).await?;
+        // Only now, since it changes the file and a newer schema must stay untouched.
+        sqlx::raw_sql("PRAGMA journal_mode = WAL")
+            .execute(&mut link)
+            .await
+            .map_err(|error| unusable(&error))?;
+
+        let (writes, queue) = mpsc::unbounded_channel();
+        let connection = Connection::new(Link::SqliteWriter(link), clock.now());
+        // On a thread of its own, no statement waits behind the server's other tasks.
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().build().map_err(|error| unusable(&error))?;
+        std::thread::Builder::new()
+            .name("sqlite-writer".into())
+            .spawn(move || runtime.block_on(write_until_closed(connection, queue, lock, &hub, &clock)))
+            .map_err(|error| unusable(&error))?;
+
+        let readers = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
+        Ok(Self { readers: readers.connect_lazy_with(options.read_only(true)), writes })
+    }
+
+    pub(super) async fn reader(&self) -> Result<Link> {
+        Ok(Link::SqliteReader(self.readers.acquire().await?))
+    }
+
+    pub(super) fn submit(&self, job: Box<dyn Job>) {
+        // Once closed, the job is dropped, which tells its caller.
+        let _ = self.writes.send(Some(job));
+    }
+
+    pub(super) async fn close(&self) {
+        self.readers.close().await;
+        let _ = self.writes.send(None);
+        self.writes.closed().await;
+    }
+}
+
+async fn write_until_closed(
+    mut connection: Connection,
+    mut queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
+    lock: File,
+    hub: &Hub,
+    clock: &Clock,
+) {
+    let mut waiting = Vec::new();
+    while queue.recv_many(&mut waiting, WRITES_PER_COMMIT).await > 0 {
+        let closing = waiting.iter().any(Option::is_none);
+        writer::commit(&mut connection, waiting.drain(..).flatten().collect(), hub, clock).await;
+        if closing {
+            break;
+        }
+    }
+    if let Link::SqliteWriter(link) = connection.link
+        && let Err(error) = link.close().await
+    {
+        tracing::warn!(%error, "the database did not close cleanly");
+    }
+    // Before the queue, whose end tells `close` that another server may start.
+    let _ = lock.unlock();
+}

@@ -1,0 +1,239 @@
+//! Threads. A write locks the thread, changes it in memory, and saves it with its new events.
+
+use serde::Serialize;
+
+use super::connection::{Arg, Row, args, placeholders};
+use super::{Change, ClaimTerms, Connection, Event, NewEvent, Page, Result, StoreError};
+use crate::clock::Timestamp;
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Thread {
+    #[serde(skip)]
+    pub(super) pk: i64,
+    pub(crate) id: String,
+    pub(crate) agent: String,
+    pub(crate) user_id: String,
+    /// The turn that is running.
+    pub(crate) turn_id: Option<String>,
+    /// How many turns wait behind it.
+    pub(crate) queued: i64,
+    pub(crate) last_event: i64,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+/// The right to run a thread's current turn, for as long as the thread's fence is this one.
+#[derive(Debug)]
+pub(crate) struct TurnClaim {
+    pub(crate) thread_pk: i64,
+    pub(crate) thread_id: String,
+    pub(crate) agent: String,
+    pub(crate) user_id: String,
+    pub(crate) turn_id: String,
+    pub(crate) fence: i64,
+    /// Counting this one, since the turn last recorded progress.
+    pub(crate) attempts: i64,
+    /// Claimed in the commit that started the turn, which therefore has no journal.
+    pub(crate) is_fresh: bool,
+}
+
+pub(crate) struct LockedThread {
+    pub(crate) thread: Thread,
+    pub(super) last_turn: i64,
+    deferred: i64,
+    node: Option<String>,
+    fence: i64,
+    attempts: i64,
+    new_events: Vec<Event>,
+    now: Timestamp,
+}
+
+const COLUMNS: &str = "pk, id, agent, user_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts";
+
+impl LockedThread {
+    fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
+        Ok(Self {
+            thread: Thread {
+                pk: row.get("pk")?,
+                id: row.get("id")?,
+                agent: row.get("agent")?,
+                user_id: row.get("user_id")?,
+                turn_id: row.get("turn_id")?,
+                queued: row.get("queued")?,
+                last_event: row.get("last_event")?,
+                created_at: row.time("created_at")?,
+                updated_at: row.time("updated_at")?,
+            },
+            last_turn: row.get("last_turn")?,
+            deferred: row.get("deferred")?,
+            node: row.get("node")?,
+            fence: row.get("fence")?,
+            attempts: row.get("attempts")?,
+            new_events: Vec::new(),
+            now,
+        })
+    }
+
+    /// Gives the event's number.
+    pub(crate) fn append(&mut self, event: NewEvent) -> i64 {
+        self.thread.last_event += 1;
+        self.new_events.push(event.numbered(Some(self.thread.id.clone()), self.thread.last_event, self.now));
+        self.thread.last_event
+    }
+
+    /// Changes the current turn, and raises the fence against whoever held the last one. With a `node`, that
+    /// node holds the new turn.
+    pub(crate) fn set_turn(&mut self, turn_id: Option<String>, node: Option<&str>) -> Option<TurnClaim> {
+        self.node = node.filter(|_| turn_id.is_some()).map(str::to_owned);
+        self.thread.turn_id = turn_id;
+        self.fence += 1;
+        self.attempts = i64::from(self.node.is_some());
+        self.claim(true)
+    }
+
+    /// Forgets the turn's earlier interruptions, since it has got further.
+    pub(crate) fn note_progress(&mut self) {
+        self.attempts = 1;
+    }
+
+    fn claim(&self, is_fresh: bool) -> Option<TurnClaim> {
+        let Thread { pk, id, agent, user_id, turn_id, .. } = &self.thread;
+        Some(TurnClaim {
+            turn_id: self.node.as_ref().and(turn_id.clone())?,
+            thread_pk: *pk,
+            thread_id: id.clone(),
+            agent: agent.clone(),
+            user_id: user_id.clone(),
+            fence: self.fence,
+            attempts: self.attempts,
+            is_fresh,
+        })
+    }
+}
+
+impl Connection {
+    async fn select_threads(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<LockedThread>> {
+        let now = self.now;
+        self.all(format!("SELECT {COLUMNS} FROM threads {ending}"), args, |row| {
+            LockedThread::from_row(row, now)
+        })
+        .await
+    }
+
+    pub(crate) async fn thread(&mut self, id: &str) -> Result<Option<Thread>> {
+        Ok(self.select_threads("WHERE id = $1", args![id]).await?.pop().map(|found| found.thread))
+    }
+
+    /// Oldest first. `None` if the page's cursor names no thread.
+    pub(crate) async fn threads(
+        &mut self,
+        agent: Option<&str>,
+        user_id: Option<&str>,
+        page: Page<&str>,
+    ) -> Result<Option<Vec<Thread>>> {
+        let after = match page.after {
+            "" => Some(0),
+            id => self.thread(id).await?.map(|thread| thread.pk),
+        };
+        let Some(after) = after else { return Ok(None) };
+        let of_user = if user_id.is_some() { "user_id = $3" } else { "$3 IS NULL" };
+        let ending =
+            format!("WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} ORDER BY pk LIMIT $4");
+        let found = self.select_threads(&ending, args![after, agent, user_id, page.limit]).await?;
+        Ok(Some(found.into_iter().map(|found| found.thread).collect()))
+    }
+
+    pub(crate) async fn lock_thread(&mut self, id: &str) -> Result<Option<LockedThread>> {
+        Ok(self.select_threads(&format!("WHERE id = $1 {}", self.for_update()), args![id]).await?.pop())
+    }
+
+    /// Fails as stale unless the claim still holds.
+    pub(crate) async fn lock_claimed_thread(&mut self, claim: &TurnClaim) -> Result<LockedThread> {
+        let ending = format!("WHERE pk = $1 AND fence = $2 AND turn_id = $3 {}", self.for_update());
+        let mut found =
+            self.select_threads(&ending, args![claim.thread_pk, claim.fence, &claim.turn_id]).await?;
+        found.pop().ok_or(StoreError::Stale)
+    }
+
+    /// Of two transactions that make one thread, the second fails and runs again.
+    pub(crate) async fn insert_thread(
+        &mut self,
+        id: &str,
+        agent: &str,
+        user_id: &str,
+    ) -> Result<LockedThread> {
+        let now = self.now;
+        let sql = format!(
+            "INSERT INTO threads (id, agent, user_id, created_at, updated_at) VALUES ($1, $2, $3, $4, $4)
+             RETURNING {COLUMNS}"
+        );
+        self.one(sql, args![id, agent, user_id, now], |row| LockedThread::from_row(row, now)).await
+    }
+
+    pub(crate) async fn save_thread(&mut self, locked: LockedThread) -> Result<()> {
+        let LockedThread { thread, last_turn, deferred, node, fence, attempts, new_events, now } = locked;
+        let Thread { pk, turn_id, queued, last_event, .. } = thread;
+        let sql =
+            "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
+                   node = $7, fence = $8, attempts = $9, updated_at = $10 WHERE pk = $1";
+        let args = args![pk, &turn_id, queued, last_event, last_turn, deferred, &node, fence, attempts, now];
+        self.execute(sql, args).await?;
+        if turn_id.is_some() && node.is_none() {
+            self.changes.push(Change::Work);
+        }
+        self.insert_events(Some(pk), new_events).await
+    }
+
+    /// Claims current turns that no node holds: those interrupted least first, then the oldest.
+    pub(crate) async fn claim_turns(&mut self, terms: ClaimTerms<'_>) -> Result<Vec<TurnClaim>> {
+        let sql = format!(
+            "UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1 WHERE pk IN (
+                 SELECT pk FROM threads
+                 WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent IN ({})
+                 ORDER BY attempts, updated_at LIMIT $4 {})
+             RETURNING {COLUMNS}",
+            placeholders(5, terms.known.len()),
+            self.skip_locked(),
+        );
+        let now = self.now;
+        let claims =
+            self.all(sql, &terms.args(), |row| Ok(LockedThread::from_row(row, now)?.claim(false))).await?;
+        Ok(claims.into_iter().flatten().collect())
+    }
+
+    /// Keeps what a run said until the current turn ends.
+    pub(crate) async fn defer_message(
+        &mut self,
+        locked: &mut LockedThread,
+        run_id: &str,
+        content: &str,
+    ) -> Result<()> {
+        locked.deferred += 1;
+        let sql = "INSERT INTO deferred_messages (thread_pk, number, run_id, data) VALUES ($1, $2, $3, $4)";
+        let data = serde_json::to_string(content)?;
+        self.execute(sql, args![locked.thread.pk, locked.deferred, run_id, &data]).await.map(drop)
+    }
+
+    /// Removes the deferred messages, and gives each one's run and content, in order.
+    pub(crate) async fn take_deferred_messages(
+        &mut self,
+        locked: &mut LockedThread,
+    ) -> Result<Vec<(String, String)>> {
+        if std::mem::take(&mut locked.deferred) == 0 {
+            return Ok(Vec::new());
+        }
+        let sql = "DELETE FROM deferred_messages WHERE thread_pk = $1 RETURNING number, run_id, data";
+        let read = |row: &Row| Ok((row.get::<i64>("number")?, (row.get("run_id")?, row.json("data")?)));
+        let mut messages = self.all(sql, args![locked.thread.pk], read).await?;
+        messages.sort_by_key(|(number, _)| *number);
+        Ok(messages.into_iter().map(|(_, message)| message).collect())
+    }
+}
+
+impl<'a> ClaimTerms<'a> {
+    /// The node, the range of attempts, the limit, and from `$5` the known names.
+    pub(super) fn args(&self) -> Vec<Arg<'a>> {
+        let fixed = *args![self.node, self.attempts.start, self.attempts.end, self.limit];
+        fixed.into_iter().chain(self.known.iter().map(Arg::from)).collect()
+    }
+}

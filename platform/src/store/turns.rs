@@ -1,0 +1,142 @@
+//! Turns, which are also each thread's queue.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::connection::{Row, args};
+use super::{Change, Connection, Failure, LockedThread, MessageData, Result};
+use crate::clock::Timestamp;
+use crate::usage::Usage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TurnStatus {
+    Queued,
+    Running,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl TurnStatus {
+    pub(crate) fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// How a turn stands, or how it ended.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct TurnOutcome {
+    pub(crate) id: String,
+    pub(crate) thread_id: String,
+    pub(crate) status: TurnStatus,
+    pub(crate) reply: Option<MessageData>,
+    pub(crate) error: Option<Failure>,
+    pub(crate) usage: Usage,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Turn {
+    #[serde(flatten)]
+    pub(crate) outcome: TurnOutcome,
+    created_at: Timestamp,
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+}
+
+impl Connection {
+    pub(crate) async fn turn(&mut self, id: &str) -> Result<Option<Turn>> {
+        let sql =
+            "SELECT t.id AS thread_id, u.status, e.data AS reply, u.error, u.input_tokens, u.output_tokens,
+                          u.created_at, u.started_at, u.ended_at
+                   FROM turns u JOIN threads t ON t.pk = u.thread_pk
+                   LEFT JOIN events e ON e.thread_pk = u.thread_pk AND e.number = u.reply_event
+                   WHERE u.id = $1";
+        let read = |row: &Row| {
+            Ok(Turn {
+                outcome: TurnOutcome {
+                    id: id.to_owned(),
+                    thread_id: row.get("thread_id")?,
+                    status: row.variant("status")?,
+                    reply: row.json("reply")?,
+                    error: row.json("error")?,
+                    usage: Usage {
+                        input_tokens: row.get("input_tokens")?,
+                        output_tokens: row.get("output_tokens")?,
+                    },
+                },
+                created_at: row.time("created_at")?,
+                started_at: row.optional_time("started_at")?,
+                ended_at: row.optional_time("ended_at")?,
+            })
+        };
+        self.optional(sql, args![id], read).await
+    }
+
+    /// Adds a turn to the end of the queue with its input or, with none, as one that starts now.
+    pub(crate) async fn insert_turn(
+        &mut self,
+        locked: &mut LockedThread,
+        id: &str,
+        queued: Option<&str>,
+    ) -> Result<()> {
+        locked.last_turn += 1;
+        locked.thread.queued += i64::from(queued.is_some());
+        let (status, started_at) =
+            if queued.is_some() { ("queued", None) } else { ("running", Some(self.now)) };
+        let sql = "INSERT INTO turns (id, thread_pk, number, status, input, created_at, started_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let args = args![id, locked.thread.pk, locked.last_turn, status, queued, self.now, started_at];
+        self.execute(sql, args).await.map(drop)
+    }
+
+    /// Marks the first queued turn as running, and gives its id and its input.
+    pub(crate) async fn dequeue_turn(
+        &mut self,
+        locked: &mut LockedThread,
+    ) -> Result<Option<(String, String)>> {
+        if locked.thread.queued == 0 {
+            return Ok(None);
+        }
+        locked.thread.queued -= 1;
+        // From the end, so that the turns which are long over are never read.
+        let sql = "SELECT id, input FROM turns WHERE thread_pk = $1 AND status = 'queued'
+                   ORDER BY number DESC LIMIT 1 OFFSET $2";
+        let read = |row: &Row| Ok((row.get::<String>("id")?, row.get("input")?));
+        let (id, input) = self.one(sql, args![locked.thread.pk, locked.thread.queued], read).await?;
+        let sql = "UPDATE turns SET status = 'running', input = NULL, started_at = $2 WHERE id = $1";
+        self.execute(sql, args![&id, self.now]).await?;
+        Ok(Some((id, input)))
+    }
+
+    /// `reply_event` is the number of the outcome's reply in the log.
+    pub(crate) async fn end_turn(&mut self, outcome: TurnOutcome, reply_event: Option<i64>) -> Result<()> {
+        let TurnOutcome { id, status, error, usage, .. } = &outcome;
+        let error = error.as_ref().map(serde_json::to_string).transpose()?;
+        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, input_tokens = $5, output_tokens = $6,
+                   ended_at = $7 WHERE id = $1";
+        let args = args![
+            id,
+            status.as_str(),
+            reply_event,
+            &error,
+            usage.input_tokens,
+            usage.output_tokens,
+            self.now
+        ];
+        self.execute(sql, args).await?;
+        self.changes.push(Change::TurnEnded(Arc::new(outcome)));
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Running writes in a transaction: one on PostgreSQL, and all that are waiting on SQLite.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use deskbell_sdk::internal::BoxFuture;
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+
+use super::connection::args;
+use super::{Connection, Hub, Result, StoreError, Write};
+use crate::clock::Clock;
+
+/// How often a transaction is tried when it keeps losing races.
+const RACE_TRIES: u32 = 8;
+
+/// A write with its types erased. It keeps its output until the commit decides its fate.
+pub(super) trait Job: Send {
+    fn apply<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>>;
+    fn answer(self: Box<Self>, commit: Result<()>);
+}
+
+struct TypedJob<F, Input, Output> {
+    write: F,
+    input: Arc<Input>,
+    output: Result<Output>,
+    caller: oneshot::Sender<Result<Output>>,
+}
+
+pub(super) fn job<F, Input, Output>(
+    write: F,
+    input: Arc<Input>,
+) -> (Box<dyn Job>, oneshot::Receiver<Result<Output>>)
+where
+    Input: Send + Sync + 'static,
+    Output: Send + 'static,
+    F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
+{
+    let (caller, answer) = oneshot::channel();
+    (Box::new(TypedJob { write, input, output: Err(StoreError::Closed), caller }), answer)
+}
+
+impl<F, Input, Output> Job for TypedJob<F, Input, Output>
+where
+    Input: Send + Sync,
+    Output: Send,
+    F: for<'a> Write<'a, Input, Output> + Send + Sync,
+{
+    fn apply<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let output = AssertUnwindSafe((self.write)(connection, &self.input)).catch_unwind().await;
+            self.output = Ok(output.map_err(|_| StoreError::Malformed("a write panicked on it".into()))??);
+            Ok(())
+        })
+    }
+
+    fn answer(self: Box<Self>, commit: Result<()>) {
+        // The caller may have stopped waiting.
+        let _ = self.caller.send(commit.and(self.output));
+    }
+}
+
+/// Commits `jobs` together and answers each. One that fails is left out, and the rest run again without it:
+/// failures are rare, and a savepoint around each job would cost two more statements every time.
+pub(super) async fn commit(
+    connection: &mut Connection,
+    mut jobs: Vec<Box<dyn Job>>,
+    hub: &Hub,
+    clock: &Clock,
+) {
+    let mut races = 0;
+    let outcome = loop {
+        connection.now = clock.now();
+        connection.changes.clear();
+        let Err((culprit, error)) = transaction(connection, &mut jobs).await else { break Ok(()) };
+        // This fails only if the database has already rolled back by itself.
+        let _ = connection.execute("ROLLBACK", args![]).await;
+        races += u32::from(error.is_race());
+        match culprit {
+            _ if error.is_race() && races < RACE_TRIES => {}
+            Some(index) if jobs.len() > 1 => jobs.remove(index).answer(Err(error)),
+            _ => break Err(error),
+        }
+    };
+    if outcome.is_ok() {
+        connection.changes.drain(..).for_each(|change| hub.publish(change));
+    }
+    jobs.into_iter().for_each(|job| job.answer(outcome.clone()));
+}
+
+/// An error comes with the index of the job that caused it, if one did.
+async fn transaction(
+    connection: &mut Connection,
+    jobs: &mut [Box<dyn Job>],
+) -> Result<(), (Option<usize>, StoreError)> {
+    let begin =
+        if connection.is_postgres() { "BEGIN ISOLATION LEVEL READ COMMITTED" } else { "BEGIN IMMEDIATE" };
+    connection.execute(begin, args![]).await.map_err(|error| (None, error))?;
+    for (index, job) in jobs.iter_mut().enumerate() {
+        job.apply(connection).await.map_err(|error| (Some(index), error))?;
+    }
+    connection.execute("COMMIT", args![]).await.map(drop).map_err(|error| (None, error))
+}

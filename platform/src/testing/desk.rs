@@ -1,0 +1,226 @@
+use std::time::{Duration, SystemTime};
+
+use deskbell_sdk::{App, Message, Result, internal};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::ScriptedModel;
+use super::process::Process;
+use crate::client::Client;
+use crate::clock::{Clock, Timestamp};
+use crate::config::{ApiKey, Config, Environment, ProviderConfig, SchemaName, Secret};
+use crate::store::{self, new_id};
+
+const API_KEY: &str = "test-api-key";
+const SETTLE_TIME: Duration = Duration::from_secs(60);
+const SETTLE_POLL: Duration = Duration::from_millis(2);
+
+/// How a [`Desk`] is set up, from [`Desk::builder`].
+#[must_use]
+pub struct DeskBuilder {
+    app: App,
+    config: String,
+    has_model: bool,
+    time: Option<SystemTime>,
+}
+
+impl DeskBuilder {
+    /// The text of a `deskbell.toml`. Its address, keys and storage are replaced by the desk's own. The
+    /// scripted model is the provider `scripted`, and `${MODEL_URL}` is its address.
+    pub fn config(self, toml: impl Into<String>) -> Self {
+        Self { config: toml.into(), ..self }
+    }
+
+    /// Leaves the alias `default` unset, as on a first start with no key.
+    pub fn without_model(self) -> Self {
+        Self { has_model: false, ..self }
+    }
+
+    /// Starts the clock at `time`. It runs on from there.
+    pub fn time(self, time: impl Into<SystemTime>) -> Self {
+        Self { time: Some(time.into()), ..self }
+    }
+
+    /// Fails with the message that `deskbell serve` would print.
+    pub async fn start(self) -> Result<Desk> {
+        let (model, folder, clock) = (ScriptedModel::start().await?, TempDir::new()?, Clock::settable());
+        if let Some(time) = self.time {
+            clock.set(time.into());
+        }
+        let environment = Environment::from_iter([("MODEL_URL".to_owned(), model.url().to_owned())]);
+        let mut config = Config::parse(&self.config, "deskbell.toml", &environment)?;
+        config.listen = "127.0.0.1:0".into();
+        config.data_dir = folder.path().to_owned();
+        config.api_keys.get_or_insert_default().push(ApiKey::try_from(API_KEY.to_owned())?);
+        config.database =
+            std::env::var("DESKBELL_TEST_DATABASE").ok().filter(|url| !url.is_empty()).map(Secret::new);
+        config.database_schema = SchemaName::try_from(new_id("test"))?;
+        let scripted = ProviderConfig {
+            base_url: Some(model.url().to_owned().try_into()?),
+            ..ProviderConfig::default()
+        };
+        config.providers.entry("scripted".into()).or_insert(scripted);
+        if self.has_model && !config.models.contains_key("default") {
+            config.set_default_model("scripted/model".into());
+        }
+        let mut desk =
+            Desk { process: None, app: self.app, config, environment, clock, model, _folder: folder };
+        desk.restart().await?;
+        Ok(desk)
+    }
+}
+
+/// A real server for one test. See the [module's example](super).
+pub struct Desk {
+    process: Option<Process>,
+    app: App,
+    config: Config,
+    environment: Environment,
+    clock: Clock,
+    model: ScriptedModel,
+    _folder: TempDir,
+}
+
+impl Desk {
+    /// Starts `app` with the scripted model as its default.
+    pub async fn start(app: App) -> Result<Self> {
+        Self::builder(app).start().await
+    }
+
+    /// As [`start`](Self::start), with options.
+    pub fn builder(app: App) -> DeskBuilder {
+        DeskBuilder { app, config: String::new(), has_model: true, time: None }
+    }
+
+    /// The model, to tell it what to answer and to see what it was asked.
+    pub fn model(&self) -> &ScriptedModel {
+        &self.model
+    }
+
+    /// The server's address, for requests of your own. It changes with each restart.
+    pub fn url(&self) -> Result<String> {
+        Ok(self.process()?.server.local_url())
+    }
+
+    /// An admin key.
+    pub fn api_key(&self) -> &str {
+        API_KEY
+    }
+
+    /// Sends a message and gives the reply. A failed turn is an error with its cause.
+    pub async fn chat(&self, agent: &str, thread_id: &str, message: &str) -> Result<String> {
+        let client = self.client()?;
+        let request = client.post(
+            &format!("/v1/agents/{agent}/chat"),
+            &json!({ "thread_id": thread_id, "message": message }),
+        );
+        let answer: Value = client.send(request).await?.json().await?;
+        Ok(answer["reply"]["content"].as_str().ok_or("the server stopped before it replied")?.to_owned())
+    }
+
+    /// All that the user has seen, once the desk has [settled](Self::settle).
+    pub async fn messages(&self, thread_id: &str) -> Result<Vec<Message>> {
+        self.settle().await?;
+        let messages = self.client()?.messages(thread_id, 0).await?;
+        Ok(messages
+            .into_iter()
+            .map(|message| internal::message(message.role, message.content.into(), None))
+            .collect())
+    }
+
+    /// Waits until every turn has ended and every run has ended or parked.
+    pub async fn settle(&self) -> Result<()> {
+        let process = self.process()?;
+        let runtime = process.server.runtime.clone();
+        let settled = process.query(async move {
+            while !runtime.store.read().await?.is_idle().await? {
+                tokio::time::sleep(SETTLE_POLL).await;
+            }
+            Ok(())
+        });
+        tokio::time::timeout(SETTLE_TIME, settled)
+            .await
+            .map_err(|_| "turns or runs were still at work after a minute")?
+    }
+
+    /// The time on the desk's clock.
+    pub fn now(&self) -> SystemTime {
+        self.clock.now().into()
+    }
+
+    /// Lets `duration` pass: the clock stops at each time at which a run wakes, and the desk settles there.
+    pub async fn advance(&self, duration: Duration) -> Result<()> {
+        let (process, end) = (self.process()?, self.clock.now().after(duration));
+        loop {
+            self.settle().await?;
+            if self.clock.now() >= end {
+                return Ok(());
+            }
+            let runtime = process.server.runtime.clone();
+            let next_wake =
+                process.query(async move { runtime.store.read().await?.next_wake().await }).await?;
+            self.clock.set(next_wake.map_or(end, |wake| wake.min(end)).max(self.clock.now()));
+        }
+    }
+
+    /// Sets the clock at once, without waiting for anything. Work in hand that this takes past its time limit
+    /// times out.
+    pub fn set_time(&self, time: impl Into<SystemTime>) {
+        self.clock.set(Timestamp::from(time.into()));
+    }
+
+    /// Stops the server at once, as `kill -9` would. [`restart`](Self::restart) brings it back.
+    pub async fn crash(&mut self) -> Result<()> {
+        if let Some(process) = self.process.take() {
+            process.kill().await;
+        }
+        if let Some(url) = &self.config.database {
+            store::end_leases(url.expose(), &self.config.database_schema).await?;
+        }
+        Ok(())
+    }
+
+    /// Starts the server again on the same data, after shutting it down in good order if it is running.
+    pub async fn restart(&mut self) -> Result<()> {
+        if let Some(process) = self.process.take() {
+            process.stop().await?;
+        }
+        let (config, environment) = (self.config.clone(), self.environment.clone());
+        self.process = Some(Process::start(self.app.clone(), config, environment, self.clock.clone()).await?);
+        Ok(())
+    }
+
+    /// As [`restart`](Self::restart), with new code.
+    pub async fn deploy(&mut self, app: App) -> Result<()> {
+        self.app = app;
+        self.restart().await
+    }
+
+    fn process(&self) -> Result<&Process> {
+        Ok(self.process.as_ref().ok_or("the desk is not running: call `restart`")?)
+    }
+
+    fn client(&self) -> Result<Client> {
+        Client::new(self.url()?, Secret::new(API_KEY))
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        let (process, config) = (self.process.take(), self.config.clone());
+        // On another thread, since this one may be a runtime's, which must not block on a future.
+        let clean_up = std::thread::spawn(move || -> Result<()> {
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+                if let Some(process) = process {
+                    // A test that failed may have left code blocking one of the server's threads.
+                    tokio::time::timeout(SETTLE_TIME, process.kill()).await?;
+                }
+                if let Some(url) = &config.database {
+                    store::drop_schema(url.expose(), &config.database_schema).await?;
+                }
+                Ok(())
+            })
+        });
+        let _ = clean_up.join();
+    }
+}

@@ -1,0 +1,26 @@
+//! Test an app through its front door, on a real database, with a scripted model and a clock to move.
+//!
+//! ```
+//! use deskbell_platform::testing::Desk;
+//! use deskbell_sdk::*;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<()> {
+//! let faq = chat_agent("faq", async |turn: Turn| turn.submit(turn.messages()).await);
+//! let desk = Desk::start(App::new().agent(faq)).await?;
+//! desk.model().says("We open at nine.");
+//! assert_eq!(desk.chat("faq", "my-thread", "When do you open?").await?, "We open at nine.");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Each desk has a SQLite database of its own or, if `DESKBELL_TEST_DATABASE` holds a PostgreSQL URL, a
+//! schema of its own there. Nothing else is read from the environment.
+
+mod desk;
+mod model;
+mod process;
+mod strict;
+
+pub use desk::{Desk, DeskBuilder};
+pub use model::ScriptedModel;
