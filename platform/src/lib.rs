@@ -28,3 +28,10 @@ mod usage;
 pub fn run(app: deskbell_sdk::App) -> std::process::ExitCode {
     cli::run(app)
 }
+
+/// The manual's examples are compiled and run with this crate's own.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/agents.md")]
+#[doc = include_str!("../../docs/workflows.md")]
+struct Manual;
