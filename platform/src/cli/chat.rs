@@ -1,7 +1,10 @@
 //! `deskbell chat`. It always talks over HTTP, to a server of its own if there is no other.
 
+use std::io::IsTerminal;
+
 use deskbell_sdk::{App, Result};
 use serde_json::Value;
+use tokio::sync::watch;
 use tracing::level_filters::LevelFilter;
 
 use super::HOW_TO_ADD_A_MODEL;
@@ -41,11 +44,26 @@ pub(super) async fn chat(app: App, arguments: Arguments) -> Result<()> {
         None => start_or_join(app, &arguments.settings, &environment).await?,
     };
     let mut stop_requests = StopRequests::listen()?;
-    let result = talk(client, arguments, &mut stop_requests).await;
+    let ctrl_c = watch::Sender::new(());
+    let result = tokio::select! {
+        result = talk(client, arguments, &ctrl_c) => result,
+        result = told_to_leave(&mut stop_requests, &ctrl_c) => result,
+    };
     if let Some(server) = own_server {
         server.stop(stop_requests.next()).await;
     }
     result
+}
+
+/// A person's Ctrl-C goes to the answer that is listening for one. Any other request ends the conversation,
+/// whatever it is waiting for.
+async fn told_to_leave(stop_requests: &mut StopRequests, ctrl_c: &watch::Sender<()>) -> Result<()> {
+    if !std::io::stdin().is_terminal() {
+        stop_requests.next().await;
+        return Err("interrupted".into());
+    }
+    while stop_requests.next_is_ctrl_c().await && ctrl_c.send(()).is_ok() {}
+    Ok(())
 }
 
 fn connect(url: &HttpUrl, settings: &Settings, environment: &Environment) -> Result<Client> {
@@ -85,7 +103,7 @@ async fn start_or_join(
     }
 }
 
-async fn talk(client: Client, arguments: Arguments, stop_requests: &mut StopRequests) -> Result<()> {
+async fn talk(client: Client, arguments: Arguments, ctrl_c: &watch::Sender<()>) -> Result<()> {
     // Short enough to type again. Its end is the random part of an id.
     let thread_id = arguments.thread.unwrap_or_else(|| format!("chat-{}", &new_id("")[25..]));
     let thread: Option<Value> = client.find(client.get(&format!("/v1/threads/{thread_id}"))).await?;
@@ -114,5 +132,5 @@ async fn talk(client: Client, arguments: Arguments, stop_requests: &mut StopRequ
     Screen::note(&format!(
         "You are talking to {agent}. Ctrl-C stops an answer, and Ctrl-D leaves.\nTo come back: chat --thread {thread_id}\n"
     ));
-    Conversation::new(client, agent, thread_id, arguments.user).hold(thread.is_some(), stop_requests).await
+    Conversation::new(client, agent, thread_id, arguments.user).hold(thread.is_some(), ctrl_c).await
 }

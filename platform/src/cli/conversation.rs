@@ -8,15 +8,16 @@ use deskbell_sdk::Result;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use super::screen::Screen;
-use super::signals::StopRequests;
 use crate::client::Client;
 
 const RECONNECT_WAIT: Duration = Duration::from_secs(1);
 /// How long a script's next line, or leaving, waits for runs that are about to speak.
 const RUNS_WAIT: Duration = Duration::from_secs(5);
+/// How long a person's prompt waits for them, so that a quick run does not speak into it.
+const PROMPT_WAIT: Duration = Duration::from_millis(250);
 const RUNS_POLL: Duration = Duration::from_millis(25);
 
 pub(super) struct Conversation {
@@ -39,11 +40,7 @@ impl Conversation {
         Self { client, screen, agent, thread_id, user, cursor: 0, shown_turns: HashSet::new(), events: None }
     }
 
-    pub(super) async fn hold(
-        mut self,
-        mut thread_exists: bool,
-        stop_requests: &mut StopRequests,
-    ) -> Result<()> {
+    pub(super) async fn hold(mut self, mut thread_exists: bool, ctrl_c: &watch::Sender<()>) -> Result<()> {
         let mut lines = read_lines();
         loop {
             if thread_exists {
@@ -52,7 +49,6 @@ impl Conversation {
             self.screen.prompt();
             let line = tokio::select! {
                 line = lines.recv() => line,
-                () = stop_requests.next() => None,
                 () = self.news(), if thread_exists => continue,
             };
             let Some(line) = line else { break };
@@ -60,32 +56,30 @@ impl Conversation {
             if line.trim().is_empty() {
                 continue;
             }
-            match self.send(&line, stop_requests).await {
+            match self.send(&line, ctrl_c).await {
                 Ok(()) => thread_exists = true,
                 Err(error) if self.screen.is_interactive => Screen::note(&format!("error: {error}")),
                 Err(error) => return Err(error),
             }
-            if !self.screen.is_interactive {
-                self.wait_for_runs().await;
-            }
+            self.wait_for_runs(if self.screen.is_interactive { PROMPT_WAIT } else { RUNS_WAIT }).await;
         }
         if thread_exists {
-            self.wait_for_runs().await;
+            self.wait_for_runs(RUNS_WAIT).await;
             self.show_news().await;
         }
-        self.screen.end_line();
         Ok(())
     }
 
-    async fn send(&mut self, line: &str, stop_requests: &mut StopRequests) -> Result<()> {
+    async fn send(&mut self, line: &str, ctrl_c: &watch::Sender<()>) -> Result<()> {
         let body = json!({ "message": line, "thread_id": self.thread_id, "user": self.user });
         let mut events =
             self.client.stream(self.client.post(&format!("/v1/agents/{}/chat", self.agent), &body)).await?;
-        let mut turn_id = String::new();
+        let (mut turn_id, mut first_ctrl_c) = (String::new(), None::<watch::Receiver<()>>);
         loop {
             let event = tokio::select! {
                 event = events.next() => event,
-                () = stop_requests.next(), if !turn_id.is_empty() => {
+                Some(()) = async { first_ctrl_c.as_mut()?.changed().await.ok() } => {
+                    first_ctrl_c = None;
                     // If it is too late for that, the answer is about to come.
                     let _ = self.client.send(self.client.post(&format!("/v1/turns/{turn_id}/cancel"), &json!({}))).await;
                     continue;
@@ -93,12 +87,17 @@ impl Conversation {
             };
             let Some(event) = event else {
                 self.screen.end_line();
+                if !self.screen.is_interactive {
+                    return Err("the connection was lost; resume the thread to see the answer".into());
+                }
                 Screen::note("The connection was lost. The answer is shown once the server is back.");
                 return Ok(());
             };
             let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
             match text("/name") {
-                "turn.accepted" => turn_id = text("/turn_id").to_owned(),
+                "turn.accepted" => {
+                    (turn_id, first_ctrl_c) = (text("/turn_id").to_owned(), Some(ctrl_c.subscribe()))
+                }
                 "text" => self.screen.stream(text("/data/text")),
                 "text.reset" => self.screen.end_line(),
                 "tool.started" => {
@@ -151,14 +150,14 @@ impl Conversation {
         }
     }
 
-    async fn wait_for_runs(&self) {
+    async fn wait_for_runs(&self, limit: Duration) {
         let path = format!("/v1/runs?thread_id={}&status=running", self.thread_id);
         let wait = async {
             while self.client.list::<Value>(&path, "").await.is_ok_and(|runs| !runs.is_empty()) {
                 tokio::time::sleep(RUNS_POLL).await;
             }
         };
-        let _ = tokio::time::timeout(RUNS_WAIT, wait).await;
+        let _ = tokio::time::timeout(limit, wait).await;
     }
 }
 

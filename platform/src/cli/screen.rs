@@ -76,6 +76,12 @@ impl Screen {
     }
 }
 
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.end_line();
+    }
+}
+
 fn print(text: &str) {
     let mut output = std::io::stdout().lock();
     // A reader that has gone, such as `head`, is no reason to fail.

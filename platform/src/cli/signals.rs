@@ -19,13 +19,17 @@ impl StopRequests {
     }
 
     pub(super) async fn next(&mut self) {
+        self.next_is_ctrl_c().await;
+    }
+
+    pub(super) async fn next_is_ctrl_c(&mut self) -> bool {
         #[cfg(unix)]
         let [interrupt, terminate] = &mut self.signals;
         #[cfg(windows)]
         let (interrupt, terminate) = &mut self.signals;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = interrupt.recv() => true,
+            _ = terminate.recv() => false,
         }
     }
 }
