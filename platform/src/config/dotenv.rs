@@ -29,10 +29,14 @@ impl Environment {
             return Ok(());
         }
         let mut in_file = BTreeMap::new();
-        for (line, number) in text_file::read(path)?.lines().map(str::trim).zip(1..) {
+        let text = text_file::read(path)?;
+        let mut lines = text.lines().zip(1..);
+        while let Some((line, number)) = lines.next() {
+            let line = line.trim_start();
             if !line.is_empty() && !line.starts_with('#') {
                 let at_line = |cause| ConfigError(format!("{}, line {number}: {cause}", path.display()));
-                let (name, value) = parse_line(line).map_err(at_line)?;
+                let (name, value) =
+                    parse_line(line, lines.by_ref().map(|(line, _)| line)).map_err(at_line)?;
                 in_file.insert(name.to_owned(), value);
             }
         }
@@ -48,7 +52,11 @@ impl FromIterator<(String, String)> for Environment {
     }
 }
 
-fn parse_line(line: &str) -> Result<(&str, String), &'static str> {
+/// A quoted value, such as a private key, may go on into `later_lines`.
+fn parse_line<'a>(
+    line: &'a str,
+    mut later_lines: impl Iterator<Item = &'a str>,
+) -> Result<(&'a str, String), &'static str> {
     let line = line.strip_prefix("export ").unwrap_or(line);
     let (name, raw) = line.split_once('=').ok_or("expected NAME=value")?;
     let name = name.trim();
@@ -68,7 +76,12 @@ fn parse_line(line: &str) -> Result<(&str, String), &'static str> {
     };
     let mut value = String::new();
     loop {
-        match characters.next().ok_or("the value's quote is not closed on this line")? {
+        let Some(character) = characters.next() else {
+            characters = later_lines.next().ok_or("the value's quote is never closed")?.chars();
+            value.push('\n');
+            continue;
+        };
+        match character {
             character if character == quote => break,
             '\\' if quote == '"' => match characters.next() {
                 Some('n') => value.push('\n'),
@@ -80,13 +93,17 @@ fn parse_line(line: &str) -> Result<(&str, String), &'static str> {
     }
     match characters.as_str().trim_start().chars().next() {
         None | Some('#') => Ok((name, value)),
+        Some(_) if value.contains('\n') => Err("the value's quote is not closed, or there is text after it"),
         Some(_) => Err("there is text after the value's closing quote"),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::parse_line;
+    fn parse(text: &str) -> Result<(&str, String), &'static str> {
+        let mut lines = text.lines();
+        super::parse_line(lines.next().unwrap(), lines)
+    }
 
     #[test]
     fn values_are_taken_as_written() {
@@ -97,16 +114,19 @@ mod tests {
             (r"KEY=C:\desk\new", r"C:\desk\new"),
             (r#"KEY="a \"b\" # c\n" # a comment"#, "a \"b\" # c\n"),
             (r"KEY='a\n$b'", r"a\n$b"),
+            ("KEY='one \n\n# two' # a comment\nNEXT=1", "one \n\n# two"),
             ("KEY= # only a comment", ""),
         ] {
-            assert_eq!(parse_line(line), Ok(("KEY", value.to_owned())), "{line}");
+            assert_eq!(parse(line), Ok(("KEY", value.to_owned())), "{line}");
         }
     }
 
     #[test]
     fn doubtful_lines_are_refused() {
-        for line in ["just words", "=value", "A B=c", "KEY=\"open", "KEY='a' b", "KEY=“curly”"] {
-            assert!(parse_line(line).is_err(), "{line}");
+        for line in
+            ["just words", "=value", "A B=c", "KEY=\"open", "KEY='open\nNEXT='b'", "KEY='a' b", "KEY=“curly”"]
+        {
+            assert!(parse(line).is_err(), "{line}");
         }
     }
 }

@@ -1,4 +1,4 @@
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::de::Error;
@@ -22,6 +22,7 @@ pub(crate) struct Limits {
     pub(crate) tool_rounds: usize,
     #[serde(deserialize_with = "count")]
     pub(crate) calls_per_round: usize,
+    #[serde(deserialize_with = "whole_number")]
     pub(crate) model_tries: NonZeroU32,
     #[serde(deserialize_with = "duration")]
     pub(crate) turn_time: Duration,
@@ -62,14 +63,21 @@ impl Default for Limits {
     }
 }
 
-const LARGEST_COUNT: usize = 100_000_000;
+const LARGEST_COUNT: u32 = 100_000_000;
 const LONGEST_TIME: Duration = Duration::from_hours(24);
 
 fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
-    match NonZeroUsize::deserialize(deserializer) {
-        Ok(count) if count.get() <= LARGEST_COUNT => Ok(count.get()),
-        _ => Err(D::Error::custom(format!("expected a whole number from 1 to {LARGEST_COUNT}"))),
-    }
+    whole_number(deserializer).map(|count| count.get() as usize)
+}
+
+/// Also from a string, since that is the only way to take one from a variable.
+fn whole_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<NonZeroU32, D::Error> {
+    let number = match serde_json::Value::deserialize(deserializer) {
+        Ok(serde_json::Value::String(text)) => text.trim().parse().ok(),
+        other => other.ok().and_then(|value| NonZeroU32::deserialize(value).ok()),
+    };
+    (number.filter(|number| number.get() <= LARGEST_COUNT))
+        .ok_or_else(|| D::Error::custom(format!("expected a whole number from 1 to {LARGEST_COUNT}")))
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

@@ -31,12 +31,25 @@ impl Config {
 
 fn parse(text: &str, environment: &Environment) -> Result<Config, Fault> {
     let start = |error: &toml::de::Error| error.span().map(|span| span.start);
-    let mut table = DeTable::parse(text).map_err(|error| (start(&error), error.message().to_owned()))?;
+    let mut table = DeTable::parse(text).map_err(|error| {
+        let hint = start(&error).and_then(|byte| lookalike_in_line(text, byte));
+        (start(&error), format!("{}{}", error.message(), hint.unwrap_or_default()))
+    })?;
     for (_, value) in table.get_mut().iter_mut() {
         expand_all(value, environment)?;
     }
     serde_path_to_error::deserialize(toml::de::Deserializer::from(table))
         .map_err(|error| (start(error.inner()), explain(&error.path().to_string(), error.inner().message())))
+}
+
+/// Text that was copied from a web page or a document can look right and not be.
+fn lookalike_in_line(text: &str, byte: usize) -> Option<&'static str> {
+    let line_start = text.get(..byte)?.rfind('\n').map_or(0, |newline| newline + 1);
+    text[line_start..].lines().next()?.chars().find_map(|character| match character {
+        '\u{A0}' | '\u{202F}' => Some("; the line has a no-break space: use a plain one"),
+        '“' | '”' | '‘' | '’' | '„' => Some("; the line has curly quotes: use straight ones"),
+        _ => None,
+    })
 }
 
 fn expand_all(value: &mut Spanned<DeValue<'_>>, environment: &Environment) -> Result<(), Fault> {
