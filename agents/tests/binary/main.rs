@@ -1,0 +1,13 @@
+//! Tests of the real `deskbell` binary, on SQLite or, if `DESKBELL_TEST_DATABASE` holds a URL, on PostgreSQL.
+
+// They send signals.
+#![cfg(unix)]
+
+mod bad_start;
+mod chat;
+mod clinic;
+mod crash;
+mod postgres;
+mod shutdown;
+mod start;
+mod support;

@@ -1,0 +1,140 @@
+//! What only a shared database brings: several servers, leases, and connections that break.
+
+use std::cell::Cell;
+
+use futures_util::future::join_all;
+use reqwest::Url;
+
+use crate::support::{Hold, Model, Server, Site, booking_request, postgres_url, slot, wait_for, wait_until};
+
+async fn model_and_site() -> (Model, Site) {
+    assert!(postgres_url().is_some(), "set DESKBELL_TEST_DATABASE to the URL of a PostgreSQL database");
+    let model = Model::start().await;
+    let site = Site::with(&model);
+    (model, site)
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn servers_that_start_at_once_on_an_empty_schema_all_serve() {
+    let (_model, site) = model_and_site().await;
+    let servers = join_all([site.serve(), site.serve(), site.serve()]).await;
+    let sent = ["one", "two", "three"].map(String::from);
+    for (server, text) in servers.iter().zip(&sent) {
+        server.chat("ana", text).await;
+    }
+    servers[0].assert_each_handled_once("ana", &sent).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn two_servers_take_the_turns_of_one_thread_one_at_a_time() {
+    let (_model, site) = model_and_site().await;
+    let servers = [site.serve().await, site.serve().await];
+    let mut sent: Vec<_> = (0..12).map(|number| booking_request("Ana", &slot(number))).collect();
+    let callers = sent.iter().zip(servers.iter().cycle());
+    join_all(
+        callers.map(async |(text, server)| assert_eq!(server.chat("ana", text).await, format!("Re: {text}"))),
+    )
+    .await;
+
+    let log = servers[0].settled_messages("ana").await;
+    sent.sort_by_key(|text| log.iter().position(|message| message["content"] == *text));
+    servers[1].assert_each_handled_once("ana", &sent).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_server_takes_over_from_a_killed_one_but_not_from_a_slow_one() {
+    let (model, site) = model_and_site().await;
+    model.hold(Hold::Everything);
+    let mut first = site.serve().await;
+    let sent = [booking_request("Ana", &slot(0)), "thanks".into()];
+    first.queue("ana", &sent).await;
+    model.has_been_asked(1).await;
+
+    let (second, mut database) = (site.serve().await, site.database().await);
+    let well_past_one_lease = "nodes, threads WHERE lease_until > threads.updated_at + 5000";
+    wait_until("both to renew their leases", async || database.count(well_past_one_lease).await == 2).await;
+    assert_eq!(model.script.requests().len(), 1);
+
+    first.process.kill();
+    model.hold(Hold::Nothing);
+    second.assert_each_handled_once("ana", &sent).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_server_frozen_past_its_lease_writes_nothing_when_it_wakes() {
+    let (model, site) = model_and_site().await;
+    let late_answer = model.dictate();
+    model.hold(Hold::Everything);
+    let frozen = site.serve().await;
+    let sent = ["hello".to_owned()];
+    frozen.queue("ana", &sent).await;
+    model.has_been_asked(1).await;
+    frozen.process.signal("STOP");
+
+    // It wakes while its successor is still at work on the same turn, so only the fence stands in its way.
+    let successor = site.serve().await;
+    model.has_been_asked(2).await;
+    let events = successor.list("/v1/threads/ana/events").await;
+    late_answer.send("I am late.").unwrap();
+    drop(late_answer);
+    frozen.process.signal("CONT");
+    // Draining waits until it has tried to store that answer.
+    frozen.stop().await;
+    assert_eq!(successor.list("/v1/threads/ana/events").await, events);
+
+    model.hold(Hold::Nothing);
+    successor.assert_each_handled_once("ana", &sent).await;
+    assert_eq!(model.script.requests().len(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn dropped_connections_lose_and_double_nothing() {
+    const DROPS: usize = 6;
+
+    // A role of its own tells this server's connections from those of every other.
+    let (model, mut site) = model_and_site().await;
+    let (role, mut database) = (site.schema.clone(), site.database().await);
+    let sql =
+        format!("CREATE ROLE {role} LOGIN PASSWORD '{role}'; CREATE SCHEMA {role} AUTHORIZATION {role}");
+    database.execute(&sql).await;
+    let mut url = Url::parse(&postgres_url().unwrap()).unwrap();
+    url.set_username(&role).and(url.set_password(Some(&role))).unwrap();
+    site.postgres = Some(url.into());
+    site.configure(&model.settings());
+    let server = site.serve().await;
+
+    let (numbers, is_over) = (Cell::new(0), Cell::new(false));
+    let clients = ["ana", "rui", "eva"].map(async |thread| {
+        let mut sent = Vec::new();
+        while !is_over.get() {
+            let text = booking_request("Ana", &slot(numbers.replace(numbers.get() + 1)));
+            assert_eq!(chat_until_answered(&server, thread, &text).await, format!("Re: {text}"));
+            sent.push(text);
+        }
+        (thread, sent)
+    });
+    let drops = async {
+        let dropped = format!(
+            "(SELECT pg_terminate_backend(pid) AS ended FROM pg_stat_activity WHERE usename = '{role}' OFFSET 0)
+             AS connections WHERE ended"
+        );
+        for _ in 0..DROPS {
+            model.has_been_asked(model.script.requests().len() + 5).await;
+            assert!(database.count(&dropped).await > 0);
+        }
+        model.has_been_asked(model.script.requests().len() + 20).await;
+        is_over.set(true);
+    };
+    for (thread, sent) in tokio::join!(join_all(clients), drops).0 {
+        server.assert_each_handled_once(thread, &sent).await;
+    }
+}
+
+async fn chat_until_answered(server: &Server, thread: &str, text: &str) -> String {
+    wait_for("a reply", async || server.try_chat(thread, text).await.ok()).await
+}
