@@ -13,7 +13,8 @@ impl Connection {
         if self.is_postgres() { "FOR NO KEY UPDATE" } else { "" }
     }
 
-    /// As `for_update`, passing over rows that others have locked.
+    /// As `for_update`, passing over rows that others have locked. With a `LIMIT` it must be `MATERIALIZED`:
+    /// PostgreSQL may run a subquery again for each row that it updates, and find further rows each time.
     pub(super) fn skip_locked(&self) -> &'static str {
         if self.is_postgres() { "FOR NO KEY UPDATE SKIP LOCKED" } else { "" }
     }

@@ -145,11 +145,12 @@ impl Connection {
         let mut args = terms.args();
         args.push(self.now.into());
         let sql = format!(
-            "UPDATE runs SET node = $1, fence = fence + 1, attempts = attempts + 1, status = 'running' WHERE id IN (
+            "WITH chosen AS MATERIALIZED (
                  SELECT id FROM runs
                  WHERE node IS NULL AND wake_at <= ${} AND attempts >= $2 AND attempts < $3 AND workflow IN ({})
                  ORDER BY wake_at LIMIT $4 {})
-             RETURNING {COLUMNS}, fence, attempts",
+             UPDATE runs SET node = $1, fence = fence + 1, attempts = attempts + 1, status = 'running'
+             WHERE id IN (SELECT id FROM chosen) RETURNING {COLUMNS}, fence, attempts",
             args.len(),
             placeholders(5, terms.known.len()),
             self.skip_locked(),

@@ -187,11 +187,12 @@ impl Connection {
     /// Claims current turns that no node holds: those interrupted least first, then the oldest.
     pub(crate) async fn claim_turns(&mut self, terms: ClaimTerms<'_>) -> Result<Vec<TurnClaim>> {
         let sql = format!(
-            "UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1 WHERE pk IN (
+            "WITH chosen AS MATERIALIZED (
                  SELECT pk FROM threads
                  WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent IN ({})
                  ORDER BY attempts, updated_at LIMIT $4 {})
-             RETURNING {COLUMNS}",
+             UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1
+             WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",
             placeholders(5, terms.known.len()),
             self.skip_locked(),
         );
