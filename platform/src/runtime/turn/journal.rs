@@ -1,7 +1,7 @@
 //! What a turn records so that, resumed after a crash, it repeats no effect and takes the same path.
 //!
-//! A model's last answer and a read have no effect of their own. They are only noted, and are written along
-//! with the next entry that has one, so a turn without tools never writes its journal.
+//! A model's last answer, its failure and a read have no effect of their own. They are only noted, and are
+//! written along with the next entry that has one, so a turn without tools never writes its journal.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::models::{Answer, CallResult, Round};
-use crate::store::{Changes, Connection, Found, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
+use crate::store::{Changes, Connection, Failure, Found, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
 use crate::usage::Usage;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ use crate::usage::Usage;
 pub(super) enum Entry {
     /// Named `submit/{number}/round/{number}`. `tools` are those that it called and that were on offer.
     Answer { answer: Answer, tools: Vec<String> },
+    /// In place of an answer: why the submit failed, which `execute` may have got past.
+    NoAnswer { error: Failure, usage: Usage },
     /// Named by [`call_name`]. `changes` are the call's changes to the thread's state.
     Result { result: CallResult, changes: Changes },
     /// What `execute` read of records that others may change.
@@ -117,6 +119,9 @@ impl Summary {
         let unfinished =
             CallResult::error("The turn ended before this call did. It may or may not have had its effect.");
         for JournalEntry { name, entry, .. } in entries {
+            if let Entry::NoAnswer { usage, .. } = entry {
+                summary.usage += *usage;
+            }
             let Entry::Answer { answer, .. } = entry else { continue };
             summary.usage += answer.usage;
             if !answer.calls.is_empty() {
@@ -177,6 +182,6 @@ fn tool_events(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEve
             let data = json!({ "call": name, "result": result.content, "is_error": result.is_error });
             Ok(vec![NewEvent::new("tool.done", &data)?])
         }
-        Entry::Read(_) | Entry::Start => Ok(Vec::new()),
+        Entry::NoAnswer { .. } | Entry::Read(_) | Entry::Start => Ok(Vec::new()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use deskbell_sdk::internal::{SubmitRequest, ToolDefinition, error};
+use deskbell_sdk::internal::{SubmitRequest, ToolDefinition};
 use deskbell_sdk::{ErrorKind, Reply, Result};
 
 use super::call::run_calls;
@@ -13,6 +13,7 @@ use crate::models::{Answer, DEFAULT_ALIAS, Listener, Model, Prompt, PromptMessag
 use crate::runtime::registry::check_tools;
 use crate::runtime::{lasting, lock};
 use crate::store::{Change, TextChunk};
+use crate::usage::Usage;
 
 pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Result<Reply> {
     let submit_name = lock(&turn.journal).next_name("submit");
@@ -64,10 +65,10 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
 
 fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> Result<Option<Answer>> {
     turn.check_fit()?;
-    let Some(Entry::Answer { answer, tools }) =
-        lock(&turn.journal).replay(name).map(|recorded| recorded.entry)
-    else {
-        return Ok(None);
+    let (answer, tools) = match lock(&turn.journal).replay(name).map(|recorded| recorded.entry) {
+        Some(Entry::Answer { answer, tools }) => (answer, tools),
+        Some(Entry::NoAnswer { error, .. }) => return Err(lasting(error.kind, error.message)),
+        _ => return Ok(None),
     };
     match tools.iter().find(|called| !offered.iter().any(|tool| tool.name == **called)) {
         Some(gone) => {
@@ -80,25 +81,22 @@ fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> R
 /// Asks the model. An answer that calls tools is recorded before any of them runs.
 async fn ask(turn: &ActiveTurn, name: &str, model: &Model, prompt: &Prompt<'_>) -> Result<Answer> {
     let runtime = &turn.runtime;
-    let answer = model.answer(prompt, turn, &runtime.clock, &runtime.limits).await;
-    let mut answer = answer
-        .map_err(|cause| error(ErrorKind::Model, format!("the model `{}` failed: {cause}", model.id)))?;
-    let is_past_limit = !prompt.may_call && !answer.calls.is_empty();
-    if is_past_limit {
-        // It is still noted, for its usage.
-        answer.calls.clear();
-        answer.text.clear();
+    let fail = |kind, message: String, usage| {
+        let error = runtime.failure(&lasting(kind, message));
+        lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone(), usage });
+        lasting(error.kind, error.message)
+    };
+    let answer = model.answer(prompt, turn, &runtime.clock, &runtime.limits).await.map_err(|cause| {
+        fail(ErrorKind::Model, format!("the model `{}` failed: {cause}", model.id), Usage::default())
+    })?;
+    if !prompt.may_call && !answer.calls.is_empty() {
+        let message =
+            format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds);
+        return Err(fail(ErrorKind::Limit, message, answer.usage));
     }
     let is_offered = |name: &String| prompt.tools.iter().any(|tool| tool.name == name);
     let tools = answer.calls.iter().map(|call| call.name.clone()).filter(is_offered).collect();
     lock(&turn.journal).note(name.to_owned(), Entry::Answer { answer: answer.clone(), tools });
-    if is_past_limit {
-        let limit = runtime.limits.tool_rounds;
-        return Err(lasting(
-            ErrorKind::Limit,
-            format!("the model was still calling tools after {limit} rounds"),
-        ));
-    }
     if !answer.calls.is_empty() {
         turn.record(None).await?;
     }
