@@ -102,7 +102,10 @@ pub(super) async fn drive(run: &ActiveRun, function: BoxFuture<'static, Result<S
         };
         match (in_flight, next_wait) {
             (0, Some(time)) => return Stop::Parked(time),
-            (_, Some(time)) => drop(clock.timeout(time.since(clock.now()), woken.notify.notified()).await),
+            (_, Some(time)) => tokio::select! {
+                () = woken.notify.notified() => {}
+                () = clock.sleep_until(time) => {}
+            },
             (0, None) => {
                 if clock.timeout(idle_limit, woken.notify.notified()).await.is_none() {
                     let cause = "the workflow waits for something that is not one of its run's operations; do that in a step";

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use deskbell_sdk::internal::{BoxFuture, RunHost, StepBody, StepOptions, Until};
 use deskbell_sdk::{Error, ErrorKind, Result};
+use tokio::sync::oneshot;
 
 use super::driver::Activity;
 use super::journal::{self, Effect, Entry, Kind, Progress};
@@ -31,6 +32,8 @@ struct Journal {
     recorded: HashMap<String, Entry>,
     used_names: HashSet<String>,
     last_position: i64,
+    /// Each write waits for the one before, so that what is said reaches the log in the order of saying.
+    last_write: Option<oneshot::Receiver<()>>,
 }
 
 impl ActiveRun {
@@ -41,6 +44,7 @@ impl ActiveRun {
             last_position: entries.last().map_or(0, |last| last.position),
             recorded: entries.into_iter().map(|recorded| (recorded.name, recorded.entry)).collect(),
             used_names: HashSet::new(),
+            last_write: None,
         };
         Ok(Self {
             runtime,
@@ -79,15 +83,25 @@ impl ActiveRun {
 
     /// `false`, with nothing recorded, if a step read something that has changed since.
     pub(super) async fn record(&self, name: &str, entry: Entry, effect: Effect) -> Result<bool> {
-        let position = {
+        let (written, this_write) = oneshot::channel();
+        let (position, write_before) = {
             let mut journal = lock(&self.journal);
             journal.last_position += 1;
-            journal.last_position
+            (journal.last_position, journal.last_write.replace(this_write))
         };
         let entry = JournalEntry { name: name.to_owned(), position, entry };
-        let write =
-            self.runtime.persist(journal::record, Progress { claim: self.claim.clone(), entry, effect });
-        self.in_flight(write).await.map_err(|error| {
+        let (runtime, progress) =
+            (self.runtime.clone(), Progress { claim: self.claim.clone(), entry, effect });
+        // In a task, so that an operation which the workflow is not polling holds up no other.
+        let write = tokio::spawn(async move {
+            if let Some(write_before) = write_before {
+                let _ = write_before.await;
+            }
+            let recorded = runtime.persist(journal::record, progress).await;
+            let _ = written.send(());
+            recorded
+        });
+        self.in_flight(write).await.unwrap_or(Err(StoreError::Closed)).map_err(|error| {
             // Going on without the entry would send a replay down another path.
             let is_lost = matches!(error, StoreError::Stale | StoreError::Closed);
             let stop = if is_lost { Stop::Lost } else { Stop::Ended(Err(storage_error(error.clone()))) };
