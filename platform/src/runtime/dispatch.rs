@@ -61,6 +61,13 @@ impl Runtime {
         }
     }
 
+    /// Whether nothing is left that this node could work on now.
+    pub(crate) async fn is_idle(&self) -> store::Result<bool> {
+        let agents = Vec::from_iter(self.registry.agents.keys());
+        let workflows = Vec::from_iter(self.registry.workflows.keys());
+        self.store.read().await?.is_idle(&agents, &workflows).await
+    }
+
     /// Gives the time at which there will be more to claim, if that is known.
     async fn dispatch_once(self: &Arc<Self>) -> store::Result<Option<Timestamp>> {
         let workers = &self.workers;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::connection::{Row, args};
+use super::connection::{Arg, Row, args, placeholders};
 use super::{Change, Connection, Result};
 use crate::clock::millis;
 
@@ -75,10 +75,16 @@ impl Connection {
         Ok(())
     }
 
-    /// Whether no turn is unfinished and no run is due.
-    pub(crate) async fn is_idle(&mut self) -> Result<bool> {
-        let sql = "SELECT id FROM threads WHERE turn_id IS NOT NULL
-                   UNION ALL SELECT id FROM runs WHERE node IS NOT NULL OR wake_at <= $1 LIMIT 1";
-        Ok(self.optional(sql, args![self.now], |_| Ok(())).await?.is_none())
+    /// Whether no turn of these agents is unfinished, and no run of these workflows is claimed or due.
+    pub(crate) async fn is_idle(&mut self, agents: &[&String], workflows: &[&String]) -> Result<bool> {
+        let sql = format!(
+            "SELECT id FROM threads WHERE turn_id IS NOT NULL AND agent IN ({})
+             UNION ALL SELECT id FROM runs WHERE (node IS NOT NULL OR wake_at <= $1) AND workflow IN ({}) LIMIT 1",
+            placeholders(2, agents.len()),
+            placeholders(2 + agents.len(), workflows.len()),
+        );
+        let mut args = vec![self.now.into()];
+        args.extend(agents.iter().chain(workflows).map(|name| Arg::from(*name)));
+        Ok(self.optional(sql, &args, |_| Ok(())).await?.is_none())
     }
 }

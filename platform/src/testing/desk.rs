@@ -25,8 +25,8 @@ pub struct DeskBuilder {
 }
 
 impl DeskBuilder {
-    /// The text of a `deskbell.toml`. Its address, keys and storage are replaced by the desk's own. The
-    /// scripted model is the provider `scripted`, and `${MODEL_URL}` is its address.
+    /// The text of a `deskbell.toml`. Its address and storage are replaced by the desk's own, whose key is
+    /// added. The scripted model is the provider `scripted`, and `${MODEL_URL}` is its address.
     pub fn config(self, toml: impl Into<String>) -> Self {
         Self { config: toml.into(), ..self }
     }
@@ -128,12 +128,13 @@ impl Desk {
             .collect())
     }
 
-    /// Waits until every turn has ended and every run has ended or parked.
+    /// Waits until every turn has ended and every run has ended or parked. Work for an agent or a workflow that
+    /// the app no longer has is not waited for.
     pub async fn settle(&self) -> Result<()> {
         let process = self.process()?;
         let runtime = process.server.runtime.clone();
         let settled = process.query(async move {
-            while !runtime.store.read().await?.is_idle().await? {
+            while !runtime.is_idle().await? {
                 tokio::time::sleep(SETTLE_POLL).await;
             }
             Ok(())
