@@ -39,10 +39,13 @@ where
     Fut: Future<Output = Result<R>> + Send + 'static,
 {
     let mut parameters = json::schema::<A>();
-    // Providers take only objects, so `()` is offered as an empty one.
+    // Providers take only objects that list their properties, so `()` is offered as an empty one.
     let takes_nothing = parameters["type"] == "null";
     if takes_nothing {
-        parameters = serde_json::json!({ "type": "object", "properties": {} });
+        parameters["type"] = "object".into();
+    }
+    if parameters["properties"].is_null() {
+        parameters["properties"] = serde_json::json!({});
     }
     Tool(ToolDefinition {
         name: name.into(),
