@@ -10,6 +10,7 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 
 use crate::config::Secret;
+use crate::outbound::{HttpClients, root_cause};
 
 pub(crate) struct Client {
     http: reqwest::Client,
@@ -33,10 +34,7 @@ struct List<T> {
 
 impl Client {
     pub(crate) fn new(url: String, key: Secret) -> Result<Self> {
-        let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        // A proxy would see the key in the clear, and cannot reach this machine's own addresses.
-        let builder = if url.starts_with("https:") { builder } else { builder.tls_certs_only([]).no_proxy() };
-        Ok(Self { http: builder.build()?, url, key })
+        Ok(Self { http: HttpClients::default().for_url(&url)?, url, key })
     }
 
     pub(crate) fn get(&self, path: &str) -> RequestBuilder {
@@ -91,7 +89,7 @@ impl Client {
     }
 
     fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
-        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        let cause = root_cause(error);
         format!("cannot reach {}: {cause}", self.url).into()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use futures_util::future::Either;
 use serde::{Serialize, Serializer};
 use tokio::sync::watch;
 
@@ -83,11 +84,12 @@ impl Clock {
         }
     }
 
-    pub(crate) async fn sleep(&self, duration: Duration) {
+    /// Counts from this call, not from the first poll.
+    pub(crate) fn sleep(&self, duration: Duration) -> impl Future<Output = ()> {
         match self.offset_millis {
-            Some(_) => self.sleep_until(self.now().after(duration)).await,
+            Some(_) => Either::Left(self.sleep_until(self.now().after(duration))),
             // A correction of the system's clock must not time anything out.
-            None => tokio::time::sleep(duration).await,
+            None => Either::Right(tokio::time::sleep(duration)),
         }
     }
 

@@ -8,6 +8,7 @@ mod client;
 mod clock;
 mod config;
 mod models;
+mod outbound;
 mod runtime;
 mod server;
 mod store;

@@ -78,7 +78,7 @@ impl Turn {
         Submit::new(self.0.clone(), messages.into_iter().collect())
     }
 
-    /// Starts a run of `workflow` in this thread. One `name` starts one run in a turn, however often the
+    /// Starts a run of `workflow` in this thread. One `name` starts it once in a turn, however often the
     /// turn is resumed. What the run says follows this turn's reply.
     pub fn start<I: Serialize, O>(&self, name: &str, workflow: Workflow<I, O>, input: I) -> Start<O> {
         let (host, name) = (self.0.clone(), name.to_owned());

@@ -95,6 +95,7 @@ pub(crate) struct ProviderConfig {
     pub(crate) api: Option<ProviderApi>,
     pub(crate) base_url: Option<HttpUrl>,
     pub(crate) api_key: Option<Secret>,
+    pub(crate) max_tokens: Option<std::num::NonZeroU32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]

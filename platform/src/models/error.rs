@@ -26,7 +26,7 @@ impl ModelError {
     }
 
     pub(super) fn connection(error: &(dyn std::error::Error + 'static), base_url: &str) -> Self {
-        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        let cause = crate::outbound::root_cause(error);
         Self::passing(format!("the connection to {base_url} failed: {cause}"))
     }
 

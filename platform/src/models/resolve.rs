@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::presets::{self, OPENAI, PRESETS, Preset, WORKERS_AI};
 use super::{Model, Provider};
 use crate::config::{Config, Environment, HttpUrl, ProviderConfig, Secret};
+use crate::outbound::{HttpClients, root_cause};
 
 pub(crate) const DEFAULT_ALIAS: &str = "default";
-
-const CONNECT_TIME: Duration = Duration::from_secs(10);
 
 pub(crate) struct Models {
     /// A preset that lacks a variable holds what to tell whoever tries to use it.
@@ -22,18 +20,16 @@ pub(crate) struct Models {
 impl Models {
     /// Fails if an alias or a configured provider cannot be used.
     pub(crate) fn new(config: &Config, environment: &Environment) -> Result<Self, String> {
-        let mut http = LazyClients::default();
+        let http = HttpClients::default();
         let mut providers = BTreeMap::new();
         for preset in PRESETS {
             let overrides = config.providers.get(preset.name).cloned().unwrap_or_default();
-            providers.insert(
-                preset.name.to_owned(),
-                provider(preset.name, preset, overrides, environment, &mut http),
-            );
+            providers
+                .insert(preset.name.to_owned(), provider(preset.name, preset, overrides, environment, &http));
         }
         for (name, table) in &config.providers {
             if !providers.contains_key(name) {
-                let provider = provider(name, &presets::NONE, table.clone(), environment, &mut http)?;
+                let provider = provider(name, &presets::NONE, table.clone(), environment, &http)?;
                 providers.insert(name.clone(), Ok(provider));
             }
         }
@@ -111,7 +107,7 @@ fn provider(
     preset: &Preset,
     table: ProviderConfig,
     environment: &Environment,
-    http: &mut LazyClients,
+    http: &HttpClients,
 ) -> Result<Arc<Provider>, String> {
     let from_variable =
         preset.base_url_variable.and_then(|variable| Some((variable, environment.filled(variable)?)));
@@ -149,34 +145,9 @@ fn provider(
         api: table.api.unwrap_or_default(),
         http: http
             .for_url(&base_url)
-            .map_err(|cause| format!("the provider `{name}` cannot be reached: {cause}"))?,
+            .map_err(|cause| format!("the provider `{name}` cannot be reached: {}", root_cause(&cause)))?,
         base_url,
         api_key: api_key.map(Secret::new),
-        max_tokens: preset.max_tokens,
+        max_tokens: table.max_tokens.map(u32::from).or(preset.max_tokens),
     }))
-}
-
-/// Reading the system's root certificates is slow, and fails where there are none, so it is done only if
-/// a provider needs TLS.
-#[derive(Default)]
-struct LazyClients {
-    plain: Option<reqwest::Client>,
-    with_roots: Option<reqwest::Client>,
-}
-
-impl LazyClients {
-    fn for_url(&mut self, url: &str) -> Result<reqwest::Client, deskbell_sdk::Error> {
-        // Following a redirect would send the thread to a host that nobody configured.
-        let builder = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIME);
-        let (client, builder) = match url.starts_with("https:") {
-            true => (&mut self.with_roots, builder),
-            false => (&mut self.plain, builder.tls_certs_only([])),
-        };
-        match client {
-            Some(client) => Ok(client.clone()),
-            None => Ok(client.insert(builder.build()?).clone()),
-        }
-    }
 }
