@@ -44,6 +44,8 @@ pub enum ErrorKind {
     Replay,
     /// The process died each time that it tried this work.
     Crash,
+    /// The run that was waited for was cancelled.
+    Cancelled,
     /// The database refused.
     Storage,
 }

@@ -2,6 +2,10 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+
+use crate::{Result, json};
+
 /// Who wrote a [`Message`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,7 +17,7 @@ pub enum Role {
     Assistant,
 }
 
-/// One message of a thread, as the user saw it.
+/// One message of a thread. An [`Input`] that the user did not write is among them too, in the user's role.
 ///
 /// A stored message also carries what only the model sees, such as the tool calls that led to it. So
 /// messages can be filtered or trimmed before [`submit`](crate::Turn::submit) without parting a call from
@@ -56,13 +60,39 @@ impl fmt::Debug for Message {
 /// What a turn was started by.
 #[derive(Clone, Debug)]
 pub struct Input {
+    pub(crate) kind: InputKind,
     pub(crate) text: Arc<str>,
+    pub(crate) data: Option<String>,
+}
+
+/// Where an [`Input`] came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum InputKind {
+    /// The user wrote.
+    Message,
+    /// A run [woke](crate::Run::wake) the agent. The data is what it handed over.
+    Wake,
+    /// An [approval](crate::Tool::approval) is over. The data has its `id`, `tool`, `arguments` and `outcome`
+    /// (`approved`, `denied` or `expired`) and, if the call has run, its `result` and `is_error`.
+    Approval,
 }
 
 impl Input {
-    /// What the user wrote.
+    /// Where it came from.
+    pub fn kind(&self) -> InputKind {
+        self.kind
+    }
+
+    /// What the user wrote or, for any other kind, what the model is told.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The data that its [kind](InputKind) describes. A message has `null`.
+    pub fn data<T: DeserializeOwned>(&self) -> Result<T> {
+        json::decode(self.data.as_deref().unwrap_or("null"), "the input's data")
     }
 }
 

@@ -38,3 +38,20 @@ impl<O: Unpin, T> Future for Operation<'_, O, T> {
         self.launched.as_mut().map_or(Poll::Pending, |future| future.as_mut().poll(context))
     }
 }
+
+/// Makes a builder, whose one field is an [`Operation`], a future.
+macro_rules! awaitable {
+    (impl$(<$($parameter:ident),*>)? for $builder:ty => $output:ty) => {
+        impl$(<$($parameter),*>)? Future for $builder {
+            type Output = $output;
+
+            fn poll(
+                mut self: std::pin::Pin<&mut Self>,
+                context: &mut std::task::Context<'_>,
+            ) -> std::task::Poll<Self::Output> {
+                std::pin::Pin::new(&mut self.0).poll(context)
+            }
+        }
+    };
+}
+pub(crate) use awaitable;

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::internal::{Bindings, Lookup, Scope};
 use crate::{Result, json};
 
-/// Typed values by key, to read: the app's records, as a turn or a tool sees them.
+/// Typed values by key, to read: the app's records or a user's memory, as a turn or a tool sees them.
 #[derive(Clone)]
 pub struct ReadRecords {
     bindings: Arc<dyn Bindings>,
@@ -39,7 +39,7 @@ impl ReadRecords {
     }
 }
 
-/// Typed values by key, to read and change: a thread's state, or the app's records in a step.
+/// Typed values by key, to read and change: a thread's state or, in a step, the app's records or a user's memory.
 ///
 /// Changes are visible at once to the code that made them, and are stored together with the result of its
 /// turn, tool call or step. If that fails, they are dropped. Keys are 1 to 256 bytes.

@@ -1,14 +1,13 @@
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::internal::{RunHost, Scope, StepBody, StepHost, StepOptions};
-use crate::operation::Operation;
-use crate::{Env, Records, Result, json};
+use crate::operation::{Operation, awaitable};
+use crate::{Env, HttpRequest, Message, Records, Result, Submit, json};
 
 /// What a step's function can reach. See [`Run::step`](crate::Run::step).
 #[derive(Clone)]
@@ -47,6 +46,60 @@ impl Step {
     pub fn records(&self) -> Records {
         Records::new(self.0.clone(), Scope::App)
     }
+
+    /// The memory of the run's user, which spans their threads. It is stored as [`records`](Self::records) are.
+    /// In a run with no thread, using it is an error.
+    pub fn user(&self) -> Records {
+        Records::new(self.0.clone(), Scope::User)
+    }
+
+    /// A request to an outside service.
+    ///
+    /// ```
+    /// # use deskbell_sdk::*;
+    /// async fn charge(step: Step, cents: u32) -> Result<String> {
+    ///     let key = format!("Bearer {}", step.env().get("BANK_KEY")?);
+    ///     let request = step.http("POST", "https://bank.example/charges").header("authorization", key);
+    ///     request.json(&cents).await?.json()
+    /// }
+    /// ```
+    pub fn http(&self, method: &str, url: impl Into<String>) -> HttpRequest {
+        HttpRequest::new(self.0.clone(), method, url.into())
+    }
+
+    /// Whether the alias `default` names a model.
+    pub fn has_model(&self) -> bool {
+        self.0.has_model()
+    }
+
+    /// Asks a model. Return what you need of its reply, so that it is recorded with the step.
+    pub fn submit(&self, messages: impl IntoIterator<Item = Message>) -> Submit {
+        Submit::new(self.0.clone(), messages.into_iter().collect())
+    }
+
+    /// Tells staff, once: the notice is stored when the step finishes or fails for good.
+    pub fn notify(&self, severity: Severity, message: impl Into<String>) -> Result<()> {
+        self.0.notify(severity, message.into())
+    }
+
+    /// An address to which an outside system can POST one [signal](crate::Run::signal) for this run, with no
+    /// key. It is the same on every try of this step.
+    pub fn signal_url(&self, signal: &str) -> Result<String> {
+        self.0.signal_url(signal)
+    }
+}
+
+/// How much a notice matters to staff.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// Good to know.
+    Info,
+    /// Somebody should look.
+    Warning,
+    /// Somebody must look now.
+    Urgent,
 }
 
 /// A step about to run, from [`Run::step`](crate::Run::step). Await it for the result.
@@ -87,10 +140,4 @@ impl<'a, T: Serialize + DeserializeOwned + 'a> RunStep<'a, T> {
     }
 }
 
-impl<T> Future for RunStep<'_, T> {
-    type Output = Result<T>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context)
-    }
-}
+awaitable!(impl<T> for RunStep<'_, T> => Result<T>);

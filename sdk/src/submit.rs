@@ -1,17 +1,16 @@
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use crate::internal::{SubmitRequest, TurnHost};
-use crate::operation::Operation;
+use crate::internal::{SubmitRequest, Submitter};
+use crate::operation::{Operation, awaitable};
 use crate::{Message, Reply, Result, Tool};
 
-/// A request to the model, from [`Turn::submit`](crate::Turn::submit). Await it for the reply.
+/// A request to the model, from [`Turn::submit`](crate::Turn::submit) or
+/// [`Step::submit`](crate::Step::submit). Await it for the reply.
 #[must_use = "the model is not asked until this is awaited"]
 pub struct Submit(Operation<'static, SubmitRequest, Result<Reply>>);
 
 impl Submit {
-    pub(crate) fn new(host: Arc<dyn TurnHost>, messages: Vec<Message>) -> Self {
+    pub(crate) fn new(host: Arc<dyn Submitter>, messages: Vec<Message>) -> Self {
         let request = SubmitRequest { messages, instructions: None, model: None, tools: None };
         Self(Operation::new(request, |request| host.submit(request)))
     }
@@ -21,21 +20,16 @@ impl Submit {
         Self(self.0.with(|request| request.instructions = Some(instructions.into())))
     }
 
-    /// Uses this model instead of the agent's.
+    /// Uses this model instead of the agent's or, in a step, the alias `default`.
     pub fn model(self, id: impl Into<String>) -> Self {
         Self(self.0.with(|request| request.model = Some(id.into())))
     }
 
-    /// Offers these tools instead of the agent's.
+    /// Offers these tools instead of the agent's. One that needs approval must be among the agent's too.
+    /// A step cannot offer any.
     pub fn tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
         Self(self.0.with(|request| request.tools = Some(tools.into_iter().map(|tool| tool.0).collect())))
     }
 }
 
-impl Future for Submit {
-    type Output = Result<Reply>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context)
-    }
-}
+awaitable!(impl for Submit => Result<Reply>);

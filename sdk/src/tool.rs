@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::internal::{CallHost, Scope, ToolDefinition};
-use crate::{Env, ReadRecords, Records, Result, Start, Workflow, json};
+use crate::{Env, ReadRecords, Records, Result, RunHandle, Start, Workflow, json};
 
 /// A typed function that the model may call, made by [`define_tool`].
 #[derive(Clone)]
@@ -47,15 +47,20 @@ where
     if parameters["properties"].is_null() {
         parameters["properties"] = serde_json::json!({});
     }
+    let decode = move |arguments: &str| {
+        json::decode::<A>(if takes_nothing { "null" } else { arguments }, "an argument")
+    };
     Tool(ToolDefinition {
         name: name.into(),
         description: description.into(),
         parameters,
         timeout: None,
+        approval: None,
+        check_arguments: Arc::new(move |arguments| decode(arguments).map(drop)),
         call: Arc::new(move |host, arguments| {
             let function = function.clone();
             Box::pin(async move {
-                let arguments = json::decode(if takes_nothing { "null" } else { &arguments }, "an argument")?;
+                let arguments = decode(&arguments)?;
                 let result = json::encode(&function(ToolCall(host), arguments).await?)?;
                 Ok(serde_json::from_str::<String>(&result).unwrap_or(result))
             })
@@ -69,6 +74,26 @@ impl Tool {
         self.0.timeout = Some(timeout);
         self
     }
+
+    /// Holds each call, with its arguments frozen, until `approver` decides or `expiry` has passed.
+    ///
+    /// The model is told that the call waits, and the thread goes on. The outcome, with the call's result if
+    /// it was approved, comes back to the agent as [a turn](crate::InputKind::Approval).
+    pub fn approval(mut self, approver: Approver, expiry: Duration) -> Self {
+        self.0.approval = Some((approver, expiry));
+        self
+    }
+}
+
+/// Who decides whether a tool call may run. See [`Tool::approval`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Approver {
+    /// The thread's user, who is asked in the thread.
+    User,
+    /// Staff, who get a notice.
+    Staff,
 }
 
 /// One call of a tool. See [`define_tool`].
@@ -79,6 +104,11 @@ impl ToolCall {
     /// A key for outside services. A call that a crash interrupted runs again with the same key.
     pub fn idempotency_key(&self) -> &str {
         self.0.idempotency_key()
+    }
+
+    /// The id of the turn that made the call.
+    pub fn turn_id(&self) -> &str {
+        self.0.turn_id()
     }
 
     /// The thread's id.
@@ -118,10 +148,24 @@ impl ToolCall {
         ReadRecords::new(self.0.clone(), Scope::App)
     }
 
+    /// The memory of the thread's user, which spans their threads. Steps write it.
+    pub fn user(&self) -> ReadRecords {
+        ReadRecords::new(self.0.clone(), Scope::User)
+    }
+
     /// Starts a run of `workflow` in this thread, once, even if a crash makes the call run again. What the
     /// run says follows this turn's reply.
-    pub fn start<I: Serialize, O>(&self, workflow: Workflow<I, O>, input: I) -> Start<O> {
+    pub fn start<I: Serialize, O: 'static>(&self, workflow: Workflow<I, O>, input: I) -> Start<O> {
         let host = self.0.clone();
-        Start::new(&workflow, &input, move |request| host.start(request))
+        Start::new(self.0.clone(), &workflow, &input, move |request| host.start(request))
+    }
+
+    /// The run of `workflow` that was started with this [key](Start::key), unless it is another user's.
+    pub fn find_run<I, O>(
+        &self,
+        workflow: Workflow<I, O>,
+        key: impl Into<String>,
+    ) -> impl Future<Output = Result<Option<RunHandle<O>>>> + Send {
+        RunHandle::find(self.0.clone(), workflow.definition.name, key.into())
     }
 }

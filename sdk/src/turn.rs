@@ -4,7 +4,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::internal::{Scope, TurnHost};
-use crate::{Env, Input, Message, ReadRecords, Records, Result, Start, Submit, Workflow};
+use crate::{Env, Input, Message, ReadRecords, Records, Result, RunHandle, Start, Submit, Workflow};
 
 /// One run of an agent's `execute` function, for one message. See [`chat_agent`](crate::chat_agent).
 #[derive(Clone)]
@@ -61,6 +61,11 @@ impl Turn {
         ReadRecords::new(self.0.clone(), Scope::App)
     }
 
+    /// The memory of the thread's user, which spans their threads. Steps write it.
+    pub fn user(&self) -> ReadRecords {
+        ReadRecords::new(self.0.clone(), Scope::User)
+    }
+
     /// Whether [`submit`](Self::submit) has a model to use without being given one.
     pub fn has_model(&self) -> bool {
         self.0.has_model()
@@ -80,8 +85,22 @@ impl Turn {
 
     /// Starts a run of `workflow` in this thread. One `name` starts it once in a turn, however often the
     /// turn is resumed. What the run says follows this turn's reply.
-    pub fn start<I: Serialize, O>(&self, name: &str, workflow: Workflow<I, O>, input: I) -> Start<O> {
+    pub fn start<I: Serialize, O: 'static>(
+        &self,
+        name: &str,
+        workflow: Workflow<I, O>,
+        input: I,
+    ) -> Start<O> {
         let (host, name) = (self.0.clone(), name.to_owned());
-        Start::new(&workflow, &input, move |request| host.start(name, request))
+        Start::new(self.0.clone(), &workflow, &input, move |request| host.start(name, request))
+    }
+
+    /// The run of `workflow` that was started with this [key](Start::key), unless it is another user's.
+    pub fn find_run<I, O>(
+        &self,
+        workflow: Workflow<I, O>,
+        key: impl Into<String>,
+    ) -> impl Future<Output = Result<Option<RunHandle<O>>>> + Send {
+        RunHandle::find(self.0.clone(), workflow.definition.name, key.into())
     }
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::internal::WorkflowDefinition;
+use crate::internal::{JsonFunction, RunHost, StartRequest, WorkflowDefinition};
 use crate::{Result, Run, json};
 
 /// A durable function from `I` to `O`, made by [`workflow`] and registered with
@@ -42,15 +42,69 @@ where
     let definition = WorkflowDefinition {
         name: name.into(),
         check_input: |input| json::decode::<I>(input, "the input").map(drop),
-        call: Arc::new(move |host, input| {
-            let function = function.clone();
-            Box::pin(async move {
-                let input = json::decode(&input, "the input")?;
-                json::encode(&function(Run(host), input).await?)
-            })
-        }),
+        call: erase(function),
+        clean_up: None,
+        schedules: Vec::new(),
     };
     Workflow { definition, types: PhantomData }
+}
+
+fn erase<I, O, F, Fut>(function: F) -> JsonFunction<dyn RunHost>
+where
+    I: DeserializeOwned + Send + 'static,
+    O: Serialize,
+    F: FnOnce(Run, I) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<O>> + Send + 'static,
+{
+    Arc::new(move |host, input| {
+        let function = function.clone();
+        Box::pin(async move {
+            let input = json::decode(&input, "the run's input").map_err(|error| host.misfit(error))?;
+            json::encode(&function(Run(host), input).await?)
+        })
+    })
+}
+
+impl<I, O> Workflow<I, O> {
+    /// What to do when a run is cancelled, such as giving back what it had reserved.
+    ///
+    /// It is a workflow function like any other, with names of its own, so it runs once even across a crash.
+    /// It must allow for the run having stopped anywhere, also before its first step.
+    pub fn on_cancel<F, Fut>(mut self, clean_up: F) -> Self
+    where
+        I: DeserializeOwned + Send + 'static,
+        F: FnOnce(Run, I) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.definition.clean_up = Some(erase(clean_up));
+        self
+    }
+
+    /// Starts a run with `input`, and no thread, at each time of a five-field cron `line`.
+    ///
+    /// Times are in the configured time zone, unless the line begins with its own. Times that were missed
+    /// while no server ran start one run between them.
+    ///
+    /// ```
+    /// # use deskbell_sdk::*;
+    /// let report = workflow("report", async |_: Run, (): ()| Ok(())).cron("CRON_TZ=Europe/Lisbon 0 8 * * MON-FRI", ());
+    /// ```
+    pub fn cron(mut self, line: impl Into<String>, input: I) -> Self
+    where
+        I: Serialize,
+    {
+        self.definition
+            .schedules
+            .push((line.into(), json::encode(&input).map_err(|error| error.to_string())));
+        self
+    }
+
+    pub(crate) fn request(&self, input: &I) -> Result<StartRequest>
+    where
+        I: Serialize,
+    {
+        Ok(StartRequest { workflow: self.definition.name.clone(), input: json::encode(input)?, key: None })
+    }
 }
 
 impl<I, O> Clone for Workflow<I, O> {

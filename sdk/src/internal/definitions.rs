@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BoxFuture, CallHost, RunHost, TurnHost};
-use crate::{Env, Reply, Result};
+use crate::{Approver, Env, Reply, Result};
 
 pub type Resource = Box<dyn Any + Send + Sync>;
 
+type Check = Arc<dyn Fn(&str) -> Result<()> + Send + Sync>;
 type Function<Context, Output> = Arc<dyn Fn(Context) -> BoxFuture<'static, Result<Output>> + Send + Sync>;
-type JsonFunction<Host> = Arc<dyn Fn(Arc<Host>, String) -> BoxFuture<'static, Result<String>> + Send + Sync>;
+pub type JsonFunction<Host> =
+    Arc<dyn Fn(Arc<Host>, String) -> BoxFuture<'static, Result<String>> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct AppDefinition {
@@ -33,6 +35,9 @@ pub struct ToolDefinition {
     pub description: String,
     pub parameters: serde_json::Value,
     pub timeout: Option<Duration>,
+    /// Who must approve each call, and within what time.
+    pub approval: Option<(Approver, Duration)>,
+    pub check_arguments: Check,
     /// Takes the arguments as JSON, and gives the text for the model.
     pub call: JsonFunction<dyn CallHost>,
 }
@@ -42,6 +47,9 @@ pub struct WorkflowDefinition {
     pub name: String,
     pub check_input: fn(&str) -> Result<()>,
     pub call: JsonFunction<dyn RunHost>,
+    pub clean_up: Option<JsonFunction<dyn RunHost>>,
+    /// Each cron line, with its input or why that cannot be written.
+    pub schedules: Vec<(String, Result<String, String>)>,
 }
 
 #[derive(Clone)]

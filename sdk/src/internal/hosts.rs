@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{BoxFuture, Resource, ToolDefinition};
-use crate::{Env, Error, Input, Message, Reply, Result};
+use crate::{Env, Error, Input, Message, Reply, Result, Severity};
 
 /// What is the same for all of an app's code.
 pub struct Ambient {
@@ -28,6 +28,7 @@ impl Ambient {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Thread,
+    User,
     App,
 }
 
@@ -57,22 +58,40 @@ pub struct SubmitRequest {
 pub struct StartRequest {
     pub workflow: String,
     pub input: String,
+    pub key: Option<String>,
 }
 
-pub trait TurnHost: Bindings {
+pub struct RunLookup {
+    pub workflow: String,
+    pub key: String,
+}
+
+pub trait Submitter: Send + Sync {
+    fn has_model(&self) -> bool;
+    fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>>;
+}
+
+/// What turns and tool calls do to runs, which they name by id.
+pub trait RunRemote: Send + Sync {
+    fn find_run(&self, lookup: RunLookup) -> BoxFuture<'_, Result<Option<String>>>;
+    fn run_output(&self, id: String, timeout: Duration) -> BoxFuture<'_, Result<Option<String>>>;
+    fn signal_run(&self, id: String, name: String, value: String) -> BoxFuture<'_, Result<()>>;
+    fn cancel_run(&self, id: String) -> BoxFuture<'_, Result<()>>;
+}
+
+pub trait TurnHost: Bindings + Submitter + RunRemote {
     fn turn_id(&self) -> &str;
     fn thread_id(&self) -> &str;
     fn user_id(&self) -> &str;
     fn input(&self) -> &Input;
     fn messages(&self) -> &[Message];
-    fn has_model(&self) -> bool;
-    fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>>;
     /// Gives the run's id.
     fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>>;
 }
 
-pub trait CallHost: Bindings {
+pub trait CallHost: Bindings + RunRemote {
     fn idempotency_key(&self) -> &str;
+    fn turn_id(&self) -> &str;
     fn thread_id(&self) -> &str;
     fn user_id(&self) -> &str;
     /// Gives the run's id.
@@ -93,8 +112,23 @@ pub enum Until {
     At(SystemTime),
 }
 
+pub struct SignalWait {
+    /// The operation's.
+    pub name: String,
+    pub signal: String,
+    pub timeout: Duration,
+    pub check: fn(&str) -> Result<()>,
+}
+
+pub struct Question {
+    pub content: String,
+    pub choices: Vec<String>,
+    pub timeout: Duration,
+}
+
 pub trait RunHost: Send + Sync {
     fn run_id(&self) -> &str;
+    fn key(&self) -> Option<&str>;
     fn step<'a>(
         self: Arc<Self>,
         name: String,
@@ -103,11 +137,35 @@ pub trait RunHost: Send + Sync {
     ) -> BoxFuture<'a, Result<String>>;
     fn say(self: Arc<Self>, name: String, content: String) -> BoxFuture<'static, Result<()>>;
     fn sleep(self: Arc<Self>, name: String, until: Until) -> BoxFuture<'static, Result<()>>;
+    fn signal(self: Arc<Self>, wait: SignalWait) -> BoxFuture<'static, Result<Option<String>>>;
+    /// Gives the answer as plain text.
+    fn ask(self: Arc<Self>, name: String, question: Question) -> BoxFuture<'static, Result<Option<String>>>;
+    fn wake(self: Arc<Self>, name: String, data: String) -> BoxFuture<'static, Result<()>>;
+    fn race<'a>(
+        self: Arc<Self>,
+        name: String,
+        branches: Vec<BoxFuture<'a, Result<String>>>,
+    ) -> BoxFuture<'a, Result<String>>;
+    fn call(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>>;
+    /// Gives the run's id.
+    fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>>;
     /// Fails the run, even if its code catches the error that this gives back.
     fn misfit(&self, cause: Error) -> Error;
 }
 
-pub trait StepHost: Bindings {
+pub struct HttpCall {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Option<Vec<u8>>,
+    pub takes_any_status: bool,
+}
+
+pub trait StepHost: Bindings + Submitter {
     fn idempotency_key(&self) -> &str;
     fn user_id(&self) -> Result<&str>;
+    /// Gives the status and the body.
+    fn http(&self, call: HttpCall) -> BoxFuture<'_, Result<(u16, Vec<u8>)>>;
+    fn notify(&self, severity: Severity, message: String) -> Result<()>;
+    fn signal_url(&self, signal: &str) -> Result<String>;
 }

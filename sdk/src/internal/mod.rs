@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use definitions::*;
 pub use hosts::*;
 
-use crate::{App, Env, Error, ErrorKind, Input, Message, Role};
+use crate::{App, Env, Error, ErrorKind, Input, InputKind, Message, Role};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -34,8 +34,8 @@ pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
     Error::new(kind, message.into())
 }
 
-pub fn input(text: Arc<str>) -> Input {
-    Input { text }
+pub fn input(kind: InputKind, text: Arc<str>, data: Option<String>) -> Input {
+    Input { kind, text, data }
 }
 
 pub fn message(role: Role, content: Arc<str>, detail: Option<Detail>) -> Message {
