@@ -53,7 +53,7 @@ CREATE TABLE turns (
 CREATE TABLE receipts (
     key         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     fingerprint TEXT NOT NULL,
-    turn_id     TEXT COLLATE "C" NOT NULL,
+    target_id   TEXT COLLATE "C" NOT NULL,
     created_at  BIGINT NOT NULL
 );
 
@@ -81,27 +81,72 @@ CREATE TABLE deferred_messages (
 );
 
 CREATE TABLE runs (
-    id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
-    workflow   TEXT NOT NULL,
-    origin     TEXT COLLATE "C" UNIQUE,
-    thread_id  TEXT COLLATE "C" REFERENCES threads (id) ON DELETE CASCADE,
-    user_id    TEXT COLLATE "C",
-    turn_id    TEXT COLLATE "C",
-    status     TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
-    input      TEXT NOT NULL,
-    output     TEXT,
-    error      TEXT,
-    wake_at    BIGINT,
-    node       TEXT,
-    fence      BIGINT NOT NULL DEFAULT 0,
-    attempts   BIGINT NOT NULL DEFAULT 0,
-    created_at BIGINT NOT NULL,
-    updated_at BIGINT NOT NULL,
+    id            TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    workflow      TEXT NOT NULL,
+    key           TEXT COLLATE "C",
+    origin        TEXT COLLATE "C",
+    parent_id     TEXT COLLATE "C",
+    hops          BIGINT NOT NULL,
+    thread_id     TEXT COLLATE "C" REFERENCES threads (id) ON DELETE CASCADE,
+    user_id       TEXT COLLATE "C",
+    turn_id       TEXT COLLATE "C",
+    status        TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
+    input         TEXT NOT NULL,
+    output        TEXT,
+    error         TEXT,
+    last_signal   BIGINT NOT NULL DEFAULT 0,
+    wake_at       BIGINT,
+    node          TEXT,
+    fence         BIGINT NOT NULL DEFAULT 0,
+    attempts      BIGINT NOT NULL DEFAULT 0,
+    created_at    BIGINT NOT NULL,
+    updated_at    BIGINT NOT NULL,
+    cancelled_at  BIGINT,
     CHECK (status IN ('running', 'parked') OR (wake_at IS NULL AND node IS NULL))
 );
+CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_origin ON runs (origin) WHERE origin IS NOT NULL;
+CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_unfinished ON runs (workflow) WHERE status IN ('running', 'parked');
+CREATE INDEX runs_interrupted ON runs (attempts) WHERE node IS NULL AND attempts > 0;
 CREATE INDEX runs_by_thread ON runs (thread_id, id) WHERE thread_id IS NOT NULL;
 CREATE INDEX runs_due ON runs (wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
 CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
+
+CREATE TABLE signals (
+    run_id     TEXT COLLATE "C" NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    number     BIGINT NOT NULL,
+    name       TEXT COLLATE "C" NOT NULL,
+    value      TEXT NOT NULL,
+    taken_by   TEXT,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (run_id, number)
+);
+
+CREATE TABLE questions (
+    id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    run_id     TEXT COLLATE "C" NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    signal     TEXT NOT NULL,
+    thread_id  TEXT COLLATE "C" NOT NULL,
+    addressee  TEXT NOT NULL CHECK (addressee IN ('user', 'staff')),
+    choices    TEXT NOT NULL,
+    tool_call  TEXT,
+    sent_at    BIGINT,
+    expires_at BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    UNIQUE (run_id, signal)
+);
+CREATE INDEX questions_by_thread ON questions (thread_id);
+
+CREATE TABLE schedules (
+    name         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    served_until BIGINT NOT NULL
+);
+
+CREATE TABLE secrets (
+    name  TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    value TEXT NOT NULL
+);
 
 CREATE TABLE journal (
     owner      TEXT COLLATE "C" NOT NULL,

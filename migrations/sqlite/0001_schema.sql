@@ -54,11 +54,11 @@ CREATE TABLE turns (
     CHECK ((ended_at IS NULL) = (status IN ('queued', 'running')))
 ) STRICT;
 
--- What was accepted under an idempotency key, by a hash of that key and its scope.
+-- What was accepted under an idempotency key, by that key within its scope.
 CREATE TABLE receipts (
     key         TEXT NOT NULL PRIMARY KEY,
     fingerprint TEXT NOT NULL,
-    turn_id     TEXT NOT NULL,
+    target_id   TEXT NOT NULL, -- the turn or the run that it went to
     created_at  INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
@@ -90,27 +90,76 @@ CREATE TABLE deferred_messages (
 
 -- A run with no node is claimed once `wake_at` has come. `origin` names what started it, so that it starts once.
 CREATE TABLE runs (
-    id         TEXT NOT NULL PRIMARY KEY,
-    workflow   TEXT NOT NULL,
-    origin     TEXT UNIQUE,
-    thread_id  TEXT REFERENCES threads (id) ON DELETE CASCADE,
-    user_id    TEXT,
-    turn_id    TEXT,
-    status     TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
-    input      TEXT NOT NULL,
-    output     TEXT,
-    error      TEXT,
-    wake_at    INTEGER,
-    node       TEXT,
-    fence      INTEGER NOT NULL DEFAULT 0,
-    attempts   INTEGER NOT NULL DEFAULT 0,
-    created_at INTEGER NOT NULL,
-    updated_at INTEGER NOT NULL,
+    id            TEXT NOT NULL PRIMARY KEY,
+    workflow      TEXT NOT NULL,
+    key           TEXT,
+    origin        TEXT,
+    parent_id     TEXT,                       -- the run that waits for its output
+    hops          INTEGER NOT NULL,           -- how many runs and wakes led to it
+    thread_id     TEXT REFERENCES threads (id) ON DELETE CASCADE,
+    user_id       TEXT,
+    turn_id       TEXT,
+    status        TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
+    input         TEXT NOT NULL,
+    output        TEXT,
+    error         TEXT,
+    last_signal   INTEGER NOT NULL DEFAULT 0,
+    wake_at       INTEGER,
+    node          TEXT,
+    fence         INTEGER NOT NULL DEFAULT 0,
+    attempts      INTEGER NOT NULL DEFAULT 0,
+    created_at    INTEGER NOT NULL,
+    updated_at    INTEGER NOT NULL,
+    cancelled_at  INTEGER,                    -- from then on, what runs is its clean-up
     CHECK (status IN ('running', 'parked') OR (wake_at IS NULL AND node IS NULL))
 ) STRICT;
+CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_origin ON runs (origin) WHERE origin IS NOT NULL;
+CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_unfinished ON runs (workflow) WHERE status IN ('running', 'parked');
+CREATE INDEX runs_interrupted ON runs (attempts) WHERE node IS NULL AND attempts > 0;
 CREATE INDEX runs_by_thread ON runs (thread_id, id) WHERE thread_id IS NOT NULL;
 CREATE INDEX runs_due ON runs (wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
 CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
+
+-- All that a run waits for but time: signals, answers, decisions and children's outputs.
+CREATE TABLE signals (
+    run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    number     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    value      TEXT NOT NULL,
+    taken_by   TEXT, -- the operation
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (run_id, number)
+) STRICT;
+
+-- Open questions and approvals. The answer goes to the run as the signal `signal`.
+CREATE TABLE questions (
+    id         TEXT NOT NULL PRIMARY KEY,
+    run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    signal     TEXT NOT NULL,
+    thread_id  TEXT NOT NULL,
+    addressee  TEXT NOT NULL CHECK (addressee IN ('user', 'staff')),
+    choices    TEXT NOT NULL,
+    tool_call  TEXT,    -- of an approval
+    sent_at    INTEGER, -- when it entered the log
+    expires_at INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    UNIQUE (run_id, signal)
+) STRICT;
+CREATE INDEX questions_by_thread ON questions (thread_id);
+
+-- Up to when each cron schedule has been served.
+CREATE TABLE schedules (
+    name         TEXT NOT NULL PRIMARY KEY,
+    served_until INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- Made on first start, and shared by all nodes.
+CREATE TABLE secrets (
+    name  TEXT NOT NULL PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- What a turn or a run has recorded, by name. A turn's entries go when it ends.
 CREATE TABLE journal (

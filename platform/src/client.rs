@@ -24,6 +24,7 @@ pub(crate) struct ListedMessage {
     pub(crate) role: Role,
     pub(crate) content: String,
     pub(crate) turn_id: Option<String>,
+    pub(crate) question: Option<Value>,
 }
 
 #[derive(Deserialize)]

@@ -12,10 +12,10 @@ pub(crate) struct Timestamp(pub(crate) i64);
 
 impl Timestamp {
     /// Late in the year 9999: any later time could not be written.
-    const LAST: i64 = 253_402_000_000_000;
+    pub(crate) const NEVER: Self = Self(253_402_000_000_000);
 
     pub(crate) fn after(self, duration: Duration) -> Self {
-        Self(self.0.saturating_add(millis(duration)).min(Self::LAST))
+        Self(self.0.saturating_add(millis(duration)).min(Self::NEVER.0))
     }
 
     /// Zero if `earlier` is not earlier.

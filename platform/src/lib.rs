@@ -16,7 +16,7 @@ mod telemetry;
 pub mod testing;
 mod usage;
 
-/// Runs the command line for `app`, with the commands `serve` and `chat`.
+/// Runs the command line for `app`, with the commands `serve`, `chat`, `runs` and `check`.
 ///
 /// ```no_run
 /// use deskbell_sdk::*;

@@ -31,6 +31,7 @@ pub(super) struct ChatRequest {
     thread_id: Option<String>,
     user: Option<String>,
     view: Option<Value>,
+    question_id: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -134,6 +135,7 @@ impl ChatRequest {
             user: self.user.map(|address| Address { kind: APP_ADDRESS, address }),
             view: self.view.and_then(|view| serde_json::value::to_raw_value(&view).ok()),
             text: self.message,
+            question_id: self.question_id,
             agent,
         })
     }
@@ -156,6 +158,7 @@ impl ChatRequest {
             check_thread_id(id).map_err(|cause| Problem::invalid(format!("`thread_id` {cause}.")))?;
         }
         self.user.iter().try_for_each(|user| check_name("`user`", user))?;
+        self.question_id.iter().try_for_each(|id| check_name("`question_id`", id))?;
         match &self.view {
             Some(view) if !view.is_string() && !view.is_object() => {
                 Err(Problem::invalid("`view` must be a string or an object."))
@@ -173,7 +176,7 @@ impl ChatRequest {
         };
         Receipt {
             key: hash(json!([hex::encode(caller.key_hash), self.user, key])),
-            fingerprint: hash(json!([agent, self.thread_id, self.message, self.view])),
+            fingerprint: hash(json!([agent, self.thread_id, self.message, self.view, self.question_id])),
         }
     }
 }
@@ -187,7 +190,7 @@ pub(crate) fn check_thread_id(id: &str) -> Result<(), String> {
     Err(format!("must be 1 to {LONGEST_THREAD_ID} of A-Z a-z 0-9 . _ : -, and not `.` or `..`"))
 }
 
-fn check_name(what: &str, name: &str) -> Answer<()> {
+pub(super) fn check_name(what: &str, name: &str) -> Answer<()> {
     if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
         return Err(Problem::invalid(format!(
             "{what} must be 1 to {LONGEST_NAME} bytes, with no control characters."

@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use super::{Answer, Problem};
 use crate::runtime::Runtime;
@@ -20,15 +21,17 @@ const ROOM_FOR_OTHER_FIELDS: usize = 128_000;
 /// A client that is cut off while it still writes sees a broken connection instead of the refusal.
 const MOST_BYTES_DISCARDED: usize = 64_000_000;
 
-/// The one parameter of a route's path.
-pub(super) struct Id(pub(super) String);
+/// The parameter of a route's path or, as a tuple, several.
+pub(super) struct Id<T = String>(pub(super) T);
 
-impl<S: Send + Sync> FromRequestParts<S> for Id {
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Id<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
-        match axum::extract::Path::<String>::from_request_parts(parts, state).await {
-            Ok(id) if !id.contains(char::is_control) => Ok(Self(id.0)),
+        let raw = axum::extract::RawPathParams::from_request_parts(parts, state).await;
+        let is_text = raw.is_ok_and(|raw| raw.iter().all(|(_, value)| !value.contains(char::is_control)));
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(id) if is_text => Ok(Self(id.0)),
             _ => Err(Problem::invalid("The id in the path must be UTF-8 with no control characters.")),
         }
     }
@@ -56,17 +59,39 @@ impl<T: DeserializeOwned> FromRequest<Arc<Runtime>> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, runtime: &Arc<Runtime>) -> Answer<Self> {
-        let limit = runtime.limits.message_bytes * BYTES_PER_ESCAPED_BYTE + ROOM_FOR_OTHER_FIELDS;
-        let too_slow = |_| {
-            Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "body_too_slow",
-                "The body took over a minute to arrive.",
-            )
-        };
-        let bytes = tokio::time::timeout(BODY_TIME, read_body(request, limit)).await.map_err(too_slow)??;
-        parse(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes)).map(Self)
+        let bytes = read_json_text(request, runtime).await?;
+        if !bytes.trim_ascii_start().starts_with(b"{") {
+            return Err(malformed("The body must be a JSON object, in UTF-8.".into()));
+        }
+        parse(&bytes).map(Self)
     }
+}
+
+/// A body that is any JSON value. An empty one is `null`.
+pub(super) struct AnyJson(pub(super) Box<RawValue>);
+
+impl FromRequest<Arc<Runtime>> for AnyJson {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, runtime: &Arc<Runtime>) -> Answer<Self> {
+        let bytes = read_json_text(request, runtime).await?;
+        if bytes.trim_ascii().is_empty() { Ok(Self(Box::default())) } else { parse(&bytes).map(Self) }
+    }
+}
+
+async fn read_json_text(request: Request, runtime: &Runtime) -> Answer<Vec<u8>> {
+    let limits = &runtime.limits;
+    let limit =
+        (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes) + ROOM_FOR_OTHER_FIELDS;
+    let too_slow = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", "The body took over a minute to arrive.")
+    };
+    let bytes = tokio::time::timeout(BODY_TIME, read_body(request, limit)).await.map_err(too_slow)??;
+    Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
+}
+
+fn malformed(detail: String) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, "invalid_json", detail)
 }
 
 async fn read_body(request: Request, limit: usize) -> Answer<Vec<u8>> {
@@ -91,10 +116,6 @@ async fn read_body(request: Request, limit: usize) -> Answer<Vec<u8>> {
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
-    let malformed = |detail: String| Problem::new(StatusCode::BAD_REQUEST, "invalid_json", detail);
-    if !body.trim_ascii_start().starts_with(b"{") {
-        return Err(malformed("The body must be a JSON object, in UTF-8.".into()));
-    }
     if nesting(body) > DEEPEST_NESTING {
         return Err(malformed(format!("The body is nested more than {DEEPEST_NESTING} levels deep.")));
     }

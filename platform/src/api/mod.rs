@@ -1,6 +1,7 @@
 //! The HTTP door.
 
 mod agents;
+mod approvals;
 mod chat;
 mod extract;
 mod health;
@@ -8,6 +9,7 @@ mod list;
 mod notices;
 mod problem;
 mod runs;
+mod signals;
 mod stream;
 mod threads;
 mod turns;
@@ -43,6 +45,13 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/turns/{id}/cancel", post(turns::cancel))
         .route("/v1/runs", get(runs::list))
         .route("/v1/runs/{id}", get(runs::show))
+        .route("/v1/runs/{id}/operations", get(runs::operations))
+        .route("/v1/runs/{id}/cancel", post(runs::cancel))
+        .route("/v1/runs/{id}/retry", post(runs::retry))
+        .route("/v1/runs/{id}/signals/{name}", post(signals::with_key))
+        .route("/v1/workflows/{workflow}/runs", post(runs::start))
+        .route("/v1/approvals", get(approvals::list))
+        .route("/v1/approvals/{id}", post(approvals::decide))
         .route("/v1/notices", get(notices::list))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
         .method_not_allowed_fallback(wrong_method)
@@ -50,6 +59,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
     let open = Router::new()
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
+        .route("/webhooks/signals/{id}/{name}/{token}", post(signals::with_token))
         .method_not_allowed_fallback(wrong_method);
     open.merge(closed).with_state(runtime)
 }
@@ -77,6 +87,10 @@ async fn wrong_method() -> Problem {
 
 /// Whether a header that holds a list, such as `Accept` or `Prefer`, has `item` in it.
 fn header_lists(headers: &HeaderMap, name: &str, item: &str) -> bool {
+    header_items(headers, name).any(|listed| listed.eq_ignore_ascii_case(item))
+}
+
+fn header_items<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let values = headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
-    values.flat_map(|value| value.split([',', ';'])).any(|listed| listed.trim().eq_ignore_ascii_case(item))
+    values.flat_map(|value| value.split([',', ';'])).map(str::trim)
 }

@@ -1,12 +1,36 @@
 use axum::Json;
 use axum::extract::State;
+use deskbell_sdk::Severity;
+use serde::{Deserialize, Serialize};
 
 use super::extract::Query;
 use super::list::{List, Paging};
 use super::{Answer, Shared};
-use crate::store::Event;
+use crate::store::{Event, Failure};
 
-pub(super) async fn list(State(runtime): Shared, Query(paging): Query<Paging>) -> Answer<Json<List<Event>>> {
-    let notices = runtime.store.read().await?.notices(paging.by_number()?).await?;
-    Ok(paging.list(notices, |notice| notice.id.to_string()))
+/// An event for staff, with what they need to see first.
+#[derive(Serialize)]
+pub(super) struct Notice {
+    #[serde(flatten)]
+    event: Event,
+    severity: Severity,
+    message: String,
+}
+
+/// An event has either the first two, or an error.
+#[derive(Deserialize)]
+struct Gist {
+    severity: Option<Severity>,
+    message: Option<String>,
+    error: Option<Failure>,
+}
+
+pub(super) async fn list(State(runtime): Shared, Query(paging): Query<Paging>) -> Answer<Json<List<Notice>>> {
+    let mut notices = Vec::new();
+    for event in runtime.store.read().await?.notices(paging.by_number()?).await? {
+        let Gist { severity, message, error } = event.data()?;
+        let message = message.or(error.map(|error| error.message)).unwrap_or_default();
+        notices.push(Notice { event, severity: severity.unwrap_or(Severity::Warning), message });
+    }
+    Ok(paging.list(notices, |notice| notice.event.id.to_string()))
 }

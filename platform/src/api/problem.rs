@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::runtime::RunRefusal;
 use crate::store::StoreError;
 
 /// A detail may quote the request, and must not echo a megabyte of it.
@@ -60,6 +61,41 @@ impl From<StoreError> for Problem {
             "The request failed. The server's log says why.",
         )
     }
+}
+
+/// For a value that the runtime would not store.
+impl From<deskbell_sdk::Error> for Problem {
+    fn from(error: deskbell_sdk::Error) -> Self {
+        match error.kind() {
+            deskbell_sdk::ErrorKind::Limit => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", sentence(error))
+            }
+            _ => Self::invalid(sentence(error)),
+        }
+    }
+}
+
+impl From<RunRefusal> for Problem {
+    fn from(refusal: RunRefusal) -> Self {
+        let (status, code) = match refusal {
+            RunRefusal::NoSuchRun => (StatusCode::NOT_FOUND, "run_not_found"),
+            RunRefusal::NoSuchThread => (StatusCode::NOT_FOUND, "thread_not_found"),
+            RunRefusal::KeyTaken => (StatusCode::CONFLICT, "key_taken"),
+            RunRefusal::Ended(_) => (StatusCode::CONFLICT, "run_ended"),
+            RunRefusal::NotFailed(_) => (StatusCode::CONFLICT, "run_not_failed"),
+            RunRefusal::TooManySignals => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            RunRefusal::ReceiptUsed => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+        };
+        Self::new(status, code, sentence(refusal))
+    }
+}
+
+fn sentence(clause: impl ToString) -> String {
+    let mut text = clause.to_string() + ".";
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    text
 }
 
 impl IntoResponse for Problem {

@@ -1,10 +1,63 @@
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
+use axum::http::header::LOCATION;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use deskbell_sdk::internal::StartRequest;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
-use super::extract::{Id, Query};
+use super::extract::{Body, Id, Query};
 use super::list::{List, Paging};
-use super::{Answer, Problem, Shared};
-use crate::store::{Run, RunFilter};
+use super::{Answer, Problem, Shared, check_thread_id, header_items};
+use crate::runtime::{Operation, Runtime};
+use crate::store::{Run, RunFilter, RunStatus};
+
+const LONGEST_WAIT: Duration = Duration::from_mins(5);
+/// So that whoever cancels a run can count on a quick clean-up having been done.
+const WAIT_FOR_CLEAN_UP: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewRun {
+    #[serde(default)]
+    input: Box<RawValue>,
+    key: Option<String>,
+    thread_id: Option<String>,
+}
+
+pub(super) async fn start(
+    State(runtime): Shared,
+    Id(workflow): Id,
+    headers: HeaderMap,
+    Body(NewRun { input, key, thread_id }): Body<NewRun>,
+) -> Answer<Response> {
+    if !runtime.registry.workflows.contains_key(&workflow) {
+        return Err(Problem::not_found("workflow_not_found", "workflow", &workflow));
+    }
+    if let Some(id) = &thread_id {
+        check_thread_id(id).map_err(|cause| Problem::invalid(format!("`thread_id` {cause}.")))?;
+    }
+    let wait = preferred_wait(&headers)?;
+    let run = runtime.new_run(StartRequest { workflow, input: input.get().to_owned(), key }, 0)?;
+    let id = runtime.start_run(run, thread_id).await??;
+    let run = run_when(&runtime, &id, wait.unwrap_or_default(), |run| run.status.has_ended()).await?;
+    let status = if wait.is_some() && run.status.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok((status, [(LOCATION, format!("/v1/runs/{id}"))], run).into_response())
+}
+
+fn preferred_wait(headers: &HeaderMap) -> Answer<Option<Duration>> {
+    let mut preferences = header_items(headers, "prefer").filter_map(|item| item.split_once('='));
+    let Some((_, seconds)) = preferences.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait")) else {
+        return Ok(None);
+    };
+    let seconds = seconds.trim().trim_matches('"').parse();
+    let seconds =
+        seconds.map_err(|_| Problem::invalid("`Prefer: wait=N` takes a whole number of seconds."))?;
+    Ok(Some(Duration::from_secs(seconds).min(LONGEST_WAIT)))
+}
 
 pub(super) async fn list(
     State(runtime): Shared,
@@ -16,6 +69,51 @@ pub(super) async fn list(
 }
 
 pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<Run>> {
-    let run = runtime.store.read().await?.run(&id).await?;
-    run.map(Json).ok_or_else(|| Problem::not_found("run_not_found", "run", &id))
+    find(&runtime, &id).await
+}
+
+pub(super) async fn operations(
+    State(runtime): Shared,
+    Id(id): Id,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<List<Operation>>> {
+    let after = paging.by_id()?.after;
+    find(&runtime, &id).await.map(drop)?;
+    let mut operations = runtime.operations(&id).await?;
+    if !after.is_empty() {
+        let last_seen = operations.iter().position(|operation| operation.id == after);
+        operations
+            .drain(..=last_seen.ok_or_else(|| Problem::invalid("`after` must be an id from this list."))?);
+    }
+    Ok(paging.list(operations, |operation| operation.id.clone()))
+}
+
+pub(super) async fn cancel(State(runtime): Shared, Id(id): Id) -> Answer<Json<Run>> {
+    runtime.cancel_run(&id).await??;
+    run_when(&runtime, &id, WAIT_FOR_CLEAN_UP, |run| {
+        run.status != RunStatus::Running || !runtime.is_working()
+    })
+    .await
+}
+
+pub(super) async fn retry(State(runtime): Shared, Id(id): Id) -> Answer<Json<Run>> {
+    runtime.retry_run(&id).await??;
+    find(&runtime, &id).await
+}
+
+pub(super) async fn find(runtime: &Runtime, id: &str) -> Answer<Json<Run>> {
+    run_when(runtime, id, Duration::ZERO, |_| true).await
+}
+
+async fn run_when(
+    runtime: &Runtime,
+    id: &str,
+    limit: Duration,
+    is_ready: impl Fn(&Run) -> bool,
+) -> Answer<Json<Run>> {
+    runtime
+        .run_when(id, limit, is_ready)
+        .await?
+        .map(Json)
+        .ok_or_else(|| Problem::not_found("run_not_found", "run", id))
 }

@@ -1,24 +1,20 @@
-//! `deskbell chat`. It always talks over HTTP, to a server of its own if there is no other.
+//! `deskbell chat`
 
 use std::io::IsTerminal;
 
 use deskbell_sdk::{App, Result};
 use serde_json::Value;
 use tokio::sync::watch;
-use tracing::level_filters::LevelFilter;
 
 use super::HOW_TO_ADD_A_MODEL;
 use super::conversation::Conversation;
+use super::reach::Reach;
 use super::screen::Screen;
-use super::settings::Settings;
 use super::signals::StopRequests;
 use crate::api::check_thread_id;
 use crate::client::Client;
-use crate::clock::Clock;
-use crate::config::{Environment, HttpUrl, Secret};
-use crate::server::{self, DataDir, KEY_VARIABLE, Server, StartError};
-use crate::store::{OpenError, new_id};
-use crate::telemetry;
+use crate::server::Duty;
+use crate::store::new_id;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -30,19 +26,12 @@ pub(super) struct Arguments {
     /// Who you are, as the chat route's `user`
     #[arg(long, value_name = "ID")]
     user: Option<String>,
-    /// A running server to talk to, with its key in DESKBELL_API_KEY
-    #[arg(long, conflicts_with = "model", value_parser = |url: &str| HttpUrl::try_from(url.to_owned()))]
-    url: Option<HttpUrl>,
     #[command(flatten)]
-    settings: Settings,
+    reach: Reach,
 }
 
 pub(super) async fn chat(app: App, arguments: Arguments) -> Result<()> {
-    let environment = arguments.settings.environment()?;
-    let (client, own_server) = match &arguments.url {
-        Some(url) => (connect(url, &arguments.settings, &environment)?, None),
-        None => start_or_join(app, &arguments.settings, &environment).await?,
-    };
+    let (client, own_server) = arguments.reach.client(app, Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;
     let ctrl_c = watch::Sender::new(());
     let result = tokio::select! {
@@ -64,43 +53,6 @@ async fn told_to_leave(stop_requests: &mut StopRequests, ctrl_c: &watch::Sender<
     }
     while stop_requests.next_is_ctrl_c().await && ctrl_c.send(()).is_ok() {}
     Ok(())
-}
-
-fn connect(url: &HttpUrl, settings: &Settings, environment: &Environment) -> Result<Client> {
-    let url = url.to_string();
-    // The key in the data folder goes only to the server that put it there.
-    let local_key = || {
-        let (announced, key) = DataDir::at(&settings.config(environment).ok()?.data_dir).announced().ok()?;
-        (announced == url.replace("//localhost:", "//127.0.0.1:")).then_some(key)
-    };
-    let key = environment.filled(KEY_VARIABLE).map(Secret::new).or_else(local_key);
-    Client::new(url.clone(), key.ok_or(format!("set {KEY_VARIABLE} to a key of the server at {url}"))?)
-}
-
-async fn start_or_join(
-    app: App,
-    settings: &Settings,
-    environment: &Environment,
-) -> Result<(Client, Option<Server>)> {
-    let mut config = settings.config(environment)?;
-    config.listen = "127.0.0.1:0".into();
-    // The conversation shows a failed turn's cause by itself.
-    telemetry::init(LevelFilter::ERROR, server::redactor(&config, environment));
-    let data_dir = DataDir::at(&config.data_dir);
-    match Server::start(app, &config, environment, Clock::default()).await {
-        Ok(server) => {
-            if !server.runtime.store.is_shared() {
-                data_dir.announce(&server.local_url(), &server.local_key)?;
-            }
-            Ok((Client::new(server.local_url(), server.local_key.clone())?, Some(server)))
-        }
-        Err(StartError::Database(OpenError::Locked(_))) if settings.model.is_none() => {
-            let (url, key) = data_dir.announced()?;
-            Screen::note(&format!("Using the server that is already running at {url}."));
-            Ok((Client::new(url, key)?, None))
-        }
-        Err(error) => Err(error.into()),
-    }
 }
 
 async fn talk(client: Client, arguments: Arguments, ctrl_c: &watch::Sender<()>) -> Result<()> {

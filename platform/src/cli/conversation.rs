@@ -105,7 +105,8 @@ impl Conversation {
                     Screen::note(&format!("  ({} {})", text("/data/tool"), text("/data/arguments")));
                 }
                 "message" if text("/data/role") == "assistant" => {
-                    self.screen.finish_stream(text("/data/content"))
+                    self.screen.finish_stream(text("/data/content"));
+                    self.screen.choices(event.pointer("/data/question"));
                 }
                 "turn.failed" => break Screen::note(&format!("  ({})", text("/data/error/message"))),
                 "turn.done" | "turn.cancelled" => break,
@@ -146,6 +147,7 @@ impl Conversation {
             self.cursor = message.id;
             if !message.turn_id.is_some_and(|turn_id| self.shown_turns.contains(&turn_id)) {
                 self.screen.message(message.role, &message.content);
+                self.screen.choices(message.question.as_ref());
             }
         }
     }

@@ -1,7 +1,10 @@
 //! The command line. Only here is the process's environment read.
 
 mod chat;
+mod check;
 mod conversation;
+mod reach;
+mod runs;
 mod screen;
 mod serve;
 mod settings;
@@ -33,6 +36,14 @@ enum Command {
     #[command(after_help = "Examples:\n  deskbell chat\n  deskbell chat --thread my-visit\n  \
                             DESKBELL_API_KEY=... deskbell chat --url https://desk.clinic.example")]
     Chat(chat::Arguments),
+    /// List, show, retry and cancel runs
+    #[command(after_help = "Examples:\n  deskbell runs --status failed\n  deskbell runs retry run_019b...")]
+    Runs(runs::Arguments),
+    /// Replay every unfinished run against this code, with no effect, before a deploy
+    #[command(
+        after_help = "Example:\n  deskbell check --config /etc/deskbell.toml && systemctl restart deskbell"
+    )]
+    Check(settings::Settings),
 }
 
 pub(crate) fn run(app: App) -> ExitCode {
@@ -50,6 +61,8 @@ fn execute(app: App, command: Command) -> Result<()> {
     let result = match command {
         Command::Serve(arguments) => runtime.block_on(serve::serve(app, arguments)),
         Command::Chat(arguments) => runtime.block_on(chat::chat(app, arguments)),
+        Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
+        Command::Check(settings) => runtime.block_on(check::check(app, settings)),
     };
     // An author's code may be blocking a thread, and its work has been handed back.
     runtime.shutdown_background();

@@ -52,6 +52,14 @@ impl Screen {
         }
     }
 
+    /// Those of a message's question, if it has one.
+    pub(super) fn choices(&self, question: Option<&serde_json::Value>) {
+        let choices = question.and_then(|question| question["choices"].as_array()).into_iter().flatten();
+        for choice in choices.filter_map(|choice| choice.as_str()) {
+            print(&format!("  [{choice}]\n"));
+        }
+    }
+
     pub(super) fn stream(&mut self, text: &str) {
         if let Line::Answer(so_far) = &mut self.line {
             so_far.push_str(text);
@@ -82,7 +90,7 @@ impl Drop for Screen {
     }
 }
 
-fn print(text: &str) {
+pub(super) fn print(text: &str) {
     let mut output = std::io::stdout().lock();
     // A reader that has gone, such as `head`, is no reason to fail.
     let _ = output.write_all(printable(text).as_bytes()).and_then(|()| output.flush());

@@ -10,7 +10,7 @@ use super::settings::Settings;
 use super::signals::StopRequests;
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::server::{self, DataDir, Server};
+use crate::server::{self, DataDir, Duty, Server};
 use crate::telemetry;
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     config.listen = arguments.listen.unwrap_or(config.listen);
     telemetry::init(config.log.into(), server::redactor(&config, &environment));
 
-    let server = Server::start(app, &config, &environment, Clock::default()).await?;
+    let server = Server::start(app, &config, &environment, Clock::default(), Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;
     let data_dir = DataDir::at(&config.data_dir);
     data_dir.announce(&server.local_url(), &server.local_key)?;

@@ -9,10 +9,10 @@ const DEFAULT_FILE: &str = "deskbell.toml";
 #[derive(clap::Args)]
 pub(super) struct Settings {
     /// The configuration file [default: deskbell.toml, if there is one]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The default model: an alias, provider/model, @cf/... or a bare id
-    #[arg(long, value_name = "ID")]
+    #[arg(long, global = true, value_name = "ID")]
     pub(super) model: Option<String>,
 }
 

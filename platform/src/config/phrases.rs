@@ -11,6 +11,14 @@ pub(crate) struct Phrases {
     pub(crate) turn_cancelled: String,
     #[serde(deserialize_with = "words")]
     pub(crate) run_failed: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) answer_taken: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) approval_question: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) approval_yes: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) approval_no: String,
 }
 
 impl Default for Phrases {
@@ -18,6 +26,11 @@ impl Default for Phrases {
         Self {
             turn_failed: "Sorry, something went wrong and I could not answer. Please try again.".into(),
             turn_cancelled: "Stopped.".into(),
+            answer_taken: "Thank you.".into(),
+            approval_question: "May I go ahead with this? Please answer Yes or No.\n\n{action}\n{details}"
+                .into(),
+            approval_yes: "Yes".into(),
+            approval_no: "No".into(),
             run_failed: "Sorry, I could not finish what I was doing for you. Our staff have been told."
                 .into(),
         }

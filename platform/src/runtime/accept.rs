@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
 use super::Runtime;
-use super::turn::{TurnInput, begin_turn};
+use super::answers::take_answer;
+use super::turn::{TurnInput, enqueue};
 use crate::store::{self, Address, Connection, LockedThread, Receipt, StoreError, TurnClaim};
 
 /// A message that a door has verified and parsed.
@@ -20,6 +21,8 @@ pub(crate) struct Incoming {
     pub(crate) user: Option<Address>,
     pub(crate) text: String,
     pub(crate) view: Option<Box<RawValue>>,
+    /// The question whose button was pressed.
+    pub(crate) question_id: Option<String>,
     pub(crate) receipt: Option<Receipt>,
 }
 
@@ -90,19 +93,15 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
         Err(refusal) => return Ok(Err(refusal)),
     };
 
-    let Incoming { turn_id, thread_id, text, view, receipt, .. } = incoming;
+    let Incoming { turn_id, thread_id, text, view, question_id, receipt, .. } = incoming;
     if let Some(receipt) = receipt {
         connection.insert_receipt(receipt, turn_id).await?;
     }
     let after_event = Some(locked.thread.last_event);
-    let input = TurnInput { text: text.clone(), view: view.clone() };
-    let claim = if locked.thread.turn_id.is_some() {
-        connection.insert_turn(&mut locked, turn_id, Some(&serde_json::to_string(&input)?)).await?;
-        None
-    } else {
-        connection.insert_turn(&mut locked, turn_id, None).await?;
-        begin_turn(&mut locked, turn_id, input, may_claim.then_some(&runtime.node))?
-    };
+    // Here, not in its turn: the question might run out while the message waits in the queue.
+    let answers = take_answer(connection, &locked, text, question_id.as_deref()).await?;
+    let input = TurnInput::from_user(text.clone(), view.clone(), answers);
+    let claim = enqueue(connection, &mut locked, turn_id, &input, may_claim.then_some(&runtime.node)).await?;
     connection.save_thread(locked).await?;
     Ok(Ok((Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }, claim)))
 }

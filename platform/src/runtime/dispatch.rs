@@ -63,21 +63,41 @@ impl Runtime {
 
     /// Whether nothing is left that this node could work on now.
     pub(crate) async fn is_idle(&self) -> store::Result<bool> {
-        let agents = Vec::from_iter(self.registry.agents.keys());
-        let workflows = Vec::from_iter(self.registry.workflows.keys());
-        self.store.read().await?.is_idle(&agents, &workflows).await
+        let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
+        Ok(self.next_schedule() > self.clock.now()
+            && self.store.read().await?.is_idle(&agents, &workflows).await?)
+    }
+
+    /// When a run or a schedule is next due.
+    pub(crate) async fn next_due(&self) -> store::Result<Timestamp> {
+        Ok(self.store.read().await?.next_wake().await?.unwrap_or(Timestamp::NEVER).min(self.next_schedule()))
+    }
+
+    /// A line for each agent and workflow that has work waiting and that this node does not have.
+    pub(crate) async fn stranded_work(&self) -> store::Result<Vec<String>> {
+        let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
+        let mut work = self.store.read().await?.unfinished_work().await?;
+        work.retain(|(kind, name, _)| !if kind == "agent" { &agents } else { &workflows }.contains(name));
+        let line = |(kind, name, count): (String, String, i64)| {
+            let what = if kind == "agent" { "threads" } else { "runs" };
+            format!(
+                "the {kind} `{name}` is not registered, so its unfinished {what} ({count}) are left alone until a server has it"
+            )
+        };
+        Ok(work.into_iter().map(line).collect())
     }
 
     /// Gives the time at which there will be more to claim, if that is known.
     async fn dispatch_once(self: &Arc<Self>) -> store::Result<Option<Timestamp>> {
+        self.serve_schedules().await?;
         let workers = &self.workers;
         let mut turn_slots = workers.turns.take_up_to(CLAIMS_PER_PASS);
         let mut run_slots = workers.runs.take_up_to(CLAIMS_PER_PASS);
         let mut suspect_slots = workers.suspects.take_up_to(1);
         let capacity = Capacity {
             node: self.node.clone(),
-            agents: self.registry.agents.keys().cloned().collect(),
-            workflows: self.registry.workflows.keys().cloned().collect(),
+            agents: self.registry.agent_ids(),
+            workflows: self.registry.workflow_names(),
             turns: turn_slots.len(),
             runs: run_slots.len(),
             suspects: suspect_slots.len(),
@@ -89,7 +109,11 @@ impl Runtime {
                 | assign(claims.runs, &mut run_slots, run)
                 | assign(claims.suspect_turns, &mut suspect_slots, turn)
                 | assign(claims.suspect_runs, &mut suspect_slots, run);
-            if may_be_more { Some(self.clock.now()) } else { claims.next_wake }
+            if may_be_more {
+                Some(self.clock.now())
+            } else {
+                Some(claims.next_wake.unwrap_or(Timestamp::NEVER).min(self.next_schedule()))
+            }
         });
         workers.turns.give_back(turn_slots);
         workers.runs.give_back(run_slots);

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Runtime, SAFETY_POLL};
+use crate::config::Secret;
 use crate::store::{Claimed, Connection, Result};
 
 /// Code that blocks its thread, or a database that is away, must not keep the process from ending.
 const LEAVING_TIME: Duration = Duration::from_secs(1);
 
 impl Runtime {
-    /// On SQLite no node has a lease, so all that an earlier process held is free at once.
-    pub(super) async fn join(self: &Arc<Self>) -> Result<()> {
-        self.store.write(roll_call, self.clone()).await
+    /// On SQLite no node has a lease, so all that an earlier process held is free at once. Gives the
+    /// signing key.
+    pub(super) async fn join(self: &Arc<Self>, spare_key: Secret) -> Result<Secret> {
+        self.store.write(join, (self.clone(), spare_key)).await
     }
 
     pub(super) async fn leave(self: &Arc<Self>) {
@@ -28,6 +30,9 @@ impl Runtime {
         let period =
             if self.store.is_shared() { SAFETY_POLL.min(self.limits.lease_time / 4) } else { SAFETY_POLL };
         let mut unattended = HashSet::new();
+        for line in self.stranded_work().await.unwrap_or_default() {
+            tracing::warn!("{line}");
+        }
         while self.halted.run_until_cancelled(tokio::time::sleep(period)).await.is_some() {
             if let Err(error) = self.keep_house_once(&mut unattended).await {
                 tracing::warn!(%error, "leases and claims cannot be checked");
@@ -49,6 +54,11 @@ impl Runtime {
         *unattended = claims.into_iter().collect();
         Ok(())
     }
+}
+
+async fn join(connection: &mut Connection, (runtime, spare_key): &(Arc<Runtime>, Secret)) -> Result<Secret> {
+    roll_call(connection, runtime).await?;
+    connection.secret("signing", spare_key.expose()).await.map(Secret::new)
 }
 
 async fn roll_call(connection: &mut Connection, runtime: &Runtime) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The one path: accept a message, run its turn, advance the runs that it starts.
 
 mod accept;
+mod answers;
 mod changes;
 mod dispatch;
 mod feed;
@@ -9,10 +10,12 @@ mod housekeeping;
 mod names;
 mod registry;
 mod run;
+mod schedules;
 mod turn;
 mod workers;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use deskbell_sdk::internal::{self, Ambient};
@@ -22,11 +25,14 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use accept::{Accepted, Incoming, Refusal};
 pub(crate) use feed::{Feed, FeedItem};
 pub(crate) use registry::Registry;
+pub(crate) use run::Operation;
+pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use turn::Cancelled;
 
-use crate::clock::Clock;
-use crate::config::{Config, Limits, Phrases};
-use crate::models::Models;
+use crate::clock::{Clock, Timestamp};
+use crate::config::{Config, Limits, Phrases, Secret};
+use crate::models::{DEFAULT_ALIAS, Model, Models};
+use crate::outbound::HttpClients;
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::Redactor;
 use workers::Workers;
@@ -44,6 +50,12 @@ pub(crate) struct Runtime {
     ambient: Ambient,
     phrases: Phrases,
     redactor: Redactor,
+    http: HttpClients,
+    /// Where the outside reaches the server.
+    base_url: String,
+    signing_key: OnceLock<Secret>,
+    /// When a cron schedule is next due.
+    next_schedule: AtomicI64,
     /// This process, as the holder of claims.
     node: String,
     workers: Workers,
@@ -61,13 +73,18 @@ pub(crate) struct Parts {
     pub(crate) ambient: Ambient,
     pub(crate) redactor: Redactor,
     pub(crate) clock: Clock,
+    pub(crate) base_url: String,
 }
 
 impl Runtime {
-    /// Starts working, first on whatever an earlier process left unfinished.
-    pub(crate) async fn start(parts: Parts, config: &Config) -> store::Result<Arc<Self>> {
-        let Parts { store, registry, models, ambient, redactor, clock } = parts;
-        let runtime = Arc::new(Self {
+    /// It does no work until it is started.
+    pub(crate) fn new(parts: Parts, config: &Config) -> Arc<Self> {
+        let Parts { store, registry, models, ambient, redactor, clock, base_url } = parts;
+        Arc::new(Self {
+            http: HttpClients::default(),
+            signing_key: OnceLock::new(),
+            next_schedule: AtomicI64::new(if registry.schedules.is_empty() { Timestamp::NEVER.0 } else { 0 }),
+            base_url,
             workers: Workers::new(&config.limits, store.hub.clone()),
             limits: config.limits.clone(),
             phrases: config.phrases.clone(),
@@ -80,11 +97,27 @@ impl Runtime {
             ambient,
             redactor,
             clock,
-        });
-        runtime.join().await?;
-        runtime.workers.spawn(runtime.clone().dispatch());
-        tokio::spawn(runtime.clone().keep_house());
-        Ok(runtime)
+        })
+    }
+
+    /// Starts working, first on whatever an earlier process left unfinished. `spare_key` signs addresses if the
+    /// database has no key for that yet.
+    pub(crate) async fn start(self: &Arc<Self>, spare_key: Secret) -> store::Result<()> {
+        let signing_key = self.join(spare_key).await?;
+        self.signing_key.get_or_init(|| signing_key);
+        self.workers.spawn(self.clone().dispatch());
+        tokio::spawn(self.clone().keep_house());
+        Ok(())
+    }
+
+    /// The alias `default` if no id is given.
+    fn model(&self, id: Option<&str>) -> Result<Model, Error> {
+        self.models.resolve(id.unwrap_or(DEFAULT_ALIAS)).map_err(|cause| lasting(ErrorKind::Model, cause))
+    }
+
+    /// Whether it was started, as opposed to only answering requests.
+    pub(crate) fn is_working(&self) -> bool {
+        self.signing_key.get().is_some()
     }
 
     pub(crate) fn is_draining(&self) -> bool {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use deskbell_sdk::internal::{self, AgentDefinition, StartRequest, ToolDefinition, WorkflowDefinition};
-use deskbell_sdk::{App, Error, ErrorKind, Turn, chat_agent};
+use deskbell_sdk::internal::{self, AgentDefinition, ToolDefinition, WorkflowDefinition};
+use deskbell_sdk::{App, Turn, chat_agent};
 
 use super::names::check_id;
-use super::{Runtime, lasting};
+use super::schedules::Schedule;
 use crate::config::{Config, nearest};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
-use crate::store::NewRun;
+use crate::store::APPROVAL_WORKFLOW;
 
 pub(crate) struct Agent {
     pub(crate) definition: AgentDefinition,
@@ -19,7 +19,8 @@ pub(crate) struct Agent {
 
 pub(crate) struct Registry {
     pub(crate) agents: BTreeMap<String, Agent>,
-    pub(super) workflows: BTreeMap<String, WorkflowDefinition>,
+    pub(crate) workflows: BTreeMap<String, WorkflowDefinition>,
+    pub(super) schedules: Vec<Schedule>,
 }
 
 impl Registry {
@@ -31,7 +32,8 @@ impl Registry {
         models: &Models,
     ) -> Result<Self, String> {
         apply_configuration(&mut agents, config)?;
-        let mut registry = Self { agents: BTreeMap::new(), workflows: BTreeMap::new() };
+        let mut registry =
+            Self { agents: BTreeMap::new(), workflows: BTreeMap::new(), schedules: Vec::new() };
         for definition in agents {
             let id = definition.id.clone();
             check_id("an agent", &id)?;
@@ -49,11 +51,21 @@ impl Registry {
         }
         for workflow in workflows {
             check_id("a workflow", &workflow.name)?;
+            registry.schedules.extend(Schedule::all_of(&workflow, &config.timezone.0)?);
             if let Some(twin) = registry.workflows.insert(workflow.name.clone(), workflow) {
                 return Err(format!("two workflows have the name `{}`", twin.name));
             }
         }
         Ok(registry)
+    }
+
+    pub(super) fn agent_ids(&self) -> Vec<String> {
+        self.agents.keys().cloned().collect()
+    }
+
+    /// With the platform's own.
+    pub(super) fn workflow_names(&self) -> Vec<String> {
+        self.workflows.keys().cloned().chain([APPROVAL_WORKFLOW.to_owned()]).collect()
     }
 }
 
@@ -93,21 +105,4 @@ pub(super) fn check_tools(tools: &[ToolDefinition]) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-impl Runtime {
-    /// Checks a request for a run, so that none is stored that could not begin.
-    pub(super) fn new_run(&self, request: StartRequest, origin: String) -> Result<NewRun, Error> {
-        let StartRequest { workflow, input } = request;
-        let unknown = || {
-            lasting(
-                ErrorKind::Invalid,
-                format!("the workflow `{workflow}` is not registered: see App::workflow"),
-            )
-        };
-        let definition = self.registry.workflows.get(&workflow).ok_or_else(unknown)?;
-        self.check_size("the run's input", &input)?;
-        (definition.check_input)(&input)?;
-        Ok(NewRun { workflow, input, origin })
-    }
 }

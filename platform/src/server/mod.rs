@@ -22,7 +22,7 @@ use crate::clock::Clock;
 use crate::config::{Config, Environment, Secret};
 use crate::models::Models;
 use crate::runtime::{Parts, Registry, Runtime};
-use crate::store::{OpenError, Store};
+use crate::store::{Access, OpenError, Store};
 use crate::telemetry::Redactor;
 
 /// The admin key when the configuration lists none.
@@ -49,6 +49,14 @@ impl From<String> for StartError {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Duty {
+    /// Runs turns and runs.
+    Work,
+    /// Only answers a command's requests, and leaves the work that they make for the next server.
+    Answer,
+}
+
 pub(crate) struct Server {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) address: SocketAddr,
@@ -67,6 +75,39 @@ pub(crate) fn redactor(config: &Config, environment: &Environment) -> Redactor {
     Redactor::new(configured.iter().map(String::as_str).chain(from_environment))
 }
 
+/// A runtime that can only read, with no resources, to replay runs against `app`.
+pub(crate) async fn inspector(
+    app: App,
+    config: &Config,
+    environment: &Environment,
+) -> Result<Arc<Runtime>, StartError> {
+    let (app, models, clock) =
+        (internal::definition(app), Models::new(config, environment)?, Clock::default());
+    let registry = Registry::new(app.agents, app.workflows, config, &models)?;
+    let store = open_store(config, Access::Read, clock.clone()).await?;
+    let (ambient, redactor) = (ambient(config, Vec::new()).await?, redactor(config, environment));
+    Ok(Runtime::new(
+        Parts { store, registry, models, ambient, redactor, clock, base_url: String::new() },
+        config,
+    ))
+}
+
+async fn open_store(config: &Config, access: Access, clock: Clock) -> Result<Store, OpenError> {
+    match &config.database {
+        Some(url) => {
+            Store::open_postgres(
+                url.expose(),
+                &config.database_schema,
+                config.limits.lease_time,
+                access,
+                clock,
+            )
+            .await
+        }
+        None => Store::open_sqlite(&config.data_dir, access, clock).await,
+    }
+}
+
 impl Server {
     /// What can be checked without leaving a trace is checked first.
     pub(crate) async fn start(
@@ -74,6 +115,7 @@ impl Server {
         config: &Config,
         environment: &Environment,
         clock: Clock,
+        duty: Duty,
     ) -> Result<Self, StartError> {
         let app = internal::definition(app);
         let models = Models::new(config, environment)?;
@@ -86,28 +128,25 @@ impl Server {
         let address = listener.local_addr().map_err(cannot_listen)?;
 
         let data_dir = DataDir::create(&config.data_dir)?;
-        let store = match &config.database {
-            Some(url) => {
-                Store::open_postgres(
-                    url.expose(),
-                    &config.database_schema,
-                    config.limits.lease_time,
-                    clock.clone(),
-                )
-                .await?
-            }
-            None => Store::open_sqlite(&config.data_dir, clock.clone()).await?,
-        };
+        let store = open_store(config, Access::Write, clock.clone()).await?;
         let has_generated_key = configured_keys.is_empty();
         let admin_keys = if has_generated_key { vec![data_dir.generated_key()?] } else { configured_keys };
-        let local_key = auth::generate_key().map_err(|error| format!("cannot make a key: {error}"))?;
+        let new_key = || auth::generate_key().map_err(|error| format!("cannot make a key: {error}"));
+        let local_key = new_key()?;
         let keys = Keys::new(admin_keys.iter().chain([&local_key]).map(Secret::expose));
 
         let redactor = redactor(config, environment);
-        let ambient = ambient(config, app.resources).await.map_err(|message| redactor.redact(&message))?;
+        let resources = if duty == Duty::Work { app.resources } else { Vec::new() };
+        let ambient = ambient(config, resources).await.map_err(|message| redactor.redact(&message))?;
+        let base_url = config.public_url.as_ref().map_or_else(|| local_url(address), ToString::to_string);
         let runtime =
-            Runtime::start(Parts { store, registry, models, ambient, redactor, clock }, config).await;
-        let runtime = runtime.map_err(|error| format!("cannot write to the database: {error}"))?;
+            Runtime::new(Parts { store, registry, models, ambient, redactor, clock, base_url }, config);
+        if duty == Duty::Work {
+            runtime
+                .start(new_key()?)
+                .await
+                .map_err(|error| format!("cannot write to the database: {error}"))?;
+        }
 
         let stop_listening = CancellationToken::new();
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -120,12 +159,7 @@ impl Server {
 
     /// Where this machine reaches the server.
     pub(crate) fn local_url(&self) -> String {
-        let ip = match self.address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        format!("http://{}", SocketAddr::new(ip, self.address.port()))
+        local_url(self.address)
     }
 
     /// Drains, unless `hurry` ends that early, hands unfinished work back, and closes.
@@ -135,6 +169,15 @@ impl Server {
         let _ = tokio::time::timeout(CLOSING_TIME, self.http).await;
         let _ = tokio::time::timeout(CLOSING_TIME, self.runtime.store.close()).await;
     }
+}
+
+fn local_url(address: SocketAddr) -> String {
+    let ip = match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    format!("http://{}", SocketAddr::new(ip, address.port()))
 }
 
 async fn bind(listen: &str) -> std::io::Result<TcpListener> {

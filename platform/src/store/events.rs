@@ -65,6 +65,21 @@ impl Event {
 pub(crate) struct MessageData {
     pub(crate) role: Role,
     pub(crate) content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) question: Option<QuestionData>,
+}
+
+/// What a client needs to show a question's buttons.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct QuestionData {
+    pub(crate) id: String,
+    pub(crate) choices: Vec<String>,
+}
+
+impl MessageData {
+    pub(crate) fn new(role: Role, content: &str) -> Self {
+        Self { role, content: content.to_owned(), question: None }
+    }
 }
 
 /// An event before it has a number.
@@ -84,8 +99,8 @@ impl NewEvent {
         Ok(Self { name, turn_id: None, run_id: None, addressee: None, data, detail: None })
     }
 
-    pub(crate) fn message(role: Role, content: &str) -> Result<Self> {
-        Self::new(Event::MESSAGE, &MessageData { role, content: content.to_owned() })
+    pub(crate) fn message(message: &MessageData) -> Result<Self> {
+        Self::new(Event::MESSAGE, message)
     }
 
     pub(crate) fn of_turn(self, turn_id: &str) -> Self {
@@ -141,6 +156,14 @@ impl Connection {
             self.changes.push(Change::Events(events.into()));
         }
         Ok(())
+    }
+
+    /// For an event that belongs to no thread. It is kept only if it is for staff, since nobody else could read it.
+    pub(crate) async fn insert_loose_event(&mut self, event: NewEvent) -> Result<()> {
+        if event.addressee != Some(Addressee::Staff) {
+            return Ok(());
+        }
+        self.insert_events(None, vec![event.numbered(None, 0, self.now)]).await
     }
 
     /// A thread's events, or only those called `name`.

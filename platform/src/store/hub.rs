@@ -18,6 +18,8 @@ pub(crate) enum Topic {
     Thread(String),
     /// The end of a turn.
     Turn(String),
+    /// A run that is signalled, parks or ends.
+    Run(String),
 }
 
 #[derive(Clone)]
@@ -26,6 +28,11 @@ pub(crate) enum Change {
     Events(Arc<[Event]>),
     Text(Arc<TextChunk>),
     TurnEnded(Arc<TurnOutcome>),
+    /// With `is_fenced`, whoever was advancing the run no longer may.
+    Run {
+        id: Arc<str>,
+        is_fenced: bool,
+    },
     /// A turn or a run can be claimed, now or at a new time.
     Work,
 }
@@ -62,6 +69,7 @@ impl Hub {
             },
             Change::Text(chunk) => Topic::Thread(chunk.thread_id.clone()),
             Change::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),
+            Change::Run { id, .. } => Topic::Run(id.to_string()),
             Change::Work => return self.work.notify_one(),
         };
         self.retain(&topic, |listener| listener.try_send(change.clone()).is_ok());

@@ -48,6 +48,10 @@ impl Connection {
         Ok(self.optional(sql, args![owner, name, position], |_| Ok(())).await?.is_some())
     }
 
+    pub(crate) async fn forget(&mut self, owner: &str, name: &str) -> Result<()> {
+        self.execute("DELETE FROM journal WHERE owner = $1 AND name = $2", args![owner, name]).await.map(drop)
+    }
+
     pub(crate) async fn delete_journal(&mut self, owner: &str) -> Result<()> {
         self.execute("DELETE FROM journal WHERE owner = $1", args![owner]).await.map(drop)
     }

@@ -10,14 +10,20 @@ mod counters;
 mod dialect;
 mod error;
 mod events;
+mod fuse;
 mod hub;
 mod journal;
 mod migrate;
 mod nodes;
 mod postgres;
+mod questions;
 mod receipts;
 mod records;
+mod run_claims;
 mod runs;
+mod schedules;
+mod secrets;
+mod signals;
 mod sqlite;
 mod threads;
 mod turns;
@@ -30,14 +36,17 @@ use std::time::Duration;
 
 pub(crate) use connection::Connection;
 pub(crate) use error::{OpenError, Result, StoreError};
-pub(crate) use events::{Addressee, Event, MessageData, NewEvent};
+pub(crate) use events::{Addressee, Event, MessageData, NewEvent, QuestionData};
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
 pub(crate) use nodes::Claimed;
 pub(crate) use postgres::{drop_schema, end_leases};
+pub(crate) use questions::{FrozenCall, Question};
 pub(crate) use receipts::Receipt;
 pub(crate) use records::{Changes, Found, RecordScope};
-pub(crate) use runs::{NewRun, Run, RunClaim, RunFilter};
+pub(crate) use run_claims::RunClaim;
+pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
+pub(crate) use signals::Signal;
 pub(crate) use threads::{LockedThread, Thread, TurnClaim};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use users::Address;
@@ -48,7 +57,16 @@ use crate::config::SchemaName;
 pub(crate) struct Store {
     backend: Backend,
     pub(crate) hub: Arc<Hub>,
+    pub(crate) fuse: fuse::Fuse,
     clock: Clock,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Migrates the database and, on SQLite, keeps other servers out.
+    Write,
+    /// Changes nothing, so it can be used beside a server.
+    Read,
 }
 
 enum Backend {
@@ -74,22 +92,28 @@ where
 }
 
 impl Store {
-    /// Opens the SQLite file in `data_dir` for this server alone, and migrates it.
-    pub(crate) async fn open_sqlite(data_dir: &Path, clock: Clock) -> Result<Self, OpenError> {
+    /// Opens the SQLite file in `data_dir`.
+    pub(crate) async fn open_sqlite(
+        data_dir: &Path,
+        access: Access,
+        clock: Clock,
+    ) -> Result<Self, OpenError> {
         let hub = Arc::<Hub>::default();
-        let backend = Backend::Sqlite(sqlite::Sqlite::open(data_dir, hub.clone(), clock.clone()).await?);
-        Ok(Self { backend, hub, clock })
+        let backend =
+            Backend::Sqlite(sqlite::Sqlite::open(data_dir, access, hub.clone(), clock.clone()).await?);
+        Ok(Self { backend, hub, fuse: fuse::Fuse::default(), clock })
     }
 
-    /// Connects to PostgreSQL, and migrates `schema`.
+    /// Connects to PostgreSQL, to work in `schema`.
     pub(crate) async fn open_postgres(
         url: &str,
         schema: &SchemaName,
         lease: Duration,
+        access: Access,
         clock: Clock,
     ) -> Result<Self, OpenError> {
-        let backend = Backend::Postgres(postgres::Postgres::open(url, schema, lease).await?);
-        Ok(Self { backend, hub: Arc::default(), clock })
+        let backend = Backend::Postgres(postgres::Postgres::open(url, schema, lease, access).await?);
+        Ok(Self { backend, hub: Arc::default(), fuse: fuse::Fuse::default(), clock })
     }
 
     /// Whether other servers may be using the database too.
@@ -118,11 +142,14 @@ impl Store {
         F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
     {
         let (job, answer) = writer::job(write, input.into());
+        self.fuse.pass().await;
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.submit(job),
             Backend::Postgres(postgres) => postgres.submit(job, self.hub.clone(), self.clock.clone()),
         }
-        answer.await.unwrap_or(Err(StoreError::Closed))
+        let output = answer.await.unwrap_or(Err(StoreError::Closed));
+        self.fuse.pass().await;
+        output
     }
 
     /// Finishes the writes that are waiting, and lets another server in.

@@ -75,8 +75,17 @@ impl Connection {
         Ok(())
     }
 
+    /// Each agent and each workflow that has unfinished work, as `agent` or `workflow`, its name and a count.
+    pub(crate) async fn unfinished_work(&mut self) -> Result<Vec<(String, String, i64)>> {
+        let sql = "SELECT 'agent' AS kind, agent AS name, count(*) AS count FROM threads
+                   WHERE turn_id IS NOT NULL GROUP BY agent
+                   UNION ALL SELECT 'workflow', workflow, count(*) FROM runs
+                   WHERE status IN ('running', 'parked') GROUP BY workflow";
+        self.all(sql, args![], |row| Ok((row.get("kind")?, row.get("name")?, row.get("count")?))).await
+    }
+
     /// Whether no turn of these agents is unfinished, and no run of these workflows is claimed or due.
-    pub(crate) async fn is_idle(&mut self, agents: &[&String], workflows: &[&String]) -> Result<bool> {
+    pub(crate) async fn is_idle(&mut self, agents: &[String], workflows: &[String]) -> Result<bool> {
         let sql = format!(
             "SELECT id FROM threads WHERE turn_id IS NOT NULL AND agent IN ({})
              UNION ALL SELECT id FROM runs WHERE (node IS NOT NULL OR wake_at <= $1) AND workflow IN ({}) LIMIT 1",
@@ -84,7 +93,7 @@ impl Connection {
             placeholders(2 + agents.len(), workflows.len()),
         );
         let mut args = vec![self.now.into()];
-        args.extend(agents.iter().chain(workflows).map(|name| Arg::from(*name)));
+        args.extend(agents.iter().chain(workflows).map(Arg::from));
         Ok(self.optional(sql, &args, |_| Ok(())).await?.is_none())
     }
 }

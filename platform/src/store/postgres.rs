@@ -8,7 +8,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, PgPool};
 
 use super::connection::Link;
 use super::writer::{self, Job};
-use super::{Connection, Hub, OpenError, Result, migrate};
+use super::{Access, Connection, Hub, OpenError, Result, migrate};
 use crate::clock::Clock;
 use crate::config::SchemaName;
 
@@ -22,7 +22,12 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) async fn open(url: &str, schema: &SchemaName, lease: Duration) -> Result<Self, OpenError> {
+    pub(super) async fn open(
+        url: &str,
+        schema: &SchemaName,
+        lease: Duration,
+        access: Access,
+    ) -> Result<Self, OpenError> {
         let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
         let options =
             url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or(OpenError::BadUrl)?;
@@ -43,7 +48,9 @@ impl Postgres {
             (sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut link).await)
                 .map_err(|error| OpenError::unusable(&place, error))?;
         let missing = existing.is_none().then(|| format!("\"{}\"", schema.as_str()));
-        migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
+        if access == Access::Write {
+            migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
+        }
         let _ = link.close().await;
 
         let pool = PgPoolOptions::new()

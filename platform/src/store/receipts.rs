@@ -1,24 +1,24 @@
 use super::connection::args;
 use super::{Connection, Result};
 
-/// Proof that a message was accepted, by which its duplicates are known.
+/// Proof that a message or a signal was accepted, by which its duplicates are known.
 pub(crate) struct Receipt {
-    /// A hash of the idempotency key and its scope.
+    /// The idempotency key within its scope.
     pub(crate) key: String,
     /// A hash of the request.
     pub(crate) fingerprint: String,
 }
 
 impl Connection {
-    /// The fingerprint and the turn's id that were stored under `key`.
+    /// The fingerprint and the turn's or the run's id that were stored under `key`.
     pub(crate) async fn find_receipt(&mut self, key: &str) -> Result<Option<(String, String)>> {
-        let sql = "SELECT fingerprint, turn_id FROM receipts WHERE key = $1";
-        self.optional(sql, args![key], |row| Ok((row.get("fingerprint")?, row.get("turn_id")?))).await
+        let sql = "SELECT fingerprint, target_id FROM receipts WHERE key = $1";
+        self.optional(sql, args![key], |row| Ok((row.get("fingerprint")?, row.get("target_id")?))).await
     }
 
     /// Of two transactions with one key, the second fails and runs again.
-    pub(crate) async fn insert_receipt(&mut self, receipt: &Receipt, turn_id: &str) -> Result<()> {
-        let sql = "INSERT INTO receipts (key, fingerprint, turn_id, created_at) VALUES ($1, $2, $3, $4)";
-        self.execute(sql, args![&receipt.key, &receipt.fingerprint, turn_id, self.now]).await.map(drop)
+    pub(crate) async fn insert_receipt(&mut self, receipt: &Receipt, target_id: &str) -> Result<()> {
+        let sql = "INSERT INTO receipts (key, fingerprint, target_id, created_at) VALUES ($1, $2, $3, $4)";
+        self.execute(sql, args![&receipt.key, &receipt.fingerprint, target_id, self.now]).await.map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! Values by key: threads' state and the app's records.
+//! Values by key: threads' state, users' memory and the app's records.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +14,10 @@ pub(crate) struct RecordScope(String);
 impl RecordScope {
     pub(crate) fn app() -> Self {
         Self("app".into())
+    }
+
+    pub(crate) fn user(id: &str) -> Self {
+        Self(format!("user:{id}"))
     }
 
     pub(crate) fn thread(id: &str) -> Self {

@@ -3,9 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::connection::{Arg, Row, args, placeholders};
-use super::{Change, ClaimTerms, Connection, Failure, Page, Result, StoreError, Thread, new_id};
+use super::connection::{Arg, Row, args};
+use super::{Change, Connection, Failure, Page, Result, Thread};
 use crate::clock::Timestamp;
+
+/// The platform's own workflow, which waits for an approval. No author's can have this name, and lists leave
+/// its runs out.
+pub(crate) const APPROVAL_WORKFLOW: &str = "deskbell:approval";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,7 +22,11 @@ pub(crate) enum RunStatus {
 }
 
 impl RunStatus {
-    fn as_str(self) -> &'static str {
+    pub(crate) fn has_ended(self) -> bool {
+        !matches!(self, Self::Running | Self::Parked)
+    }
+
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
             Self::Parked => "parked",
@@ -34,175 +42,203 @@ pub(crate) struct Run {
     pub(crate) id: String,
     pub(crate) workflow: String,
     pub(crate) status: RunStatus,
+    pub(crate) key: Option<String>,
     pub(crate) thread_id: Option<String>,
     pub(crate) user_id: Option<String>,
     /// The turn that started it.
     turn_id: Option<String>,
+    /// The run that waits for its output.
+    pub(crate) parent_id: Option<String>,
     pub(crate) input: Box<RawValue>,
-    output: Option<Box<RawValue>>,
-    error: Option<Failure>,
-    /// When a parked run carries on.
+    pub(crate) output: Option<Box<RawValue>>,
+    pub(crate) error: Option<Failure>,
+    /// When a parked run carries on, unless a signal comes first.
     wake_at: Option<Timestamp>,
     created_at: Timestamp,
     updated_at: Timestamp,
+    /// From then on, what runs is its clean-up.
+    pub(crate) cancelled_at: Option<Timestamp>,
+    #[serde(skip)]
+    pub(crate) origin: Option<String>,
+    #[serde(skip)]
+    pub(crate) hops: i64,
+    #[serde(skip)]
+    pub(crate) last_signal: i64,
 }
 
-const COLUMNS: &str = "id, workflow, status, thread_id, user_id, turn_id, input, output, error, wake_at, created_at, updated_at";
+pub(super) const COLUMNS: &str =
+    "id, workflow, status, key, thread_id, user_id, turn_id, parent_id, input, output,
+    error, wake_at, created_at, updated_at, cancelled_at, origin, hops, last_signal";
 
 impl Run {
-    fn from_row(row: &Row) -> Result<Self> {
+    pub(super) fn from_row(row: &Row) -> Result<Self> {
         let status = row.variant("status")?;
         Ok(Self {
             id: row.get("id")?,
             workflow: row.get("workflow")?,
             status,
+            key: row.get("key")?,
             thread_id: row.get("thread_id")?,
             user_id: row.get("user_id")?,
             turn_id: row.get("turn_id")?,
+            parent_id: row.get("parent_id")?,
             input: row.raw_json("input")?,
             output: row.json("output")?,
             error: row.json("error")?,
             wake_at: row.optional_time("wake_at")?.filter(|_| status == RunStatus::Parked),
             created_at: row.time("created_at")?,
             updated_at: row.time("updated_at")?,
+            cancelled_at: row.optional_time("cancelled_at")?,
+            origin: row.get("origin")?,
+            hops: row.get("hops")?,
+            last_signal: row.get("last_signal")?,
         })
     }
 }
 
+#[derive(Default)]
 pub(crate) struct NewRun {
+    pub(crate) id: String,
     pub(crate) workflow: String,
     pub(crate) input: String,
+    pub(crate) key: Option<String>,
     /// Names what starts it. One origin starts one run.
-    pub(crate) origin: String,
+    pub(crate) origin: Option<String>,
+    pub(crate) turn_id: Option<String>,
+    pub(crate) parent_id: Option<String>,
+    /// How many runs and wakes have led to it since a person or a clock began the chain.
+    pub(crate) hops: i64,
 }
 
-/// The right to advance a run, for as long as its fence is this one.
-#[derive(Debug)]
-pub(crate) struct RunClaim {
-    pub(crate) run: Run,
-    pub(crate) fence: i64,
-    /// Counting this one, since the run last recorded progress.
-    pub(crate) attempts: i64,
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RunEnding {
+    Done(Box<RawValue>),
+    Failed(Failure),
+    /// With the failure of its clean-up, if that failed.
+    Cancelled(Option<Failure>),
 }
 
 #[derive(Deserialize)]
 pub(crate) struct RunFilter {
-    pub(crate) thread_id: Option<String>,
-    pub(crate) workflow: Option<String>,
-    pub(crate) status: Option<RunStatus>,
+    thread_id: Option<String>,
+    workflow: Option<String>,
+    key: Option<String>,
+    status: Option<RunStatus>,
 }
 
 impl Connection {
+    async fn select_runs(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<Run>> {
+        self.all(format!("SELECT {COLUMNS} FROM runs WHERE {ending}"), args, Run::from_row).await
+    }
+
     pub(crate) async fn run(&mut self, id: &str) -> Result<Option<Run>> {
-        self.optional(format!("SELECT {COLUMNS} FROM runs WHERE id = $1"), args![id], Run::from_row).await
+        Ok(self.select_runs("id = $1", args![id]).await?.pop())
+    }
+
+    pub(crate) async fn lock_run(&mut self, id: &str) -> Result<Option<Run>> {
+        Ok(self.select_runs(&format!("id = $1 {}", self.for_update()), args![id]).await?.pop())
     }
 
     pub(crate) async fn run_from(&mut self, origin: &str) -> Result<Option<Run>> {
-        self.optional(format!("SELECT {COLUMNS} FROM runs WHERE origin = $1"), args![origin], Run::from_row)
-            .await
+        Ok(self.select_runs("origin = $1", args![origin]).await?.pop())
+    }
+
+    pub(crate) async fn run_by_key(&mut self, workflow: &str, key: &str) -> Result<Option<Run>> {
+        Ok(self.select_runs("workflow = $1 AND key = $2", args![workflow, key]).await?.pop())
     }
 
     /// Oldest first.
     pub(crate) async fn runs(&mut self, filter: &RunFilter, page: Page<&str>) -> Result<Vec<Run>> {
-        let of_thread = if filter.thread_id.is_some() { "thread_id = $2" } else { "$2 IS NULL" };
-        let sql = format!(
-            "SELECT {COLUMNS} FROM runs
-             WHERE id > $1 AND {of_thread} AND workflow = COALESCE($3, workflow) AND status = COALESCE($4, status)
-             ORDER BY id LIMIT $5"
-        );
-        let status = filter.status.map(RunStatus::as_str);
-        self.all(
-            sql,
-            args![page.after, &filter.thread_id, &filter.workflow, status, page.limit],
-            Run::from_row,
-        )
-        .await
+        let RunFilter { thread_id, workflow, key, status } = filter;
+        let mut args = args![page.after, page.limit, APPROVAL_WORKFLOW].to_vec();
+        let mut conditions = String::new();
+        let status = status.map(RunStatus::as_str);
+        for (column, value) in [
+            ("thread_id", thread_id.as_deref()),
+            ("workflow", workflow.as_deref()),
+            ("key", key.as_deref()),
+            ("status", status),
+        ] {
+            if let Some(value) = value {
+                args.push(value.into());
+                conditions += &format!(" AND {column} = ${}", args.len());
+            }
+        }
+        self.select_runs(&format!("id > $1 AND workflow <> $3{conditions} ORDER BY id LIMIT $2"), &args).await
+    }
+
+    pub(crate) async fn unfinished_runs(&mut self, page: Page<&str>) -> Result<Vec<Run>> {
+        let ending = "id > $1 AND status IN ('running', 'parked') ORDER BY id LIMIT $2";
+        self.select_runs(ending, args![page.after, page.limit]).await
     }
 
     /// The runs that a turn has started.
     pub(crate) async fn runs_of_turn(&mut self, thread_id: &str, turn_id: &str) -> Result<Vec<Run>> {
-        let sql = format!("SELECT {COLUMNS} FROM runs WHERE thread_id = $1 AND turn_id = $2 ORDER BY id");
-        self.all(sql, args![thread_id, turn_id], Run::from_row).await
+        let ending = "thread_id = $1 AND turn_id = $2 AND workflow <> $3 ORDER BY id";
+        self.select_runs(ending, args![thread_id, turn_id, APPROVAL_WORKFLOW]).await
     }
 
-    /// Stores a run of the thread's current turn, ready to be claimed, and gives its id.
-    pub(crate) async fn insert_run(&mut self, run: &NewRun, thread: &Thread) -> Result<String> {
-        let id = new_id("run");
-        let sql =
-            "INSERT INTO runs (id, workflow, origin, thread_id, user_id, turn_id, status, input, wake_at,
-                                     created_at, updated_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, 'running', $7, $8, $8, $8)";
-        let NewRun { workflow, input, origin } = run;
+    pub(crate) async fn unfinished_children(&mut self, parent_id: &str) -> Result<Vec<Run>> {
+        self.select_runs("parent_id = $1 AND status IN ('running', 'parked') ORDER BY id", args![parent_id])
+            .await
+    }
+
+    /// Stores a run, ready to be claimed. Of two transactions with one key or origin, the second fails and
+    /// runs again.
+    pub(crate) async fn insert_run(&mut self, run: &NewRun, thread: Option<&Thread>) -> Result<()> {
+        let sql = "INSERT INTO runs (id, workflow, input, key, origin, turn_id, parent_id, hops, thread_id, user_id,
+                                     status, wake_at, created_at, updated_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11)";
+        let NewRun { id, workflow, input, key, origin, turn_id, parent_id, hops } = run;
+        let (thread_id, user_id) = thread.map(|thread| (thread.id.as_str(), thread.user_id.as_str())).unzip();
         let args =
-            args![&id, workflow, origin, &thread.id, &thread.user_id, &thread.turn_id, input, self.now];
+            args![id, workflow, input, key, origin, turn_id, parent_id, *hops, thread_id, user_id, self.now];
         self.execute(sql, args).await?;
-        self.changes.push(Change::Work);
-        Ok(id)
-    }
-
-    /// Claims runs whose time has come, those that have waited longest first.
-    pub(crate) async fn claim_runs(&mut self, terms: ClaimTerms<'_>) -> Result<Vec<RunClaim>> {
-        let mut args = terms.args();
-        args.push(self.now.into());
-        let sql = format!(
-            "WITH chosen AS MATERIALIZED (
-                 SELECT id FROM runs
-                 WHERE node IS NULL AND wake_at <= ${} AND attempts >= $2 AND attempts < $3 AND workflow IN ({})
-                 ORDER BY wake_at LIMIT $4 {})
-             UPDATE runs SET node = $1, fence = fence + 1, attempts = attempts + 1, status = 'running'
-             WHERE id IN (SELECT id FROM chosen) RETURNING {COLUMNS}, fence, attempts",
-            args.len(),
-            placeholders(5, terms.known.len()),
-            self.skip_locked(),
-        );
-        let read = |row: &Row| {
-            Ok(RunClaim {
-                run: Run::from_row(row)?,
-                fence: row.get("fence")?,
-                attempts: row.get("attempts")?,
-            })
-        };
-        self.all(sql, &args, read).await
-    }
-
-    /// The next time, after now, at which a run is due.
-    pub(crate) async fn next_wake(&mut self) -> Result<Option<Timestamp>> {
-        let sql = "SELECT wake_at FROM runs WHERE node IS NULL AND wake_at > $1 ORDER BY wake_at LIMIT 1";
-        self.optional(sql, args![self.now], |row| row.time("wake_at")).await
-    }
-
-    /// Locks the run and forgets its earlier interruptions. Fails as stale unless the claim still holds.
-    pub(crate) async fn note_run_progress(&mut self, claim: &RunClaim) -> Result<()> {
-        self.update_claimed_run(claim, "attempts = 1", args![]).await
-    }
-
-    pub(crate) async fn park_run(&mut self, claim: &RunClaim, until: Timestamp) -> Result<()> {
-        let changes = "status = 'parked', wake_at = $4, node = NULL, fence = fence + 1, attempts = 0";
-        self.update_claimed_run(claim, changes, args![until]).await?;
         self.changes.push(Change::Work);
         Ok(())
     }
 
-    pub(crate) async fn end_run(&mut self, claim: &RunClaim, result: &Result<String, Failure>) -> Result<()> {
-        let (status, output, error) = match result {
-            Ok(output) => (RunStatus::Done, Some(output.as_str()), None),
-            Err(failure) => (RunStatus::Failed, None, Some(serde_json::to_string(failure)?)),
-        };
-        let changes = "status = $4, output = $5, error = $6, wake_at = NULL, node = NULL, fence = fence + 1, attempts = 0";
-        self.update_claimed_run(claim, changes, args![status.as_str(), output, &error]).await
+    /// Parts a child from its parent, which will neither hear of it nor find it again.
+    pub(crate) async fn disown_run(&mut self, id: &str) -> Result<()> {
+        self.execute("UPDATE runs SET origin = NULL WHERE id = $1", args![id]).await.map(drop)
     }
 
-    /// The arguments of `changes` start at `$4`.
-    async fn update_claimed_run(
+    pub(crate) async fn end_run(&mut self, id: &str, ending: &RunEnding) -> Result<()> {
+        let (status, output, error) = match ending {
+            RunEnding::Done(output) => (RunStatus::Done, Some(output.get()), None),
+            RunEnding::Failed(failure) => (RunStatus::Failed, None, Some(failure)),
+            RunEnding::Cancelled(failure) => (RunStatus::Cancelled, None, failure.as_ref()),
+        };
+        let error = error.map(serde_json::to_string).transpose()?;
+        let changes = "status = $3, output = $4, error = $5, wake_at = NULL,
+                       cancelled_at = COALESCE(cancelled_at, CASE WHEN $3 = 'cancelled' THEN $2 END)";
+        self.take_run_back(id, changes, args![status.as_str(), output, &error]).await
+    }
+
+    /// Has the run claimed anew, for its clean-up.
+    pub(crate) async fn begin_clean_up(&mut self, id: &str) -> Result<()> {
+        self.changes.push(Change::Work);
+        self.take_run_back(id, "status = 'running', wake_at = $2, cancelled_at = $2", args![]).await
+    }
+
+    pub(crate) async fn reopen_run(&mut self, id: &str) -> Result<()> {
+        self.changes.push(Change::Work);
+        self.take_run_back(id, "status = 'running', wake_at = $2, error = NULL", args![]).await
+    }
+
+    /// Ends any claim on the run. `$2` is the time, and the arguments of `changes` start at `$3`.
+    pub(super) async fn take_run_back(
         &mut self,
-        claim: &RunClaim,
+        id: &str,
         changes: &'static str,
         more: &[Arg<'_>],
     ) -> Result<()> {
-        let sql = format!("UPDATE runs SET {changes}, updated_at = $3 WHERE id = $1 AND fence = $2");
-        match self.execute(sql, &[args![&claim.run.id, claim.fence, self.now], more].concat()).await? {
-            0 => Err(StoreError::Stale),
-            _ => Ok(()),
-        }
+        let sql = format!(
+            "UPDATE runs SET {changes}, node = NULL, fence = fence + 1, attempts = 0, updated_at = $2 WHERE id = $1"
+        );
+        self.execute(sql, &[args![id, self.now], more].concat()).await?;
+        self.changes.push(Change::Run { id: id.into(), is_fenced: true });
+        Ok(())
     }
 }

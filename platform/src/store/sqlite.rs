@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::connection::Link;
 use super::writer::{self, Job};
-use super::{Connection, Hub, OpenError, Result, migrate};
+use super::{Access, Connection, Hub, OpenError, Result, migrate};
 use crate::clock::Clock;
 
 /// Bounds how long the first write of a commit waits for the last.
@@ -24,43 +24,25 @@ pub(super) struct Sqlite {
 }
 
 impl Sqlite {
-    pub(super) async fn open(data_dir: &Path, hub: Arc<Hub>, clock: Clock) -> Result<Self, OpenError> {
-        let file = data_dir.join("deskbell.db");
-        let place = format!("the database {}", file.display());
-        let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(&place, cause);
-
-        // The system frees this lock when the process dies, so a restart waits for nothing.
-        let lock = File::create(data_dir.join("serve.lock")).map_err(|error| unusable(&error))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => OpenError::Locked(data_dir.to_owned()),
-            TryLockError::Error(error) => unusable(&error),
-        })?;
-
+    pub(super) async fn open(
+        data_dir: &Path,
+        access: Access,
+        hub: Arc<Hub>,
+        clock: Clock,
+    ) -> Result<Self, OpenError> {
         let options = SqliteConnectOptions::new()
-            .filename(&file)
+            .filename(data_dir.join("deskbell.db"))
             .synchronous(SqliteSynchronous::Full)
             // On macOS a plain sync stops at the drive's cache.
             .pragma("fullfsync", "ON")
             .disable_statement_logging();
-        let mut link =
-            options.clone().create_if_missing(true).connect().await.map_err(|error| unusable(&error))?;
-        migrate::run(&mut link, &place, None, |migration| migration.sqlite).await?;
-        // Only now, since it changes the file and a newer schema must stay untouched.
-        sqlx::raw_sql("PRAGMA journal_mode = WAL")
-            .execute(&mut link)
-            .await
-            .map_err(|error| unusable(&error))?;
-
+        let place = format!("the database {}", options.get_filename().display());
         let (writes, queue) = mpsc::unbounded_channel();
-        let connection = Connection::new(Link::SqliteWriter(link), clock.now());
-        // On a thread of its own, no statement waits behind the server's other tasks.
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().build().map_err(|error| unusable(&error))?;
-        std::thread::Builder::new()
-            .name("sqlite-writer".into())
-            .spawn(move || runtime.block_on(write_until_closed(connection, queue, lock, &hub, &clock)))
-            .map_err(|error| unusable(&error))?;
-
+        match access {
+            Access::Write => start_writer(data_dir, options.clone(), &place, queue, hub, clock).await?,
+            Access::Read if options.get_filename().exists() => {}
+            Access::Read => return Err(OpenError::unusable(&place, "there is no such file")),
+        }
         let readers = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
         Ok(Self { readers: readers.connect_lazy_with(options.read_only(true)), writes })
     }
@@ -79,6 +61,38 @@ impl Sqlite {
         let _ = self.writes.send(None);
         self.writes.closed().await;
     }
+}
+
+async fn start_writer(
+    data_dir: &Path,
+    options: SqliteConnectOptions,
+    place: &str,
+    queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
+    hub: Arc<Hub>,
+    clock: Clock,
+) -> Result<(), OpenError> {
+    let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(place, cause);
+    // The system frees this lock when the process dies, so a restart waits for nothing.
+    let lock = File::create(data_dir.join("serve.lock")).map_err(|error| unusable(&error))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => OpenError::Locked(data_dir.to_owned()),
+        TryLockError::Error(error) => unusable(&error),
+    })?;
+
+    let mut link = options.create_if_missing(true).connect().await.map_err(|error| unusable(&error))?;
+    migrate::run(&mut link, place, None, |migration| migration.sqlite).await?;
+    // Only now, since it changes the file and a newer schema must stay untouched.
+    sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut link).await.map_err(|error| unusable(&error))?;
+
+    let connection = Connection::new(Link::SqliteWriter(link), clock.now());
+    // On a thread of its own, no statement waits behind the server's other tasks.
+    let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(|error| unusable(&error))?;
+    let write = move || runtime.block_on(write_until_closed(connection, queue, lock, &hub, &clock));
+    std::thread::Builder::new()
+        .name("sqlite-writer".into())
+        .spawn(write)
+        .map(drop)
+        .map_err(|error| unusable(&error))
 }
 
 async fn write_until_closed(

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::connection::{Arg, Row, args, placeholders};
-use super::{Change, ClaimTerms, Connection, Event, NewEvent, Page, Result, StoreError};
+use super::{Change, ClaimTerms, Connection, Event, MessageData, NewEvent, Page, Result, StoreError};
 use crate::clock::Timestamp;
 
 #[derive(Debug, Serialize)]
@@ -40,6 +40,8 @@ pub(crate) struct TurnClaim {
 pub(crate) struct LockedThread {
     pub(crate) thread: Thread,
     pub(super) last_turn: i64,
+    /// Whether a question or an approval was open when the thread was locked.
+    pub(crate) has_questions: bool,
     deferred: i64,
     node: Option<String>,
     fence: i64,
@@ -48,7 +50,8 @@ pub(crate) struct LockedThread {
     now: Timestamp,
 }
 
-const COLUMNS: &str = "pk, id, agent, user_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts";
+const COLUMNS: &str = "pk, id, agent, user_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
+    (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
     fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
@@ -65,6 +68,7 @@ impl LockedThread {
                 updated_at: row.time("updated_at")?,
             },
             last_turn: row.get("last_turn")?,
+            has_questions: row.get::<i64>("questions")? > 0,
             deferred: row.get("deferred")?,
             node: row.get("node")?,
             fence: row.get("fence")?,
@@ -171,7 +175,7 @@ impl Connection {
     }
 
     pub(crate) async fn save_thread(&mut self, locked: LockedThread) -> Result<()> {
-        let LockedThread { thread, last_turn, deferred, node, fence, attempts, new_events, now } = locked;
+        let LockedThread { thread, last_turn, deferred, node, fence, attempts, new_events, now, .. } = locked;
         let Thread { pk, turn_id, queued, last_event, .. } = thread;
         let sql =
             "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
@@ -207,19 +211,19 @@ impl Connection {
         &mut self,
         locked: &mut LockedThread,
         run_id: &str,
-        content: &str,
+        message: &MessageData,
     ) -> Result<()> {
         locked.deferred += 1;
         let sql = "INSERT INTO deferred_messages (thread_pk, number, run_id, data) VALUES ($1, $2, $3, $4)";
-        let data = serde_json::to_string(content)?;
+        let data = serde_json::to_string(message)?;
         self.execute(sql, args![locked.thread.pk, locked.deferred, run_id, &data]).await.map(drop)
     }
 
-    /// Removes the deferred messages, and gives each one's run and content, in order.
+    /// Removes the deferred messages, and gives each with its run, in order. They count as sent from now.
     pub(crate) async fn take_deferred_messages(
         &mut self,
         locked: &mut LockedThread,
-    ) -> Result<Vec<(String, String)>> {
+    ) -> Result<Vec<(String, MessageData)>> {
         if std::mem::take(&mut locked.deferred) == 0 {
             return Ok(Vec::new());
         }
@@ -227,6 +231,7 @@ impl Connection {
         let read = |row: &Row| Ok((row.get::<i64>("number")?, (row.get("run_id")?, row.json("data")?)));
         let mut messages = self.all(sql, args![locked.thread.pk], read).await?;
         messages.sort_by_key(|(number, _)| *number);
+        self.mark_questions_sent(&locked.thread.id).await?;
         Ok(messages.into_iter().map(|(_, message)| message).collect())
     }
 }

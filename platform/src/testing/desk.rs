@@ -9,6 +9,7 @@ use super::process::Process;
 use crate::client::Client;
 use crate::clock::{Clock, Timestamp};
 use crate::config::{ApiKey, Config, Environment, ProviderConfig, SchemaName, Secret};
+use crate::server;
 use crate::store::{self, new_id};
 
 const API_KEY: &str = "test-api-key";
@@ -109,13 +110,38 @@ impl Desk {
 
     /// Sends a message and gives the reply. A failed turn is an error with its cause.
     pub async fn chat(&self, agent: &str, thread_id: &str, message: &str) -> Result<String> {
-        let client = self.client()?;
-        let request = client.post(
-            &format!("/v1/agents/{agent}/chat"),
-            &json!({ "thread_id": thread_id, "message": message }),
-        );
-        let answer: Value = client.send(request).await?.json().await?;
+        self.reply(agent, json!({ "thread_id": thread_id, "message": message })).await
+    }
+
+    /// As [`chat`](Self::chat), from a `user` who is the same person in each of their threads.
+    pub async fn chat_as(&self, agent: &str, thread_id: &str, user: &str, message: &str) -> Result<String> {
+        self.reply(agent, json!({ "thread_id": thread_id, "user": user, "message": message })).await
+    }
+
+    async fn reply(&self, agent: &str, request: Value) -> Result<String> {
+        let answer = self.post(&format!("/v1/agents/{agent}/chat"), request).await?;
         Ok(answer["reply"]["content"].as_str().ok_or("the server stopped before it replied")?.to_owned())
+    }
+
+    /// Calls a route, such as `/v1/notices`, with an admin key. A refusal is an error.
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        let client = self.client()?;
+        self.unless_crashed(async { Ok(client.send(client.get(path)).await?.json().await?) }).await
+    }
+
+    /// As [`get`](Self::get), with a body.
+    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        let client = self.client()?;
+        self.unless_crashed(async { Ok(client.send(client.post(path, &body)).await?.json().await?) }).await
+    }
+
+    /// What `deskbell check` would say of each unfinished run that does not fit `app`.
+    pub async fn check(&self, app: App) -> Result<Vec<String>> {
+        let (runtime, mut misfits) =
+            (server::inspector(app, &self.config, &self.environment).await?, Vec::new());
+        let checked = runtime.check_runs(|_, why| misfits.push(why)).await;
+        runtime.store.close().await;
+        Ok(checked.map(|_| misfits)?)
     }
 
     /// All that the user has seen, once the desk has [settled](Self::settle).
@@ -139,7 +165,7 @@ impl Desk {
             }
             Ok(())
         });
-        tokio::time::timeout(SETTLE_TIME, settled)
+        tokio::time::timeout(SETTLE_TIME, self.unless_crashed(settled))
             .await
             .map_err(|_| "turns or runs were still at work after a minute")?
     }
@@ -158,9 +184,8 @@ impl Desk {
                 return Ok(());
             }
             let runtime = process.server.runtime.clone();
-            let next_wake =
-                process.query(async move { runtime.store.read().await?.next_wake().await }).await?;
-            self.clock.set(next_wake.map_or(end, |wake| wake.min(end)).max(self.clock.now()));
+            let next_due = process.query(async move { runtime.next_due().await }).await?;
+            self.clock.set(next_due.min(end).max(self.clock.now()));
         }
     }
 
@@ -179,6 +204,18 @@ impl Desk {
             store::end_leases(url.expose(), &self.config.database_schema).await?;
         }
         Ok(())
+    }
+
+    /// Has the server freeze at an exact point: 0 is just before its next write, 1 just after that write's
+    /// commit, and so on. From then on, what waits for it fails; call [`crash`](Self::crash) and
+    /// [`restart`](Self::restart). Counting `point` up until nothing fails tries a crash everywhere.
+    pub fn crash_at(&self, point: usize) -> Result<()> {
+        self.process().map(|process| process.server.runtime.store.fuse.arm(point))
+    }
+
+    async fn unless_crashed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let crashed = &self.process()?.server.runtime.store.fuse.blown;
+        crashed.run_until_cancelled(work).await.ok_or("the desk has crashed")?
     }
 
     /// Starts the server again on the same data, after shutting it down in good order if it is running.

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use crate::clock::Clock;
 use crate::config::{Config, Environment};
-use crate::server::{Server, StartError};
+use crate::server::{Duty, Server, StartError};
 use crate::store::OpenError;
 
 /// How long a crashed server's writer may take to let go of the SQLite file.
@@ -44,12 +44,12 @@ impl Process {
         });
         let starting = handle.spawn(async move {
             for _ in 1..UNLOCK_TRIES {
-                match Server::start(app.clone(), &config, &environment, clock.clone()).await {
+                match Server::start(app.clone(), &config, &environment, clock.clone(), Duty::Work).await {
                     Err(StartError::Database(OpenError::Locked(_))) => tokio::time::sleep(UNLOCK_PAUSE).await,
                     started => return started,
                 }
             }
-            Server::start(app, &config, &environment, clock).await
+            Server::start(app, &config, &environment, clock, Duty::Work).await
         });
         Ok(Self { server: starting.await??, runtime: OwnRuntime { handle, kill, ended } })
     }

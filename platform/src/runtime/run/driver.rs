@@ -17,16 +17,76 @@ use super::Stop;
 use super::host::ActiveRun;
 use crate::clock::Timestamp;
 use crate::runtime::guard::catch_panic;
-use crate::runtime::{lasting, lock};
+use crate::runtime::{SAFETY_POLL, lasting, lock, storage_error};
+use crate::store::{Change, Signal, Subscription};
 
 /// What a run's operations are doing.
-#[derive(Default)]
 pub(super) struct Activity {
     /// How many are working, as opposed to waiting.
     in_flight: usize,
-    /// By time, and then by the order in which they began.
-    waits: BTreeMap<(Timestamp, u64), oneshot::Sender<()>>,
+    /// In the order in which they began.
+    waits: BTreeMap<u64, Wait>,
     waits_begun: u64,
+    /// Has another holder while a wait that has ended is recording that.
+    releasing: Arc<()>,
+    /// The signals that no operation has taken, oldest first.
+    inbox: Vec<Signal>,
+    pub(super) inbox_is_stale: bool,
+    last_seen_signal: i64,
+}
+
+struct Wait {
+    until: Timestamp,
+    signal: Option<String>,
+    release: oneshot::Sender<Release>,
+}
+
+/// The end of a wait. No other ends until this is dropped.
+pub(super) struct Release {
+    /// With none, the time is up.
+    pub(super) signal: Option<Signal>,
+    _releasing: Arc<()>,
+}
+
+impl Activity {
+    pub(super) fn new(last_signal: i64) -> Self {
+        Self {
+            in_flight: 0,
+            waits: BTreeMap::new(),
+            waits_begun: 0,
+            releasing: Arc::new(()),
+            inbox: Vec::new(),
+            inbox_is_stale: last_signal > 0,
+            last_seen_signal: last_signal,
+        }
+    }
+
+    fn is_releasing(&self) -> bool {
+        Arc::strong_count(&self.releasing) > 1
+    }
+
+    fn awaits_a_signal(&self) -> bool {
+        self.waits.values().any(|wait| wait.signal.is_some())
+    }
+
+    /// Ends the wait that was over first, if any is.
+    fn release_one(&mut self, now: Timestamp) -> bool {
+        let over = self.waits.iter().filter_map(|(number, wait)| {
+            let is_awaited = |signal: &Signal| {
+                wait.signal.as_ref() == Some(&signal.name) && signal.created_at <= wait.until
+            };
+            match self.inbox.iter().position(is_awaited) {
+                Some(index) => Some((self.inbox[index].created_at, Some(index), *number)),
+                None => (wait.until <= now).then_some((wait.until, None, *number)),
+            }
+        });
+        let Some((_, signal, number)) = over.min() else { return false };
+        let release = Release {
+            signal: signal.map(|index| self.inbox.remove(index)),
+            _releasing: self.releasing.clone(),
+        };
+        self.waits.remove(&number).is_some_and(|wait| wait.release.send(release).is_ok())
+    }
 }
 
 impl ActiveRun {
@@ -43,19 +103,64 @@ impl ActiveRun {
         work.await
     }
 
-    /// Lets the run park until `time`.
-    pub(super) async fn wait_until(&self, time: Timestamp) {
+    /// Lets the run park until `until`, or until `signal` comes.
+    pub(super) async fn wait(&self, until: Timestamp, signal: Option<&str>) -> Release {
         let (release, released) = oneshot::channel();
         {
             let mut activity = lock(&self.activity);
             activity.waits_begun += 1;
-            let key = (time, activity.waits_begun);
-            activity.waits.insert(key, release);
+            let number = activity.waits_begun;
+            activity.waits.insert(number, Wait { until, signal: signal.map(str::to_owned), release });
         }
-        if released.await.is_err() {
-            std::future::pending::<()>().await;
+        match released.await {
+            Ok(release) => release,
+            Err(_) => std::future::pending().await,
         }
     }
+
+    async fn read_inbox(&self) -> Result<()> {
+        let read = || async { self.runtime.store.read().await?.waiting_signals(&self.claim.run.id).await };
+        let inbox = self.runtime.outlast_outage(read).await.map_err(storage_error)?;
+        let mut activity = lock(&self.activity);
+        activity.last_seen_signal = activity.last_seen_signal.max(inbox.last().map_or(0, |last| last.number));
+        (activity.inbox, activity.inbox_is_stale) = (inbox, false);
+        Ok(())
+    }
+
+    /// What to do when the function has got as far as it can.
+    fn next_move(&self) -> Move {
+        let mut activity = lock(&self.activity);
+        activity.waits.retain(|_, wait| !wait.release.is_closed());
+        if self.is_dry {
+            return Move::Stop(Stop::Parked { until: Timestamp::NEVER, last_seen_signal: 0 });
+        }
+        if activity.is_releasing() {
+            return Move::Watch(Timestamp::NEVER);
+        }
+        if activity.inbox_is_stale && activity.awaits_a_signal() {
+            return Move::ReadInbox;
+        }
+        if activity.release_one(self.runtime.clock.now()) {
+            return Move::Poll;
+        }
+        match (activity.in_flight, activity.waits.values().map(|wait| wait.until).min()) {
+            (0, Some(until)) => {
+                Move::Stop(Stop::Parked { until, last_seen_signal: activity.last_seen_signal })
+            }
+            (0, None) => Move::Stray,
+            (_, until) => Move::Watch(until.unwrap_or(Timestamp::NEVER)),
+        }
+    }
+}
+
+enum Move {
+    Poll,
+    ReadInbox,
+    /// Operations are at work. Look again when one has got further, a signal comes, or at this time.
+    Watch(Timestamp),
+    /// The function waits for something that is not an operation.
+    Stray,
+    Stop(Stop),
 }
 
 /// Tells the driver that the function can get further.
@@ -72,8 +177,13 @@ impl Wake for Woken {
     }
 }
 
-pub(super) async fn drive(run: &ActiveRun, function: BoxFuture<'static, Result<String>>) -> Stop {
-    let (clock, idle_limit) = (&run.runtime.clock, run.runtime.limits.step_time);
+/// `changes` are the run's, from before its journal was read.
+pub(super) async fn drive(
+    run: &ActiveRun,
+    function: BoxFuture<'static, Result<String>>,
+    mut changes: Subscription,
+) -> Result<Stop> {
+    let (clock, stray_limit) = (&run.runtime.clock, run.runtime.limits.step_time);
     // Tokio's budget would make a ready operation look like a waiting one.
     let mut function = std::pin::pin!(tokio::task::unconstrained(catch_panic("the workflow", function)));
     let woken = Arc::new(Woken::default());
@@ -82,37 +192,35 @@ pub(super) async fn drive(run: &ActiveRun, function: BoxFuture<'static, Result<S
         woken.flag.store(false, Ordering::SeqCst);
         let polled = function.as_mut().poll(&mut Context::from_waker(&waker));
         if let Some(stop) = lock(&run.forced_stop).take() {
-            return stop;
+            return Ok(stop);
         }
         if let Poll::Ready(result) = polled {
-            return Stop::Ended(result);
+            return Ok(Stop::Ended(result));
         }
-        if woken.flag.load(Ordering::SeqCst) {
-            tokio::task::yield_now().await;
-            continue;
-        }
-        let (in_flight, next_wait) = {
-            let mut activity = lock(&run.activity);
-            activity.waits.retain(|_, release| !release.is_closed());
-            if let Some(wait) = activity.waits.first_entry().filter(|wait| wait.key().0 <= clock.now()) {
-                let _ = wait.remove().send(());
-                continue;
+        match if woken.flag.load(Ordering::SeqCst) { Move::Poll } else { run.next_move() } {
+            Move::Poll => tokio::task::yield_now().await,
+            Move::ReadInbox => run.read_inbox().await?,
+            Move::Stop(stop) => return Ok(stop),
+            Move::Stray => {
+                let cause = "the workflow waits for something that is not one of its run's operations; do that in a step";
+                clock
+                    .timeout(stray_limit, woken.notify.notified())
+                    .await
+                    .ok_or_else(|| lasting(ErrorKind::Timeout, cause))?;
             }
-            (activity.in_flight, activity.waits.keys().next().map(|(time, _)| *time))
-        };
-        match (in_flight, next_wait) {
-            (0, Some(time)) => return Stop::Parked(time),
-            (_, Some(time)) => tokio::select! {
-                () = woken.notify.notified() => {}
-                () = clock.sleep_until(time) => {}
-            },
-            (0, None) => {
-                if clock.timeout(idle_limit, woken.notify.notified()).await.is_none() {
-                    let cause = "the workflow waits for something that is not one of its run's operations; do that in a step";
-                    return Stop::Ended(Err(lasting(ErrorKind::Timeout, cause)));
+            Move::Watch(until) => {
+                let change = tokio::select! {
+                    biased;
+                    change = changes.next() => change,
+                    () = woken.notify.notified() => continue,
+                    () = clock.sleep_until(until) => continue,
+                    () = tokio::time::sleep(SAFETY_POLL) => None,
+                };
+                if let Some(Change::Run { is_fenced: true, .. }) = change {
+                    return Ok(Stop::Lost);
                 }
+                lock(&run.activity).inbox_is_stale = true;
             }
-            (_, None) => woken.notify.notified().await,
         }
     }
 }

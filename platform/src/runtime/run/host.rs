@@ -1,16 +1,15 @@
-//! A run while its workflow's function runs.
+//! A run while its workflow's function runs: its journal, and beginning and recording an operation.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use deskbell_sdk::internal::{BoxFuture, RunHost, StepBody, StepOptions, Until};
 use deskbell_sdk::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 
 use super::driver::Activity;
-use super::journal::{self, Effect, Entry, Kind, Progress};
-use super::{Stop, step};
-use crate::clock::Timestamp;
+use super::effects::{self, Effect, Progress};
+use super::journal::{Branch, Entry, Kind, State, clean_up_owner};
+use super::{Stop, race, step};
 use crate::runtime::names::check_key;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
 use crate::store::{JournalEntry, RunClaim, StoreError};
@@ -21,43 +20,70 @@ const MOST_OPERATIONS: usize = 10_000;
 pub(super) struct ActiveRun {
     pub(super) runtime: Arc<Runtime>,
     pub(super) claim: Arc<RunClaim>,
-    journal: Mutex<Journal>,
+    /// Whose journal this is: the run's, or its clean-up's.
+    owner: String,
+    /// Only replays: it stops before anything that has not been recorded.
+    pub(super) is_dry: bool,
+    pub(super) journal: Mutex<Journal>,
     pub(super) activity: Mutex<Activity>,
     /// Ends the advance, whatever the function makes of the error that it was given.
     pub(super) forced_stop: Mutex<Option<Stop>>,
 }
 
-struct Journal {
-    /// From earlier advances, until this one comes to them.
-    recorded: HashMap<String, Entry>,
-    used_names: HashSet<String>,
+pub(super) struct Journal {
+    /// With the writes that are still under way.
+    pub(super) entries: HashMap<String, JournalEntry<Entry>>,
+    pub(super) used_names: HashSet<String>,
+    /// In a dry run, the first operation that it came to and that was never recorded.
+    pub(super) frontier: Option<String>,
     last_position: i64,
     /// Each write waits for the one before, so that what is said reaches the log in the order of saying.
     last_write: Option<oneshot::Receiver<()>>,
 }
 
+/// An operation that has taken its name.
+pub(super) struct Begun {
+    pub(super) name: String,
+    /// Unique across runs. It is a step's idempotency key, a child's origin, and the signal that brings an
+    /// answer or a child's output.
+    pub(super) key: String,
+    kind: Kind,
+    within: Vec<Branch>,
+    /// What an earlier advance recorded.
+    pub(super) recorded: Option<State>,
+}
+
 impl ActiveRun {
-    pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<RunClaim>) -> Result<Self> {
-        let read = || async { runtime.store.read().await?.journal::<Entry>(&claim.run.id).await };
+    pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<RunClaim>, is_dry: bool) -> Result<Self> {
+        let run = &claim.run;
+        let owner = if run.cancelled_at.is_some() { clean_up_owner(&run.id) } else { run.id.clone() };
+        let read = || async { runtime.store.read().await?.journal::<Entry>(&owner).await };
         let entries = runtime.outlast_outage(read).await.map_err(storage_error)?;
         let journal = Journal {
             last_position: entries.last().map_or(0, |last| last.position),
-            recorded: entries.into_iter().map(|recorded| (recorded.name, recorded.entry)).collect(),
+            entries: entries.into_iter().map(|recorded| (recorded.name.clone(), recorded)).collect(),
             used_names: HashSet::new(),
+            frontier: None,
             last_write: None,
         };
+        let activity = Mutex::new(Activity::new(run.last_signal));
         Ok(Self {
             runtime,
             claim,
+            owner,
+            is_dry,
             journal: journal.into(),
-            activity: Mutex::default(),
+            activity,
             forced_stop: Mutex::default(),
         })
     }
 
-    /// Takes `name` for an operation, and gives what an earlier advance recorded under it.
-    pub(super) fn begin(&self, name: &str, kind: Kind) -> Result<Option<Entry>> {
-        check_key("an operation's name", name)?;
+    pub(super) fn key_of(&self, name: &str) -> String {
+        format!("{}/{name}", self.owner)
+    }
+
+    pub(super) fn begin(&self, name: String, kind: Kind) -> Result<Begun> {
+        check_key("an operation's name", &name)?;
         let invalid = |cause: String| Err(lasting(ErrorKind::Invalid, cause));
         if step::is_inside_step() {
             return invalid(format!("`{name}` is inside a step, where a replay would skip it; move it out"));
@@ -69,35 +95,55 @@ impl ActiveRun {
         if journal.used_names.len() >= MOST_OPERATIONS {
             return Err(lasting(ErrorKind::Limit, format!("a run has at most {MOST_OPERATIONS} operations")));
         }
-        if !journal.used_names.insert(name.to_owned()) {
+        if !journal.used_names.insert(name.clone()) {
             return invalid(format!("the name `{name}` is used twice in this run; in a loop, number it"));
         }
-        match journal.recorded.remove(name) {
-            Some(entry) if Kind::of(&entry) != kind => {
-                let (was, is) = (Kind::of(&entry).as_str(), kind.as_str());
-                Err(self.misfit(format!("`{name}` was recorded as a {was}, and is now a {is}").into()))
+        let recorded = journal.entries.get(&name).map(|recorded| &recorded.entry);
+        if let Some(was) = recorded.map(|entry| entry.kind).filter(|was| *was != kind) {
+            return Err(
+                self.fail_as_misfit(&format!("`{name}` was recorded as a {was}, and is now a {kind}"))
+            );
+        }
+        let recorded = recorded.map(|entry| entry.state.clone());
+        Ok(Begun { key: self.key_of(&name), name, kind, within: race::current_branches(), recorded })
+    }
+
+    /// Never returns in a dry run.
+    pub(super) async fn stop_if_dry(&self, operation: &Begun) {
+        if self.is_dry {
+            if operation.recorded.is_none() {
+                lock(&self.journal).frontier.get_or_insert_with(|| operation.name.clone());
             }
-            recorded => Ok(recorded),
+            std::future::pending::<()>().await;
         }
     }
 
-    /// `false`, with nothing recorded, if a step read something that has changed since.
-    pub(super) async fn record(&self, name: &str, entry: Entry, effect: Effect) -> Result<bool> {
+    /// `false`, with nothing recorded, if the effect is refused.
+    pub(super) async fn record(&self, operation: &Begun, state: State, effect: Effect) -> Result<bool> {
+        self.stop_if_dry(operation).await;
         let (written, this_write) = oneshot::channel();
-        let (position, write_before) = {
+        let entry = Entry { kind: operation.kind, within: operation.within.clone(), state };
+        let (entry, write_before) = {
             let mut journal = lock(&self.journal);
             journal.last_position += 1;
-            (journal.last_position, journal.last_write.replace(this_write))
+            let entry = JournalEntry { name: operation.name.clone(), position: journal.last_position, entry };
+            journal.entries.insert(entry.name.clone(), entry.clone());
+            (entry, journal.last_write.replace(this_write))
         };
-        let entry = JournalEntry { name: name.to_owned(), position, entry };
-        let (runtime, progress) =
-            (self.runtime.clone(), Progress { claim: self.claim.clone(), entry, effect });
+        let runtime = self.runtime.clone();
+        let progress = Progress {
+            runtime: runtime.clone(),
+            claim: self.claim.clone(),
+            owner: self.owner.clone(),
+            entry,
+            effect,
+        };
         // In a task, so that an operation which the workflow is not polling holds up no other.
         let write = tokio::spawn(async move {
             if let Some(write_before) = write_before {
                 let _ = write_before.await;
             }
-            let recorded = runtime.persist(journal::record, progress).await;
+            let recorded = runtime.persist(effects::record, progress).await;
             let _ = written.send(());
             recorded
         });
@@ -109,57 +155,8 @@ impl ActiveRun {
             storage_error(error)
         })
     }
-}
 
-impl RunHost for ActiveRun {
-    fn run_id(&self) -> &str {
-        &self.claim.run.id
-    }
-
-    fn step<'a>(
-        self: Arc<Self>,
-        name: String,
-        options: StepOptions,
-        body: StepBody<'a>,
-    ) -> BoxFuture<'a, Result<String>> {
-        Box::pin(step::run(self, name, options, body))
-    }
-
-    fn say(self: Arc<Self>, name: String, content: String) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async move {
-            if self.begin(&name, Kind::Say)?.is_some() {
-                return Ok(());
-            }
-            if self.claim.run.thread_id.is_none() {
-                return Err(lasting(
-                    ErrorKind::Invalid,
-                    format!("`{name}` cannot be said: the run has no thread"),
-                ));
-            }
-            self.runtime.check_words(&format!("what `{name}` says"), &content)?;
-            self.record(&name, Entry::Said, Effect::Say(content)).await.map(drop)
-        })
-    }
-
-    fn sleep(self: Arc<Self>, name: String, until: Until) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async move {
-            let until = match (self.begin(&name, Kind::Sleep)?, until) {
-                (Some(Entry::Sleep { until }), _) => Timestamp(until),
-                (_, until) => {
-                    let until = match until {
-                        Until::After(duration) => self.runtime.clock.now().after(duration),
-                        Until::At(time) => time.into(),
-                    };
-                    self.record(&name, Entry::Sleep { until: until.0 }, Effect::None).await?;
-                    until
-                }
-            };
-            self.wait_until(until).await;
-            Ok(())
-        })
-    }
-
-    fn misfit(&self, cause: Error) -> Error {
+    pub(super) fn fail_as_misfit(&self, cause: &str) -> Error {
         let error = || lasting(ErrorKind::Replay, format!("the run no longer fits its workflow: {cause}"));
         lock(&self.forced_stop).get_or_insert(Stop::Ended(Err(error())));
         error()

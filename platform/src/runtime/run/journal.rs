@@ -1,124 +1,124 @@
-//! What a run records of each named operation, and the commit that records it.
+//! What a run records of each named operation.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use deskbell_sdk::internal::Lookup;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{lock_thread_of, say};
-use crate::runtime::changes::MOST_RECORDS;
-use crate::store::{
-    Changes, Connection, Failure, Found, JournalEntry, RecordScope, Result, RunClaim, StoreError,
-};
+use crate::clock::Timestamp;
+use crate::store::{Failure, JournalEntry};
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Entry {
-    StepDone(Box<RawValue>),
-    /// It has failed `tries` times, and is tried again at `at`.
-    StepRetrying {
-        tries: u32,
-        at: i64,
-        error: Failure,
-    },
-    StepFailed(Failure),
-    Said,
-    Sleep {
-        until: i64,
-    },
+pub(super) struct Entry {
+    pub(super) kind: Kind,
+    /// The races that it is inside, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) within: Vec<Branch>,
+    pub(super) state: State,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A race's name, and the index of one of its branches.
+pub(super) type Branch = (String, usize);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
     Step,
     Say,
     Sleep,
+    Signal,
+    Ask,
+    Wake,
+    Race,
+    Call,
+    Start,
 }
 
-impl Kind {
-    pub(super) fn of(entry: &Entry) -> Self {
-        match entry {
-            Entry::StepDone(_) | Entry::StepRetrying { .. } | Entry::StepFailed(_) => Self::Step,
-            Entry::Said => Self::Say,
-            Entry::Sleep { .. } => Self::Sleep,
-        }
-    }
-
-    pub(super) fn as_str(self) -> &'static str {
-        match self {
-            Self::Step => "step",
-            Self::Say => "say",
-            Self::Sleep => "sleep",
-        }
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
     }
 }
 
-/// What one try of a step read and changed in one scope.
-#[derive(Default)]
-pub(super) struct Touched {
-    pub(super) reads: Vec<(Lookup, Found)>,
-    pub(super) changes: Changes,
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum State {
+    Waiting {
+        until: i64,
+    },
+    /// A step has failed `tries` times, and is tried again at `at`.
+    Retrying {
+        tries: u32,
+        at: i64,
+        error: Failure,
+    },
+    Done(Box<RawValue>),
+    Failed(Failure),
+    TimedOut,
 }
 
-/// What is committed together with an entry.
-pub(super) enum Effect {
-    None,
-    Say(String),
-    Records(BTreeMap<RecordScope, Touched>),
+/// A clean-up has a journal, and so names, of its own.
+pub(super) fn clean_up_owner(run_id: &str) -> String {
+    format!("{run_id}:clean-up")
 }
 
-pub(super) struct Progress {
-    pub(super) claim: Arc<RunClaim>,
-    pub(super) entry: JournalEntry<Entry>,
-    pub(super) effect: Effect,
+/// The entries to forget so that a run which failed with `error` does those operations again.
+///
+/// A failure that the workflow had handled stays, or the replay would take another path. Questions and
+/// children were withdrawn when the run failed, so they begin anew.
+pub(super) fn to_redo<'a>(entries: &'a [JournalEntry<Entry>], error: &Failure) -> Vec<&'a str> {
+    let failures = || {
+        entries.iter().filter_map(|recorded| match &recorded.entry.state {
+            State::Failed(failure) => Some((recorded.name.as_str(), failure)),
+            _ => None,
+        })
+    };
+    let mut causes: Vec<_> = failures()
+        .filter(|(_, failure)| error.message.contains(&failure.message))
+        .map(|(name, _)| name)
+        .collect();
+    if causes.is_empty() {
+        // The workflow has put the error in words of its own.
+        causes.extend(failures().next_back().map(|(name, _)| name));
+    }
+    let was_withdrawn =
+        |entry: &Entry| matches!((entry.kind, &entry.state), (Kind::Ask | Kind::Call, State::Waiting { .. }));
+    causes.extend(
+        entries
+            .iter()
+            .filter(|recorded| was_withdrawn(&recorded.entry))
+            .map(|recorded| recorded.name.as_str()),
+    );
+    causes
 }
 
-/// `false`, with nothing recorded, if a step read something that has changed since.
-pub(super) async fn record(
-    connection: &mut Connection,
-    Progress { claim, entry, effect }: &Progress,
-) -> Result<bool> {
-    let run_id = &claim.run.id;
-    match effect {
-        Effect::None => {
-            connection.note_run_progress(claim).await?;
-            connection.record(run_id, entry).await?;
-        }
-        Effect::Say(content) => {
-            let mut locked = lock_thread_of(connection, claim).await?.ok_or(StoreError::Stale)?;
-            connection.note_run_progress(claim).await?;
-            if connection.record(run_id, entry).await? {
-                say(connection, &mut locked, run_id, content).await?;
-                connection.save_thread(locked).await?;
-            }
-        }
-        Effect::Records(scopes) => {
-            connection.note_run_progress(claim).await?;
-            if !is_unchanged(connection, scopes).await? {
-                // If this commit is being sent again, what changed them was the step itself.
-                return connection.has_recorded(run_id, &entry.name, entry.position).await;
-            }
-            if connection.record(run_id, entry).await? {
-                for (scope, touched) in scopes {
-                    connection.change_records(scope, &touched.changes).await?;
-                }
-            }
+/// An entry as staff see it.
+#[derive(Serialize)]
+pub(crate) struct Operation {
+    /// Its name, after `clean-up/` if it belongs to the clean-up.
+    pub(crate) id: String,
+    kind: Kind,
+    status: &'static str,
+    output: Option<Box<RawValue>>,
+    error: Option<Failure>,
+    until: Option<Timestamp>,
+}
+
+impl Operation {
+    pub(super) fn new(JournalEntry { name, entry, .. }: JournalEntry<Entry>, is_clean_up: bool) -> Self {
+        let (status, output, error, until) = match entry.state {
+            State::Waiting { until } => ("waiting", None, None, Some(until)),
+            State::Retrying { at, error, .. } => ("retrying", None, Some(error), Some(at)),
+            State::Done(output) => ("done", Some(output), None, None),
+            State::Failed(error) => ("failed", None, Some(error), None),
+            State::TimedOut => ("timed_out", None, None, None),
+        };
+        let until = until.map(Timestamp).filter(|until| *until < Timestamp::NEVER);
+        Self {
+            id: if is_clean_up { format!("clean-up/{name}") } else { name },
+            kind: entry.kind,
+            status,
+            output,
+            error,
+            until,
         }
     }
-    Ok(true)
-}
-
-/// Locks the scopes, and repeats every read.
-async fn is_unchanged(connection: &mut Connection, scopes: &BTreeMap<RecordScope, Touched>) -> Result<bool> {
-    for (scope, touched) in scopes {
-        connection.lock_records(scope).await?;
-        for (lookup, found) in &touched.reads {
-            if connection.records(scope, lookup, MOST_RECORDS + 1).await? != *found {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
 }

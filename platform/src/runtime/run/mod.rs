@@ -1,29 +1,47 @@
 //! Advancing a run: its function runs from the top, with recorded operations answered from the journal,
 //! until it is done or has nothing left to do but wait.
 
+pub(super) mod approval;
+mod bindings;
+mod check;
+pub(super) mod control;
 mod driver;
+mod effects;
 mod host;
+mod http;
 mod journal;
+pub(super) mod lifecycle;
+mod operations;
+mod race;
+pub(super) mod stage;
 mod step;
+mod wait;
 
 use std::sync::Arc;
 
-use deskbell_sdk::{ErrorKind, Result, Role};
-use serde_json::json;
+use deskbell_sdk::internal::BoxFuture;
+use deskbell_sdk::{ErrorKind, Result};
+use serde_json::value::RawValue;
+
+pub(crate) use journal::Operation;
 
 use super::dispatch::check_attempts;
 use super::workers::Slot;
 use super::{Runtime, lasting};
 use crate::clock::Timestamp;
-use crate::store::{self, Addressee, Connection, Failure, LockedThread, NewEvent, RunClaim, StoreError};
+use crate::store::{self, APPROVAL_WORKFLOW, Connection, RunClaim, RunEnding, StoreError, Topic};
 use host::ActiveRun;
+use stage::Stage;
 
 /// Where an advance stopped.
 enum Stop {
     /// With the output as JSON.
     Ended(Result<String>),
-    Parked(Timestamp),
-    /// Another worker has the run now, or the server is stopping.
+    Parked {
+        until: Timestamp,
+        last_seen_signal: i64,
+    },
+    /// The run was cancelled, another worker has it now, or the server is stopping.
     Lost,
 }
 
@@ -34,15 +52,11 @@ impl Runtime {
         let stop = self.halted.run_until_cancelled(self.drive(&claim)).await;
         let stored = match stop.unwrap_or(Ok(Stop::Lost)).unwrap_or_else(|error| Stop::Ended(Err(error))) {
             Stop::Lost => return,
-            Stop::Parked(until) => self.persist(park, (claim.clone(), until)).await,
-            Stop::Ended(result) => {
-                let result =
-                    result.and_then(|output| self.check_size("the run's output", &output).map(|()| output));
-                let result = result.map_err(|error| self.failure(&error));
-                if let Err(failure) = &result {
-                    tracing::warn!(run = claim.run.id, error = ?failure.message, "a run failed");
-                }
-                self.persist(end, End { runtime: self.clone(), claim: claim.clone(), result }).await
+            Stop::Parked { until, last_seen_signal } => {
+                self.persist(park, (claim.clone(), until, last_seen_signal)).await
+            }
+            Stop::Ended(output) => {
+                self.persist(end, (self.clone(), claim.clone(), self.ending(&claim, output))).await
             }
         };
         match stored {
@@ -53,62 +67,59 @@ impl Runtime {
 
     async fn drive(self: &Arc<Self>, claim: &Arc<RunClaim>) -> Result<Stop> {
         check_attempts(claim.attempts)?;
-        let unknown = || {
-            lasting(ErrorKind::Invalid, format!("the workflow `{}` is not registered", claim.run.workflow))
-        };
-        let workflow = self.registry.workflows.get(&claim.run.workflow).ok_or_else(unknown)?;
-        let run = Arc::new(ActiveRun::load(self.clone(), claim.clone()).await?);
-        Ok(driver::drive(&run, (workflow.call)(run.clone(), claim.run.input.get().to_owned())).await)
+        let changes = self.store.hub.subscribe(Topic::Run(claim.run.id.clone()));
+        let run = Arc::new(ActiveRun::load(self.clone(), claim.clone(), false).await?);
+        driver::drive(&run, self.function_of(&run)?, changes).await
     }
-}
 
-async fn park(connection: &mut Connection, (claim, until): &(Arc<RunClaim>, Timestamp)) -> store::Result<()> {
-    connection.park_run(claim, *until).await
-}
-
-struct End {
-    runtime: Arc<Runtime>,
-    claim: Arc<RunClaim>,
-    result: Result<String, Failure>,
-}
-
-async fn end(connection: &mut Connection, End { runtime, claim, result }: &End) -> store::Result<()> {
-    let run = &claim.run;
-    let locked = lock_thread_of(connection, claim).await?;
-    connection.end_run(claim, result).await?;
-    let Some(mut locked) = locked else { return Ok(()) };
-    let event = match result {
-        Ok(_) => NewEvent::new("run.done", &json!({ "workflow": run.workflow }))?,
-        Err(failure) => {
-            say(connection, &mut locked, &run.id, &runtime.phrases.run_failed).await?;
-            NewEvent::new("run.failed", &json!({ "workflow": run.workflow, "error": failure }))?
-                .to(Addressee::Staff)
+    /// The run's workflow or, once it is cancelled, that workflow's clean-up.
+    fn function_of(&self, active: &Arc<ActiveRun>) -> Result<BoxFuture<'static, Result<String>>> {
+        let run = &active.claim.run;
+        if run.workflow == APPROVAL_WORKFLOW {
+            return Ok(Box::pin(approval::wait_and_report(active.clone())));
         }
-    };
-    locked.append(event.of_run(&run.id));
-    connection.save_thread(locked).await
-}
+        let unknown =
+            || lasting(ErrorKind::Invalid, format!("the workflow `{}` is not registered", run.workflow));
+        let workflow = self.registry.workflows.get(&run.workflow).ok_or_else(unknown)?;
+        let function =
+            if run.cancelled_at.is_some() { workflow.clean_up.as_ref() } else { Some(&workflow.call) };
+        Ok(match function {
+            Some(function) => function(active.clone(), run.input.get().to_owned()),
+            None => Box::pin(async { Ok("null".to_owned()) }),
+        })
+    }
 
-async fn lock_thread_of(
-    connection: &mut Connection,
-    claim: &RunClaim,
-) -> store::Result<Option<LockedThread>> {
-    match &claim.run.thread_id {
-        Some(thread_id) => connection.lock_thread(thread_id).await,
-        None => Ok(None),
+    fn ending(&self, claim: &RunClaim, output: Result<String>) -> RunEnding {
+        let output = output
+            .and_then(|output| self.storable("the run's output", output))
+            .map_err(|error| self.failure(&error));
+        if let Err(failure) = &output {
+            tracing::warn!(run = claim.run.id, error = ?failure.message, "a run failed");
+        }
+        match claim.run.cancelled_at {
+            Some(_) => RunEnding::Cancelled(output.err()),
+            None => output.map_or_else(RunEnding::Failed, RunEnding::Done),
+        }
+    }
+
+    fn storable(&self, what: &str, json: String) -> Result<Box<RawValue>> {
+        self.check_size(what, &json)?;
+        Ok(RawValue::from_string(json)?)
     }
 }
 
-/// Puts a run's words in the log or, while a turn runs, in line behind its reply.
-async fn say(
+async fn park(
     connection: &mut Connection,
-    locked: &mut LockedThread,
-    run_id: &str,
-    content: &str,
+    (claim, until, last_seen_signal): &(Arc<RunClaim>, Timestamp, i64),
 ) -> store::Result<()> {
-    if locked.thread.turn_id.is_some() {
-        return connection.defer_message(locked, run_id, content).await;
-    }
-    locked.append(NewEvent::message(Role::Assistant, content)?.of_run(run_id));
-    Ok(())
+    connection.park_run(claim, *until, *last_seen_signal).await
+}
+
+async fn end(
+    connection: &mut Connection,
+    (runtime, claim, ending): &(Arc<Runtime>, Arc<RunClaim>, RunEnding),
+) -> store::Result<()> {
+    let stage = Stage::lock(connection, claim.run.thread_id.as_deref()).await?;
+    let run = connection.lock_claimed_run(claim).await?;
+    lifecycle::end(connection, runtime, stage, &run, ending).await
 }

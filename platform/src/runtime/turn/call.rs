@@ -1,22 +1,24 @@
 //! Running the tool calls of one answer.
 
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use deskbell_sdk::Result;
 use deskbell_sdk::internal::{
     Ambient, Bindings, BoxFuture, CallHost, Lookup, Scope, StartRequest, ToolDefinition,
 };
+use deskbell_sdk::{Approver, Result};
 use futures_util::future::try_join_all;
+use serde_json::value::RawValue;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 
 use super::host::ActiveTurn;
-use super::journal::{Entry, call_name};
+use super::journal::{Action, Entry, call_name};
+use super::remote::{Acting, Actor};
 use crate::models::{Answer, CallResult};
 use crate::runtime::changes::overlay;
-use crate::runtime::guard::guard;
+use crate::runtime::guard::{catch_panic, guard};
 use crate::runtime::lock;
-use crate::store::{Changes, Found};
+use crate::store::{Changes, Found, FrozenCall};
 
 /// Runs, all at once, the calls that have no recorded result, and gives every result in the calls' order.
 pub(super) async fn run_calls(
@@ -76,6 +78,7 @@ async fn run_call(
 ) -> Result<CallResult> {
     let call = Arc::new(ActiveCall {
         turn: turn.clone(),
+        actor: Actor::new(Some(name.clone())),
         key: format!("{}/{name}", turn.claim.turn_id),
         changes: Mutex::default(),
         state_turn: OnceCell::new(),
@@ -91,12 +94,13 @@ async fn run_call(
     if let Some(state_turn) = call.state_turn.get() {
         lock(state_turn).take();
     }
-    turn.record(None).await?;
+    turn.record(Action::None).await?;
     Ok(result)
 }
 
-struct ActiveCall {
+pub(super) struct ActiveCall {
     turn: Arc<ActiveTurn>,
+    actor: Actor,
     key: String,
     changes: Mutex<Changes>,
     state_turn: OnceCell<Mutex<Option<OwnedMutexGuard<()>>>>,
@@ -109,8 +113,13 @@ impl ActiveCall {
     async fn run(self: &Arc<Self>, tool: &ToolDefinition, arguments: &str) -> (CallResult, Changes) {
         let runtime = &self.turn.runtime;
         let limit = tool.timeout.unwrap_or(runtime.limits.tool_time);
-        let content =
-            guard("the tool", &runtime.clock, limit, (tool.call)(self.clone(), arguments.to_owned())).await;
+        let content = match tool.approval {
+            Some(terms) => catch_panic("the tool", self.ask_approval(tool, arguments, terms)).await,
+            None => {
+                guard("the tool", &runtime.clock, limit, (tool.call)(self.clone(), arguments.to_owned()))
+                    .await
+            }
+        };
         match content.and_then(|content| runtime.check_size("the tool's result", &content).map(|()| content))
         {
             Ok(content) => {
@@ -127,6 +136,28 @@ impl ActiveCall {
                 (CallResult::error(content), Changes::new())
             }
         }
+    }
+
+    /// Nobody is asked about arguments that the tool would refuse.
+    async fn ask_approval(
+        &self,
+        tool: &ToolDefinition,
+        arguments: &str,
+        terms: (Approver, Duration),
+    ) -> Result<String> {
+        (tool.check_arguments)(arguments)?;
+        let ActiveTurn { runtime, claim, history, .. } = &*self.turn;
+        let call =
+            FrozenCall { tool: tool.name.clone(), arguments: RawValue::from_string(arguments.to_owned())? };
+        let mut approval =
+            runtime.new_approval(call, &tool.description, terms, &claim.thread_id, history.hops)?;
+        (approval.run.origin, approval.run.turn_id) = (Some(self.key.clone()), Some(claim.turn_id.clone()));
+        let id = self.turn.record(Action::AskApproval(Box::new(approval))).await?;
+        let approver =
+            if terms.0 == Approver::User { "the user, who is asked in a separate message" } else { "staff" };
+        Ok(format!(
+            "This call has not been made yet. It waits ({id}) for approval by {approver}. You will be told the outcome; do not call again."
+        ))
     }
 
     async fn wait_for_state(&self) {
@@ -163,7 +194,21 @@ impl Bindings for ActiveCall {
     }
 }
 
+impl Acting for ActiveCall {
+    fn turn(&self) -> &ActiveTurn {
+        &self.turn
+    }
+
+    fn actor(&self) -> &Actor {
+        &self.actor
+    }
+}
+
 impl CallHost for ActiveCall {
+    fn turn_id(&self) -> &str {
+        &self.turn.claim.turn_id
+    }
+
     fn idempotency_key(&self) -> &str {
         &self.key
     }
@@ -178,15 +223,15 @@ impl CallHost for ActiveCall {
 
     fn start(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>> {
         Box::pin(async move {
-            let run = {
-                let mut started = lock(&self.started);
-                let earlier = started.iter().filter(|workflow| **workflow == request.workflow).count();
-                let origin = format!("{}/start/{}/{earlier}", self.key, request.workflow);
-                let run = self.turn.runtime.new_run(request, origin)?;
-                started.push(run.workflow.clone());
-                run
-            };
-            self.turn.start_run(run).await
+            let workflow = request.workflow.clone();
+            // Before the commit, which goes on even if the call times out meanwhile.
+            lock(&self.started).push(workflow.clone());
+            let started = self.start_run(self.actor.name(format!("start/{workflow}")), request).await;
+            let mut workflows = lock(&self.started);
+            if let (Err(_), Some(index)) = (&started, workflows.iter().position(|other| *other == workflow)) {
+                workflows.remove(index);
+            }
+            started
         })
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use deskbell_sdk::{Reply, Role};
 use serde_json::json;
 
-use super::history::{Detail, Notification, begin_turn};
+use super::history::Detail;
+use super::input::{Notification, begin_turn};
 use super::journal::{Recorded, Summary};
 use crate::runtime::Runtime;
 use crate::store::{
@@ -20,6 +21,8 @@ const LONGEST_QUOTE: usize = 300;
 
 pub(super) enum Ending {
     Done(Reply),
+    /// The message answered this run's question, so the agent was not asked.
+    Answered(String),
     Failed(Failure),
     Cancelled,
 }
@@ -69,20 +72,27 @@ async fn end_turn(
     };
     connection.change_records(&RecordScope::thread(&locked.thread.id), changes).await?;
 
-    let content = match ending {
-        Ending::Done(reply) => reply.content(),
-        Ending::Failed(_) => &runtime.phrases.turn_failed,
-        Ending::Cancelled => &runtime.phrases.turn_cancelled,
+    let mut deferred = connection.take_deferred_messages(locked).await?;
+    let words = |content: &str| (None, MessageData::new(Role::Assistant, content));
+    let (run_id, message) = match ending {
+        Ending::Done(reply) => words(reply.content()),
+        Ending::Answered(run_id) => match deferred.iter().position(|(speaker, _)| speaker == run_id) {
+            Some(index) => (Some(run_id), deferred.remove(index).1),
+            None => words(&runtime.phrases.answer_taken),
+        },
+        Ending::Failed(_) => words(&runtime.phrases.turn_failed),
+        Ending::Cancelled => words(&runtime.phrases.turn_cancelled),
     };
-    let reply =
-        NewEvent::message(Role::Assistant, content)?.of_turn(turn_id).with_detail(Detail::of_reply(rounds)?);
-    let reply = (locked.append(reply), MessageData { role: Role::Assistant, content: content.to_owned() });
+    let reply = NewEvent::message(&message)?
+        .of_turn(turn_id)
+        .with_detail(Detail { rounds, ..Detail::default() }.stored()?);
+    let reply = (locked.append(run_id.into_iter().fold(reply, |reply, id| reply.of_run(id))), message);
     close_turn(connection, locked, turn_id, ending, Some(reply), usage).await?;
-    if !matches!(ending, Ending::Done(_)) {
+    if matches!(ending, Ending::Failed(_) | Ending::Cancelled) {
         tell_of_surviving_runs(connection, locked, turn_id).await?;
     }
-    for (run_id, content) in connection.take_deferred_messages(locked).await? {
-        locked.append(NewEvent::message(Role::Assistant, &content)?.of_run(&run_id));
+    for (run_id, message) in deferred {
+        locked.append(NewEvent::message(&message)?.of_run(&run_id));
     }
     Ok(())
 }
@@ -97,7 +107,9 @@ async fn close_turn(
     usage: Usage,
 ) -> Result<()> {
     let (status, error, event) = match ending {
-        Ending::Done(_) => (TurnStatus::Done, None, NewEvent::new("turn.done", &json!({ "usage": usage }))?),
+        Ending::Done(_) | Ending::Answered(_) => {
+            (TurnStatus::Done, None, NewEvent::new("turn.done", &json!({ "usage": usage }))?)
+        }
         Ending::Cancelled => {
             (TurnStatus::Cancelled, None, NewEvent::new("turn.cancelled", &json!({ "usage": usage }))?)
         }
@@ -131,7 +143,9 @@ async fn tell_of_surviving_runs(
             run.workflow, run.id
         );
         locked.append(
-            NewEvent::new("notification", &Notification { line })?.of_run(&run.id).to(Addressee::Agent),
+            NewEvent::new("notification", &Notification { line, kind: None, data: None })?
+                .of_run(&run.id)
+                .to(Addressee::Agent),
         );
     }
     Ok(())
@@ -143,7 +157,7 @@ async fn begin_next_turn(
     node: Option<&str>,
 ) -> Result<Option<TurnClaim>> {
     let claim = match connection.dequeue_turn(&mut locked).await? {
-        Some((turn_id, input)) => begin_turn(&mut locked, &turn_id, serde_json::from_str(&input)?, node)?,
+        Some((turn_id, input)) => begin_turn(&mut locked, &turn_id, &serde_json::from_str(&input)?, node)?,
         None => locked.set_turn(None, None),
     };
     connection.save_thread(locked).await?;

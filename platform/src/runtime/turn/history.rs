@@ -2,121 +2,132 @@
 
 use std::sync::Arc;
 
-use deskbell_sdk::{Message, Role, internal};
+use deskbell_sdk::{Input, InputKind, Message, Role, internal};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::input::{INPUT_EVENT, Notification};
 use crate::clock::Timestamp;
 use crate::models::{PromptMessage, Round};
-use crate::store::{Event, LockedThread, MessageData, NewEvent, Result, StoreError, TurnClaim};
+use crate::store::{Event, MessageData, Result, StoreError};
 
-/// What waits in a thread's queue.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct TurnInput {
-    pub(crate) text: String,
-    pub(crate) view: Option<Box<RawValue>>,
-}
-
-/// The part of a stored message that its user does not see.
-#[derive(Default, Serialize, Deserialize)]
+/// The part of a stored message or input that its user does not see.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Detail {
     /// Of a reply: the tool rounds that led to it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    rounds: Vec<Round>,
+    pub(super) rounds: Vec<Round>,
     /// Of a user's message: what they were looking at.
     #[serde(skip_serializing_if = "Option::is_none")]
-    view: Option<Box<RawValue>>,
-    /// Of a user's message: the notifications that came before it in the log.
+    pub(super) view: Option<Box<RawValue>>,
+    /// Of a user's message: the run whose question it answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) answers: Option<String>,
+    /// Only of an input from a run: how many runs and wakes led to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) hops: Option<i64>,
+    /// Of a message or an input: the notifications that came before it in the log.
     #[serde(skip)]
-    notifications: Vec<String>,
+    pub(super) notifications: Vec<String>,
+    /// Of an approval, during its own turn: the call that it let through. Later, the reply has that round.
+    #[serde(skip)]
+    pub(super) approved: Option<Round>,
 }
 
 impl Detail {
-    pub(super) fn of_reply(rounds: Vec<Round>) -> Result<Option<String>> {
-        Self { rounds, ..Self::default() }.stored()
+    pub(super) fn stored(&self) -> Result<Option<String>> {
+        Ok(Some(serde_json::to_string(self)?).filter(|json| json != "{}"))
     }
 
-    fn stored(&self) -> Result<Option<String>> {
-        let is_empty = self.rounds.is_empty() && self.view.is_none();
-        Ok((!is_empty).then(|| serde_json::to_string(self)).transpose()?)
+    fn of(message: &Message) -> Option<&Self> {
+        internal::detail(message)?.downcast_ref()
     }
-}
-
-/// The data of an event addressed to the agent.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Notification {
-    pub(super) line: String,
-}
-
-/// Makes a turn the thread's current one, and moves its input into the log. With a `node`, claims it too.
-pub(crate) fn begin_turn(
-    locked: &mut LockedThread,
-    turn_id: &str,
-    input: TurnInput,
-    node: Option<&str>,
-) -> Result<Option<TurnClaim>> {
-    let detail = Detail { view: input.view, ..Detail::default() }.stored()?;
-    locked.append(NewEvent::new("turn.started", &json!({}))?.of_turn(turn_id));
-    locked.append(NewEvent::message(Role::User, &input.text)?.of_turn(turn_id).with_detail(detail));
-    Ok(locked.set_turn(Some(turn_id.to_owned()), node))
 }
 
 /// The log up to a turn's input. It reads the same however often the turn is resumed.
+#[derive(Clone)]
 pub(super) struct History {
     pub(super) messages: Vec<Message>,
-    pub(super) input: Arc<str>,
+    pub(super) input: Input,
     pub(super) input_event: i64,
     pub(super) began_at: Timestamp,
+    pub(super) hops: i64,
+    /// The run whose question the input answered.
+    pub(super) answers: Option<String>,
 }
 
 impl History {
     pub(super) fn new(events: Vec<Event>, turn_id: &str) -> Result<Self> {
         let (mut messages, mut notifications) = (Vec::with_capacity(events.len()), Vec::new());
         for event in events {
-            if event.name != Event::MESSAGE {
-                notifications.push(event.data::<Notification>()?.line);
-                continue;
-            }
-            let MessageData { role, content } = event.data()?;
-            let content = Arc::<str>::from(content);
+            let (role, text, kind, data) = if event.name == Event::MESSAGE {
+                let MessageData { role, content, .. } = event.data()?;
+                (role, content, None, None)
+            } else {
+                let Notification { line, kind, data } = event.data()?;
+                if event.name != INPUT_EVENT {
+                    notifications.push(line);
+                    continue;
+                }
+                (Role::User, line, kind, data)
+            };
+            let text = Arc::<str>::from(text);
             let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
             if role == Role::User && !notifications.is_empty() {
                 detail.get_or_insert_default().notifications = std::mem::take(&mut notifications);
             }
-            messages.push(internal::message(
-                role,
-                content.clone(),
-                detail.map(|detail| Arc::new(detail) as _),
-            ));
+            let (hops, answers) =
+                detail.as_ref().map_or((None, None), |detail| (detail.hops, detail.answers.clone()));
+            messages.push(internal::message(role, text.clone(), detail.map(|detail| Arc::new(detail) as _)));
             if event.turn_id.as_deref() == Some(turn_id) {
-                return Ok(Self {
-                    messages,
-                    input: content,
-                    input_event: event.id,
-                    began_at: event.timestamp,
-                });
+                let input = internal::input(
+                    kind.unwrap_or(InputKind::Message),
+                    text,
+                    data.map(|data| data.get().to_owned()),
+                );
+                let (input_event, began_at, hops) = (event.id, event.timestamp, hops.unwrap_or(0));
+                return Ok(Self { messages, input, input_event, began_at, hops, answers });
             }
         }
-        Err(StoreError::Malformed("the turn's message is not in the log".into()))
+        Err(StoreError::Malformed("the turn's input is not in the log".into()))
+    }
+
+    /// The same, once the call that an approval let through has run. `data` is the input's, with the result.
+    pub(super) fn with_approved(&self, round: Round, data: String) -> Self {
+        let (mut history, text) = (self.clone(), Arc::<str>::from(self.input.text()));
+        if let Some(last) = history.messages.last_mut() {
+            let detail = Detail { approved: Some(round), ..Detail::of(last).cloned().unwrap_or_default() };
+            *last = internal::message(Role::User, text.clone(), Some(Arc::new(detail)));
+        }
+        Self { input: internal::input(InputKind::Approval, text, Some(data)), ..history }
     }
 }
 
 /// Unfolds messages into all that the model is told of them.
-pub(super) fn prompt_messages(messages: &[Message]) -> Vec<PromptMessage<'_>> {
+pub(crate) fn prompt_messages(messages: &[Message]) -> Vec<PromptMessage<'_>> {
     let mut prompt = Vec::with_capacity(messages.len());
     for message in messages {
-        let mut content = message.content().into();
-        if let Some(detail) = internal::detail(message).and_then(|detail| detail.downcast_ref::<Detail>()) {
-            prompt.extend(detail.rounds.iter().map(PromptMessage::Round));
-            if !detail.notifications.is_empty() {
-                // Escaped, so that no line can close the block.
-                let lines = detail.notifications.join("\n").replace('<', "&lt;");
-                content = format!("<notifications>\n{lines}\n</notifications>\n\n{content}").into();
-            }
+        let Some(detail) = Detail::of(message) else {
+            prompt.push(PromptMessage::Text(message.role(), message.content().into()));
+            continue;
+        };
+        let mut lines: Vec<_> = detail.notifications.iter().map(String::as_str).collect();
+        let mut words = message.content();
+        if detail.hops.is_some() {
+            lines.push(std::mem::take(&mut words));
         }
+        // Escaped, so that no line can close the block.
+        let block = (!lines.is_empty())
+            .then(|| format!("<notifications>\n{}\n</notifications>", lines.join("\n").replace('<', "&lt;")));
+        let content = match block {
+            Some(block) if words.is_empty() => block.into(),
+            Some(block) => format!("{block}\n\n{words}").into(),
+            None => words.into(),
+        };
+        prompt.extend(detail.rounds.iter().map(PromptMessage::Round));
         prompt.push(PromptMessage::Text(message.role(), content));
+        prompt.extend(detail.approved.iter().map(PromptMessage::Round));
     }
     prompt
 }

@@ -4,25 +4,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use deskbell_sdk::internal::{
-    self, Ambient, Bindings, BoxFuture, Lookup, Scope, StartRequest, SubmitRequest, TurnHost,
+    Ambient, Bindings, BoxFuture, Lookup, Scope, StartRequest, SubmitRequest, Submitter, TurnHost,
 };
 use deskbell_sdk::{Error, ErrorKind, Input, Message, Reply, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::end::Work;
 use super::history::History;
-use super::journal::{self, Entry, Journal, Progress};
+use super::journal::{self, Action, Journal, Progress};
+use super::remote::{Acting, Actor};
 use crate::runtime::changes::overlay;
 use crate::runtime::names::check_key;
 use crate::runtime::registry::Agent;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
-use crate::store::{Changes, Found, NewRun, RecordScope, StoreError, TurnClaim};
+use crate::store::{Changes, Found, RecordScope, StoreError, TurnClaim};
 
 pub(super) struct ActiveTurn {
     pub(super) runtime: Arc<Runtime>,
     pub(super) claim: Arc<TurnClaim>,
     pub(super) history: History,
-    input: Input,
+    /// Takes the place of `history` once an approved call has run.
+    pub(super) approved: OnceLock<History>,
+    actor: Actor,
     pub(super) journal: Mutex<Journal>,
     /// Changes to the thread's state. The stored state stays as it was until the turn ends, so that a
     /// resumed turn starts from the same.
@@ -46,7 +49,8 @@ impl ActiveTurn {
         };
         let (history, entries) = runtime.outlast_outage(read).await.map_err(storage_error)?;
         Ok(Self {
-            input: internal::input(history.input.clone()),
+            approved: OnceLock::new(),
+            actor: Actor::new(None),
             journal: Mutex::new(Journal::resume(entries)),
             changes: Mutex::default(),
             state_turn: Arc::default(),
@@ -62,22 +66,18 @@ impl ActiveTurn {
         self.runtime.registry.agents.get(&self.claim.agent)
     }
 
-    /// Writes all that has been noted and, in the same commit, starts `run` and gives its id.
-    pub(super) async fn record(&self, run: Option<NewRun>) -> Result<Option<String>> {
+    /// Writes all that has been noted, and does `action` in the same commit. Gives the id of what that made.
+    pub(super) async fn record(&self, action: Action) -> Result<String> {
         self.check_fit()?;
         let (entries, count) = lock(&self.journal).unwritten();
-        let recorded =
-            self.runtime.persist(journal::record, Progress { claim: self.claim.clone(), entries, run }).await;
+        let progress = Progress { runtime: self.runtime.clone(), claim: self.claim.clone(), entries, action };
+        let recorded = self.runtime.persist(journal::record, progress).await;
         match &recorded {
             Ok(_) => lock(&self.journal).mark_written(count),
             Err(StoreError::Stale | StoreError::Closed) => self.lost.cancel(),
             Err(_) => {}
         }
-        recorded.map_err(storage_error)
-    }
-
-    pub(super) async fn start_run(&self, run: NewRun) -> Result<String> {
-        Ok(self.record(Some(run)).await?.unwrap_or_default())
+        recorded.map_err(storage_error)?.map_err(|refusal| lasting(ErrorKind::Invalid, refusal.to_string()))
     }
 
     pub(super) fn misfit(&self, cause: String) -> Error {
@@ -110,6 +110,7 @@ impl ActiveTurn {
     pub(super) async fn read_current(&self, scope: Scope, lookup: &Lookup) -> Result<Found> {
         match scope {
             Scope::App => self.runtime.stored_records(&RecordScope::app(), lookup).await,
+            Scope::User => self.runtime.stored_records(&RecordScope::user(&self.claim.user_id), lookup).await,
             Scope::Thread => {
                 let stored =
                     self.runtime.stored_records(&RecordScope::thread(&self.claim.thread_id), lookup).await?;
@@ -133,17 +134,12 @@ impl Bindings for ActiveTurn {
             if scope == Scope::Thread {
                 return self.read_current(scope, &lookup).await;
             }
-            // Others change these, so a resumed turn must be given what it read before.
-            let (Lookup::Key(key) | Lookup::Prefix(key)) = &lookup;
-            let verb = if matches!(lookup, Lookup::Key(_)) { "get" } else { "list" };
-            let name = lock(&self.journal).next_name(&format!("{verb}/app/{key}"));
-            if let Some(Entry::Read(found)) = lock(&self.journal).replay(&name).map(|recorded| recorded.entry)
-            {
-                return Ok(found);
-            }
-            let found = self.read_current(scope, &lookup).await?;
-            lock(&self.journal).note(name, Entry::Read(found.clone()));
-            Ok(found)
+            let (verb, key) = match &lookup {
+                Lookup::Key(key) => ("get", key),
+                Lookup::Prefix(prefix) => ("list", prefix),
+            };
+            let scope_name = if scope == Scope::User { "user" } else { "app" };
+            self.observe(format!("{verb}/{scope_name}/{key}"), self.read_current(scope, &lookup)).await
         })
     }
 
@@ -166,13 +162,22 @@ impl TurnHost for ActiveTurn {
     }
 
     fn input(&self) -> &Input {
-        &self.input
+        &self.approved.get().unwrap_or(&self.history).input
     }
 
     fn messages(&self) -> &[Message] {
-        &self.history.messages
+        &self.approved.get().unwrap_or(&self.history).messages
     }
 
+    fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {
+        Box::pin(async move {
+            check_key("the name of a start", &name)?;
+            self.start_run(format!("start/{}/{name}", request.workflow), request).await
+        })
+    }
+}
+
+impl Submitter for ActiveTurn {
     fn has_model(&self) -> bool {
         self.agent().is_some_and(|agent| agent.model.is_some())
     }
@@ -180,19 +185,14 @@ impl TurnHost for ActiveTurn {
     fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>> {
         Box::pin(super::submit::submit(self, request))
     }
+}
 
-    fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {
-        Box::pin(async move {
-            check_key("the name of a start", &name)?;
-            let name = format!("start/{}/{name}", request.workflow);
-            let run = self.runtime.new_run(request, format!("{}/{name}", self.claim.turn_id))?;
-            {
-                let mut journal = lock(&self.journal);
-                if journal.replay(&name).is_none() {
-                    journal.note(name, Entry::Start);
-                }
-            }
-            self.start_run(run).await
-        })
+impl Acting for ActiveTurn {
+    fn turn(&self) -> &ActiveTurn {
+        self
+    }
+
+    fn actor(&self) -> &Actor {
+        &self.actor
     }
 }

@@ -3,13 +3,18 @@
 //! A model's last answer, its failure and a read have no effect of their own. They are only noted, and are
 //! written along with the next entry that has one, so a turn without tools never writes its journal.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::models::{Answer, CallResult, Round};
-use crate::store::{Changes, Connection, Failure, Found, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
+use crate::runtime::Runtime;
+use crate::runtime::run::approval::{self, NewApproval};
+use crate::runtime::run::lifecycle::{self, NewSignal, Verdict};
+use crate::runtime::run::stage::Stage;
+use crate::store::{Changes, Connection, Failure, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
 use crate::usage::Usage;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,10 +26,10 @@ pub(super) enum Entry {
     NoAnswer { error: Failure, usage: Usage },
     /// Named by [`call_name`]. `changes` are the call's changes to the thread's state.
     Result { result: CallResult, changes: Changes },
-    /// What `execute` read of records that others may change.
-    Read(Found),
-    /// A run that `execute` started.
-    Start,
+    /// What `execute` read of records and runs, which others may change.
+    Read(Box<RawValue>),
+    /// Something that `execute` did to a run.
+    Acted,
 }
 
 pub(super) type Recorded = JournalEntry<Entry>;
@@ -43,27 +48,13 @@ pub(super) struct Journal {
     pub(super) may_be_stored: bool,
     /// The entries from before a restart that this execution has not come to yet, by name.
     unvisited: HashMap<String, usize>,
-    /// The names that this execution has used.
-    used: HashSet<String>,
 }
 
 impl Journal {
     pub(super) fn resume(entries: Vec<Recorded>) -> Self {
         let unvisited =
             entries.iter().enumerate().map(|(index, entry)| (entry.name.clone(), index)).collect();
-        Self {
-            written: entries.len(),
-            may_be_stored: !entries.is_empty(),
-            entries,
-            unvisited,
-            used: HashSet::new(),
-        }
-    }
-
-    /// The first of `{stem}/1`, `{stem}/2` and so on that this execution has not used.
-    pub(super) fn next_name(&mut self, stem: &str) -> String {
-        let mut names = (1..).map(|number| format!("{stem}/{number}"));
-        names.find(|name| self.used.insert(name.clone())).unwrap_or_default()
+        Self { written: entries.len(), may_be_stored: !entries.is_empty(), entries, unvisited }
     }
 
     /// What was recorded under `name` before a restart.
@@ -137,16 +128,26 @@ impl Summary {
     }
 }
 
-/// One commit in the middle of a turn.
-pub(super) struct Progress {
-    pub(super) claim: Arc<TurnClaim>,
-    pub(super) entries: Vec<Recorded>,
-    pub(super) run: Option<NewRun>,
+/// What is committed together with the journal's new entries. Each does no harm if it is done again.
+pub(super) enum Action {
+    None,
+    Start(NewRun),
+    AskApproval(Box<NewApproval>),
+    Signal(NewSignal),
+    Cancel(String),
 }
 
-/// Gives the id of the run, if there is one to start.
-pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Result<Option<String>> {
-    let Progress { claim, entries, run } = progress;
+/// One commit in the middle of a turn.
+pub(super) struct Progress {
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) claim: Arc<TurnClaim>,
+    pub(super) entries: Vec<Recorded>,
+    pub(super) action: Action,
+}
+
+/// Gives the id of the run or the approval, if the action makes one.
+pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Verdict<String> {
+    let Progress { runtime, claim, entries, action } = progress;
     let mut locked = connection.lock_claimed_thread(claim).await?;
     for recorded in entries {
         if connection.record(&claim.turn_id, recorded).await? {
@@ -156,19 +157,19 @@ pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> 
             }
         }
     }
-    let mut run_id = None;
-    if let Some(run) = run {
-        run_id = connection.run_from(&run.origin).await?.map(|run| run.id);
-        if run_id.is_none() {
-            let id = connection.insert_run(run, &locked.thread).await?;
-            let started = NewEvent::new("run.started", &serde_json::json!({ "workflow": run.workflow }))?;
-            locked.append(started.of_turn(&claim.turn_id).of_run(&id));
-            locked.note_progress();
-            run_id = Some(id);
-        }
-    }
-    connection.save_thread(locked).await?;
-    Ok(run_id)
+    let mut stage = Stage(Some(locked));
+    let made = match action {
+        Action::Start(run) => lifecycle::start(connection, &mut stage, run).await?,
+        Action::AskApproval(request) => approval::open(connection, &mut stage, request).await?,
+        _ => Ok(String::new()),
+    };
+    stage.save(connection).await?;
+    let done = match action {
+        Action::Signal(signal) => lifecycle::signal(connection, signal).await?,
+        Action::Cancel(id) => lifecycle::cancel(connection, runtime, id).await?,
+        _ => Ok(()),
+    };
+    Ok(done.and(made))
 }
 
 fn tool_events(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEvent>> {
@@ -182,6 +183,6 @@ fn tool_events(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEve
             let data = json!({ "call": name, "result": result.content, "is_error": result.is_error });
             Ok(vec![NewEvent::new("tool.done", &data)?])
         }
-        Entry::NoAnswer { .. } | Entry::Read(_) | Entry::Start => Ok(Vec::new()),
+        Entry::NoAnswer { .. } | Entry::Read(_) | Entry::Acted => Ok(Vec::new()),
     }
 }

@@ -1,26 +1,34 @@
 //! Running a thread's turns, one after another.
 
+mod approved;
 mod call;
 mod end;
 mod history;
 mod host;
+mod input;
 mod journal;
+mod remote;
 mod submit;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use deskbell_sdk::{ErrorKind, Reply, Result};
+use deskbell_sdk::ErrorKind;
 
 pub(crate) use end::Cancelled;
-pub(super) use history::{TurnInput, begin_turn};
+pub(super) use history::prompt_messages;
+pub(super) use input::{TurnInput, enqueue};
 
 use super::dispatch::check_attempts;
 use super::guard::guard;
 use super::workers::Slot;
 use super::{Runtime, lasting};
-use crate::store::{StoreError, Topic, TurnClaim};
+use crate::store::{RunStatus, StoreError, Topic, TurnClaim};
 use end::{Ending, Finish, Work};
 use host::ActiveTurn;
+
+/// How long an answer's turn waits for what the run says next, which makes a better reply than a bare thanks.
+const WAIT_FOR_RUN: Duration = Duration::from_secs(3);
 
 impl Runtime {
     /// Runs the claimed turn, and then those queued behind it, for as long as nobody needs the slot.
@@ -34,7 +42,7 @@ impl Runtime {
     async fn take_turn(self: &Arc<Self>, claim: Arc<TurnClaim>, slot: &Slot) -> Option<TurnClaim> {
         let _in_hand = self.workers.take_in_hand(&claim.turn_id, claim.fence);
         let mut cancellation = self.store.hub.subscribe(Topic::Turn(claim.turn_id.clone()));
-        let (reply, work) = tokio::select! {
+        let (mut ending, mut work) = tokio::select! {
             biased;
             _ = cancellation.next() => return None,
             () = self.halted.cancelled() => return None,
@@ -42,11 +50,6 @@ impl Runtime {
         };
         drop(cancellation);
 
-        let mut ending = match reply {
-            Ok(reply) => Ending::Done(reply),
-            Err(error) => Ending::Failed(self.failure(&error)),
-        };
-        let mut work = work;
         loop {
             let has_failed = matches!(ending, Ending::Failed(_));
             if let Ending::Failed(failure) = &ending {
@@ -73,8 +76,8 @@ impl Runtime {
         }
     }
 
-    /// Gives the reply, and what the turn did if it got as far as its agent. `None` if the claim was lost.
-    async fn execute(self: &Arc<Self>, claim: &Arc<TurnClaim>) -> Option<(Result<Reply>, Option<Work>)> {
+    /// Gives the ending, and what the turn did if it got as far as its agent. `None` if the claim was lost.
+    async fn execute(self: &Arc<Self>, claim: &Arc<TurnClaim>) -> Option<(Ending, Option<Work>)> {
         let loaded = async {
             check_attempts(claim.attempts)?;
             let unknown =
@@ -82,12 +85,21 @@ impl Runtime {
             let agent = self.registry.agents.get(&claim.agent).ok_or_else(unknown)?;
             Ok((agent, Arc::new(ActiveTurn::load(self.clone(), claim.clone()).await?)))
         };
+        let failed = |error| Ending::Failed(self.failure(&error));
         let (agent, turn) = match loaded.await {
             Ok(loaded) => loaded,
-            Err(error) => return Some((Err(error), None)),
+            Err(error) => return Some((failed(error), None)),
         };
-        let execute =
-            guard("the turn", &self.clock, self.limits.turn_time, (agent.definition.execute)(turn.clone()));
+        if let Some(run_id) = &turn.history.answers {
+            // The answer has been delivered, so a read that fails here costs only the better reply.
+            let _ = self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running).await;
+            return Some((Ending::Answered(run_id.clone()), Some(turn.take_work())));
+        }
+        let execute = async {
+            approved::make_approved_call(&turn, &agent.definition.tools).await?;
+            (agent.definition.execute)(turn.clone()).await
+        };
+        let execute = guard("the turn", &self.clock, self.limits.turn_time, execute);
         let reply = tokio::select! {
             biased;
             () = turn.lost.cancelled() => return None,
@@ -97,6 +109,6 @@ impl Runtime {
             self.check_words("the reply", reply.content())?;
             Ok(reply)
         });
-        Some((reply, Some(turn.take_work())))
+        Some((reply.map_or_else(failed, Ending::Done), Some(turn.take_work())))
     }
 }

@@ -8,26 +8,27 @@ use deskbell_sdk::{ErrorKind, Reply, Result};
 use super::call::run_calls;
 use super::history::prompt_messages;
 use super::host::ActiveTurn;
-use super::journal::Entry;
-use crate::models::{Answer, DEFAULT_ALIAS, Listener, Model, Prompt, PromptMessage, Round, ToolSpec};
+use super::journal::{Action, Entry};
+use super::remote::Acting;
+use crate::models::{Answer, Listener, Model, Prompt, PromptMessage, Round, ToolSpec};
 use crate::runtime::registry::check_tools;
 use crate::runtime::{lasting, lock};
 use crate::store::{Change, TextChunk};
 use crate::usage::Usage;
 
 pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Result<Reply> {
-    let submit_name = lock(&turn.journal).next_name("submit");
+    let submit_name = turn.actor().name("submit".into());
     let runtime = &turn.runtime;
     let model = match (&request.model, turn.agent().and_then(|agent| agent.model.as_ref())) {
         (None, Some(model)) => model.clone(),
-        (id, _) => (runtime.models.resolve(id.as_deref().unwrap_or(DEFAULT_ALIAS)))
-            .map_err(|cause| lasting(ErrorKind::Model, cause))?,
+        (id, _) => runtime.model(id.as_deref())?,
     };
+    let declared = turn.agent().map(|agent| agent.definition.tools.as_slice()).unwrap_or_default();
     let tools = match &request.tools {
-        Some(tools) => check_tools(tools)
-            .map(|()| tools.as_slice())
+        Some(tools) => check_offered(tools, declared)
+            .map(|()| tools)
             .map_err(|cause| lasting(ErrorKind::Invalid, cause))?,
-        None => turn.agent().map(|agent| agent.definition.tools.as_slice()).unwrap_or_default(),
+        None => declared,
     };
     let specs: Vec<_> = (tools.iter())
         .map(|tool| ToolSpec {
@@ -60,6 +61,19 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
         }
         let results = run_calls(&turn, &name, &answer, tools).await?;
         rounds.push(Round { answer, results });
+    }
+}
+
+/// An approved call is made in a later turn, which has only the agent's declared tools to find it among.
+fn check_offered(tools: &[ToolDefinition], declared: &[ToolDefinition]) -> Result<(), String> {
+    check_tools(tools)?;
+    let is_declared = |tool: &ToolDefinition| declared.iter().any(|other| other.name == tool.name);
+    match tools.iter().find(|tool| tool.approval.is_some() && !is_declared(tool)) {
+        Some(tool) => Err(format!(
+            "the tool `{}` needs approval, so the agent must declare it with `.tools(..)`",
+            tool.name
+        )),
+        None => Ok(()),
     }
 }
 
@@ -98,7 +112,7 @@ async fn ask(turn: &ActiveTurn, name: &str, model: &Model, prompt: &Prompt<'_>) 
     let tools = answer.calls.iter().map(|call| call.name.clone()).filter(is_offered).collect();
     lock(&turn.journal).note(name.to_owned(), Entry::Answer { answer: answer.clone(), tools });
     if !answer.calls.is_empty() {
-        turn.record(None).await?;
+        turn.record(Action::None).await?;
     }
     Ok(answer)
 }

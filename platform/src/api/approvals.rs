@@ -1,0 +1,68 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use deskbell_sdk::Approver;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::extract::{Body, Id, Query};
+use super::list::{List, Paging};
+use super::{Answer, Problem, Shared};
+use crate::clock::Timestamp;
+use crate::runtime::RunRefusal;
+use crate::store::{FrozenCall, Question};
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    thread_id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct ApprovalView {
+    id: String,
+    thread_id: String,
+    approver: Approver,
+    #[serde(flatten)]
+    call: Option<FrozenCall>,
+    expires_at: Timestamp,
+    created_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Decision {
+    approve: bool,
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    Query(paging): Query<Paging>,
+    Query(filter): Query<Filter>,
+) -> Answer<Json<List<ApprovalView>>> {
+    let open = runtime.store.read().await?.approvals(filter.thread_id.as_deref(), paging.by_id()?).await?;
+    let view = |Question { id, thread_id, addressee, call, expires_at, created_at, .. }| ApprovalView {
+        id,
+        thread_id,
+        approver: addressee,
+        call,
+        expires_at,
+        created_at,
+    };
+    Ok(paging.list(open.into_iter().map(view).collect(), |approval| approval.id.clone()))
+}
+
+pub(super) async fn decide(
+    State(runtime): Shared,
+    Id(id): Id,
+    Body(Decision { approve }): Body<Decision>,
+) -> Answer<Json<Value>> {
+    match runtime.decide(&id, approve).await? {
+        Ok(()) => Ok(Json(json!({ "id": id, "outcome": if approve { "approved" } else { "denied" } }))),
+        Err(RunRefusal::NoSuchRun) => Err(Problem::not_found("approval_not_found", "approval", &id)),
+        Err(_) => Err(Problem::new(
+            StatusCode::CONFLICT,
+            "approval_closed",
+            "The approval was already decided, or has expired.",
+        )),
+    }
+}

@@ -1,0 +1,130 @@
+//! `deskbell runs`
+
+use deskbell_sdk::{App, Result};
+use serde_json::{Value, json};
+
+use super::reach::Reach;
+use super::screen::{Screen, print};
+use crate::client::Client;
+use crate::server::Duty;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    reach: Reach,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List runs, oldest first (the default)
+    List(Filter),
+    /// Show a run and what it has recorded
+    Show(RunId),
+    /// Carry a failed run on from the operation that failed
+    Retry(RunId),
+    /// Cancel a run
+    Cancel(RunId),
+}
+
+#[derive(clap::Args, serde::Serialize)]
+struct Filter {
+    /// Only runs with this status
+    #[arg(long, value_parser = ["running", "parked", "done", "failed", "cancelled"])]
+    status: Option<String>,
+    /// Only runs of this workflow
+    #[arg(long, value_name = "NAME")]
+    workflow: Option<String>,
+    /// Only runs in this thread
+    #[arg(long = "thread", value_name = "ID")]
+    thread_id: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct RunId {
+    /// The run's id, from the list
+    #[arg(value_parser = |id: &str| crate::api::check_thread_id(id).map(|()| id.to_owned()).map_err(|_| "not a run's id"))]
+    id: String,
+}
+
+pub(super) async fn runs(app: App, arguments: Arguments) -> Result<()> {
+    let (client, own_server) = arguments.reach.client(app, Duty::Answer).await?;
+    let result =
+        execute(&client, arguments.command.unwrap_or(Command::List(arguments.filter)), arguments.json).await;
+    if let Some(server) = own_server {
+        server.stop(std::future::pending()).await;
+    }
+    result
+}
+
+async fn execute(client: &Client, command: Command, as_json: bool) -> Result<()> {
+    let request = match command {
+        Command::List(filter) => return list(client, &filter, as_json).await,
+        Command::Show(RunId { id }) => client.get(&format!("/v1/runs/{id}")),
+        Command::Retry(RunId { id }) => client.post(&format!("/v1/runs/{id}/retry"), &json!({})),
+        Command::Cancel(RunId { id }) => client.post(&format!("/v1/runs/{id}/cancel"), &json!({})),
+    };
+    let mut run: Value = client.send(request).await?.json().await?;
+    let operations: Vec<Value> =
+        client.list(&format!("/v1/runs/{}/operations", cell(&run["id"])), "").await?;
+    if as_json {
+        run["operations"] = operations.into();
+        print(&format!("{run:#}\n"));
+        return Ok(());
+    }
+    let fields = run.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    print_table(fields.map(|(name, value)| vec![name.clone(), cell(value)]).collect());
+    if !operations.is_empty() {
+        print("\n");
+        print_table(rows(&operations, &["id", "kind", "status", "until", "output", "error"]));
+    }
+    Ok(())
+}
+
+async fn list(client: &Client, filter: &Filter, as_json: bool) -> Result<()> {
+    let request = client.get("/v1/runs").query(filter).build()?;
+    let runs: Vec<Value> =
+        client.list(&format!("/v1/runs?{}", request.url().query().unwrap_or_default()), "").await?;
+    match (as_json, runs.is_empty()) {
+        (true, _) => print(&format!("{:#}\n", Value::from(runs))),
+        (false, true) => Screen::note("There are no such runs."),
+        (false, false) => {
+            print_table(rows(&runs, &["id", "workflow", "status", "thread_id", "wake_at", "error"]))
+        }
+    }
+    Ok(())
+}
+
+/// A heading, and a row for each item.
+fn rows(items: &[Value], columns: &[&str]) -> Vec<Vec<String>> {
+    let heading = columns.iter().map(|column| column.to_uppercase()).collect();
+    let rows = items.iter().map(|item| columns.iter().map(|column| cell(&item[column])).collect());
+    std::iter::once(heading).chain(rows).collect()
+}
+
+/// A value on one line, cut short. An error is its message.
+fn cell(value: &Value) -> String {
+    const LONGEST: usize = 200;
+    let text = match value.get("kind").and(value.get("message")).unwrap_or(value) {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.replace(char::is_control, " "),
+        other => other.to_string(),
+    };
+    if text.chars().count() > LONGEST { text.chars().take(LONGEST).chain(['…']).collect() } else { text }
+}
+
+fn print_table(rows: Vec<Vec<String>>) {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    for row in &rows {
+        let line: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        print(&format!("{}\n", line.trim_end()));
+    }
+}

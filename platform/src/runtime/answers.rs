@@ -1,0 +1,55 @@
+//! Telling whether a user's message answers an open question.
+
+use crate::store::{Connection, LockedThread, Question, Result};
+
+/// If the message is an answer, hands it to the run that asked and gives that run's id. A button names its
+/// question. Typed words count only if exactly one question is open, and has been sent.
+pub(super) async fn take_answer(
+    connection: &mut Connection,
+    locked: &LockedThread,
+    text: &str,
+    question_id: Option<&str>,
+) -> Result<Option<String>> {
+    if !locked.has_questions {
+        return Ok(None);
+    }
+    let open = connection.questions_for_user(&locked.thread.id).await?;
+    let question = match (question_id, open.as_slice()) {
+        (Some(id), _) => open.iter().find(|question| question.id == id),
+        (None, [only]) => Some(only),
+        (None, _) => None,
+    };
+    let Some(question) = question.filter(|question| question.is_sent) else { return Ok(None) };
+    let answer = match (chosen(&question.choices, text), &question.call) {
+        (Some(index), Some(_)) => (index == 0).to_string(),
+        (Some(index), None) => serde_json::to_string(&question.choices[index])?,
+        (None, _) if question.choices.is_empty() => serde_json::to_string(text)?,
+        (None, _) => return Ok(None),
+    };
+    Ok(deliver_answer(connection, question, &answer).await?.then(|| question.run_id.clone()))
+}
+
+/// `false` if the question has just been closed.
+pub(super) async fn deliver_answer(
+    connection: &mut Connection,
+    question: &Question,
+    answer: &str,
+) -> Result<bool> {
+    connection.lock_run(&question.run_id).await?;
+    let was_open = connection.close_question(&question.run_id, &question.signal).await?;
+    if was_open {
+        connection.insert_signal(&question.run_id, &question.signal, answer).await?;
+    }
+    Ok(was_open)
+}
+
+/// A choice is named by its words or its number from 1, unless choices are numbers themselves.
+fn chosen(choices: &[String], text: &str) -> Option<usize> {
+    let plain =
+        |text: &str| text.trim().trim_end_matches(['.', '!', ')', '。', '！']).trim_end().to_lowercase();
+    let (exact, text) = (choices.iter().position(|choice| choice.trim() == text.trim()), plain(text));
+    let are_numbers = choices.iter().any(|choice| plain(choice).parse::<usize>().is_ok());
+    let by_number =
+        || text.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < choices.len() && !are_numbers);
+    exact.or_else(|| choices.iter().position(|choice| plain(choice) == text)).or_else(by_number)
+}

@@ -1,0 +1,167 @@
+//! What one try of a step can reach.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use deskbell_sdk::internal::{
+    Ambient, Bindings, BoxFuture, HttpCall, Lookup, Scope, StepHost, SubmitRequest, Submitter,
+};
+use deskbell_sdk::{ErrorKind, Reply, Result, Severity};
+
+use super::effects::{Effect, Touched};
+use super::host::ActiveRun;
+use super::journal::State;
+use crate::models::{DEFAULT_ALIAS, Listener, Prompt};
+use crate::runtime::changes::overlay;
+use crate::runtime::turn::prompt_messages;
+use crate::runtime::{lasting, lock};
+use crate::store::{Found, RecordScope};
+
+const MOST_NOTICES: usize = 100;
+
+pub(super) struct ActiveStep {
+    run: Arc<ActiveRun>,
+    key: String,
+    touched: Mutex<BTreeMap<RecordScope, Touched>>,
+    notices: Mutex<Vec<(Severity, String)>>,
+    requests_sent: AtomicUsize,
+}
+
+impl ActiveStep {
+    pub(super) fn new(run: Arc<ActiveRun>, key: String) -> Self {
+        Self {
+            run,
+            key,
+            touched: Mutex::default(),
+            notices: Mutex::default(),
+            requests_sent: AtomicUsize::new(0),
+        }
+    }
+
+    /// Only a step that is done changes records, and only one that will not run again tells staff.
+    pub(super) fn take_effect(&self, state: &State) -> Effect {
+        let (mut records, mut notices) =
+            (std::mem::take(&mut *lock(&self.touched)), std::mem::take(&mut *lock(&self.notices)));
+        if !matches!(state, State::Done(_)) {
+            records.values_mut().for_each(|touched| touched.changes.clear());
+        }
+        if matches!(state, State::Retrying { .. }) {
+            notices.clear();
+        }
+        Effect::Step { records, notices }
+    }
+
+    fn record_scope(&self, scope: Scope) -> Result<RecordScope> {
+        match scope {
+            Scope::App => Ok(RecordScope::app()),
+            Scope::User => self.user_id().map(RecordScope::user),
+            Scope::Thread => Err(lasting(ErrorKind::Invalid, "a thread's state belongs to its turns")),
+        }
+    }
+}
+
+impl Bindings for ActiveStep {
+    fn ambient(&self) -> &Ambient {
+        &self.run.runtime.ambient
+    }
+
+    fn now(&self) -> SystemTime {
+        self.run.runtime.clock.now().into()
+    }
+
+    fn read(&self, scope: Scope, lookup: Lookup) -> BoxFuture<'_, Result<Found>> {
+        Box::pin(async move {
+            let scope = self.record_scope(scope)?;
+            let stored = self.run.runtime.stored_records(&scope, &lookup).await?;
+            let mut touched = lock(&self.touched);
+            let touched = touched.entry(scope).or_default();
+            let found = overlay(stored.clone(), &lookup, &touched.changes);
+            touched.reads.push((lookup, stored));
+            Ok(found)
+        })
+    }
+
+    fn write(&self, scope: Scope, key: String, value: Option<String>) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let mut touched = lock(&self.touched);
+            self.run.runtime.add_change(
+                &mut touched.entry(self.record_scope(scope)?).or_default().changes,
+                key,
+                value,
+            )
+        })
+    }
+}
+
+/// A step's model speaks to its code, not to the user.
+struct Unheard;
+
+impl Listener for Unheard {
+    fn text(&self, _: &str) {}
+    fn reset(&self) {}
+}
+
+impl Submitter for ActiveStep {
+    fn has_model(&self) -> bool {
+        self.run.runtime.models.resolve(DEFAULT_ALIAS).is_ok()
+    }
+
+    fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>> {
+        Box::pin(async move {
+            if request.tools.is_some_and(|tools| !tools.is_empty()) {
+                return Err(lasting(ErrorKind::Invalid, "a step cannot offer tools to a model"));
+            }
+            let runtime = &self.run.runtime;
+            let model = runtime.model(request.model.as_deref())?;
+            let messages = prompt_messages(&request.messages);
+            let prompt = Prompt {
+                instructions: request.instructions.as_deref(),
+                messages,
+                tools: &[],
+                may_call: false,
+            };
+            let answer = model.answer(&prompt, &Unheard, &runtime.clock, &runtime.limits).await;
+            // Permanent, since what was worth trying again has been.
+            let answer = answer.map_err(|cause| {
+                lasting(ErrorKind::Model, format!("the model `{}` failed: {cause}", model.id))
+            })?;
+            Ok(Reply::new(answer.text))
+        })
+    }
+}
+
+impl StepHost for ActiveStep {
+    fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+
+    fn user_id(&self) -> Result<&str> {
+        self.run
+            .claim
+            .run
+            .user_id
+            .as_deref()
+            .ok_or_else(|| lasting(ErrorKind::Invalid, "the run has no thread, and so no user"))
+    }
+
+    fn http(&self, call: HttpCall) -> BoxFuture<'_, Result<(u16, Vec<u8>)>> {
+        let key = format!("{}/http/{}", self.key, self.requests_sent.fetch_add(1, Ordering::Relaxed));
+        Box::pin(super::http::send(&self.run.runtime, call, key))
+    }
+
+    fn notify(&self, severity: Severity, message: String) -> Result<()> {
+        self.run.runtime.check_words("the notice", &message)?;
+        let mut notices = lock(&self.notices);
+        if notices.len() >= MOST_NOTICES {
+            return Err(lasting(ErrorKind::Limit, format!("a step makes at most {MOST_NOTICES} notices")));
+        }
+        notices.push((severity, self.run.runtime.redactor.redact(&message)));
+        Ok(())
+    }
+
+    fn signal_url(&self, signal: &str) -> Result<String> {
+        self.run.runtime.signal_url(&self.run.claim.run.id, signal, &self.key)
+    }
+}

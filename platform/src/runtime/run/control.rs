@@ -1,0 +1,151 @@
+//! What the doors do to runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deskbell_sdk::internal::StartRequest;
+use deskbell_sdk::{Error, ErrorKind};
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::{Digest, Sha256};
+
+use super::journal::{Entry, Operation, clean_up_owner};
+use super::lifecycle::{self, NewSignal, RunRefusal, Verdict};
+use super::stage::Stage;
+use crate::runtime::names::{check_id, check_key};
+use crate::runtime::{Runtime, SAFETY_POLL, lasting};
+use crate::store::{Connection, NewRun, Receipt, Result, Run, Topic, new_id};
+
+/// Ends a chain in which runs and turns start each other with no person in between.
+const MOST_HOPS: i64 = 16;
+
+impl Runtime {
+    /// Checks a request for a run, so that none is stored that could not begin.
+    pub(crate) fn new_run(&self, request: StartRequest, hops: i64) -> Result<NewRun, Error> {
+        let StartRequest { workflow, input, key } = request;
+        let unknown = || {
+            lasting(
+                ErrorKind::Invalid,
+                format!("the workflow `{workflow}` is not registered: see App::workflow"),
+            )
+        };
+        let definition = self.registry.workflows.get(&workflow).ok_or_else(unknown)?;
+        self.check_size("the run's input", &input)?;
+        (definition.check_input)(&input)?;
+        key.iter().try_for_each(|key| check_key("a run's key", key))?;
+        check_hops(hops)?;
+        Ok(NewRun { id: new_id("run"), workflow, input, key, hops, ..NewRun::default() })
+    }
+
+    pub(crate) fn new_signal(&self, run_id: String, name: String, value: String) -> Result<NewSignal, Error> {
+        check_signal_name(&name)?;
+        self.check_size("the signal's value", &value)?;
+        Ok(NewSignal { run_id, name, value, receipt: None })
+    }
+
+    /// Gives the run's id.
+    pub(crate) async fn start_run(&self, run: NewRun, thread_id: Option<String>) -> Verdict<String> {
+        self.store.write(start, (run, thread_id)).await
+    }
+
+    pub(crate) async fn signal_run(&self, signal: NewSignal) -> Verdict {
+        self.store.write(lifecycle::signal, signal).await
+    }
+
+    pub(crate) async fn cancel_run(self: &Arc<Self>, id: &str) -> Verdict {
+        self.store.write(cancel, (self.clone(), id.to_owned())).await
+    }
+
+    pub(crate) async fn retry_run(&self, id: &str) -> Verdict {
+        self.store.write(retry, (id.to_owned(),)).await
+    }
+
+    /// Gives the run as soon as it `is_ready`, or as it is when the time is up or the server stops.
+    pub(crate) async fn run_when(
+        &self,
+        id: &str,
+        limit: Duration,
+        is_ready: impl Fn(&Run) -> bool,
+    ) -> Result<Option<Run>> {
+        let mut changes = self.store.hub.subscribe(Topic::Run(id.to_owned()));
+        let mut time_up = std::pin::pin!(self.halted.run_until_cancelled(self.clock.sleep(limit)));
+        loop {
+            let run = self.store.read().await?.run(id).await?;
+            if run.as_ref().is_none_or(&is_ready) {
+                return Ok(run);
+            }
+            tokio::select! {
+                biased;
+                _ = changes.next() => {}
+                _ = &mut time_up => return Ok(run),
+                () = tokio::time::sleep(SAFETY_POLL) => {}
+            }
+        }
+    }
+
+    /// Its clean-up's operations come last.
+    pub(crate) async fn operations(&self, run_id: &str) -> Result<Vec<Operation>> {
+        let mut connection = self.store.read().await?;
+        let own =
+            connection.journal::<Entry>(run_id).await?.into_iter().map(|entry| Operation::new(entry, false));
+        let clean_up = connection.journal::<Entry>(&clean_up_owner(run_id)).await?;
+        Ok(own.chain(clean_up.into_iter().map(|entry| Operation::new(entry, true))).collect())
+    }
+
+    /// An address that takes one signal. `step_key` tells it from others for the same signal.
+    pub(super) fn signal_url(&self, run_id: &str, name: &str, step_key: &str) -> Result<String, Error> {
+        check_signal_name(name)?;
+        let nonce = hex::encode(&Sha256::digest(step_key)[..8]);
+        let signature = self.signer(run_id, name, &nonce).ok_or("this server has no signing key")?.finalize();
+        Ok(format!(
+            "{}/webhooks/signals/{run_id}/{name}/{nonce}.{}",
+            self.base_url,
+            hex::encode(signature.into_bytes())
+        ))
+    }
+
+    /// The receipt that spends the token of a signal's address, or `None` if the token is not ours.
+    pub(crate) fn signal_url_receipt(&self, run_id: &str, name: &str, token: &str) -> Option<Receipt> {
+        let (nonce, signature) = token.split_once('.')?;
+        self.signer(run_id, name, nonce)?.verify_slice(&hex::decode(signature).ok()?).ok()?;
+        // No second request has this fingerprint, so each is refused.
+        Some(Receipt { key: format!("{run_id}/{name}/{nonce}"), fingerprint: new_id("use") })
+    }
+
+    fn signer(&self, run_id: &str, name: &str, nonce: &str) -> Option<Hmac<Sha256>> {
+        let signer = Hmac::<Sha256>::new_from_slice(self.signing_key.get()?.expose().as_bytes()).ok()?;
+        Some(signer.chain_update(serde_json::json!(["signal", run_id, name, nonce]).to_string()))
+    }
+}
+
+/// The platform's own signals have names that this refuses, so nobody can forge an answer or a child's output.
+pub(super) fn check_signal_name(name: &str) -> Result<(), Error> {
+    check_id("a signal", name).map_err(|cause| lasting(ErrorKind::Invalid, cause))
+}
+
+pub(super) fn check_hops(hops: i64) -> Result<(), Error> {
+    if hops > MOST_HOPS {
+        return Err(lasting(
+            ErrorKind::Limit,
+            format!("runs and turns have set each other off more than {MOST_HOPS} times in a row"),
+        ));
+    }
+    Ok(())
+}
+
+async fn start(connection: &mut Connection, (run, thread_id): &(NewRun, Option<String>)) -> Verdict<String> {
+    let mut stage = Stage::lock(connection, thread_id.as_deref()).await?;
+    if thread_id.is_some() && stage.thread().is_none() {
+        return Ok(Err(RunRefusal::NoSuchThread));
+    }
+    let started = lifecycle::start(connection, &mut stage, run).await?;
+    stage.save(connection).await?;
+    Ok(started)
+}
+
+async fn cancel(connection: &mut Connection, (runtime, id): &(Arc<Runtime>, String)) -> Verdict {
+    lifecycle::cancel(connection, runtime, id).await
+}
+
+async fn retry(connection: &mut Connection, (id,): &(String,)) -> Verdict {
+    lifecycle::retry(connection, id).await
+}

@@ -1,0 +1,188 @@
+//! The commit that records an operation together with its effect, so that neither exists without the other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use deskbell_sdk::internal::Lookup;
+use deskbell_sdk::{Role, Severity};
+
+use super::journal::Entry;
+use super::lifecycle;
+use super::stage::Stage;
+use crate::clock::Timestamp;
+use crate::runtime::Runtime;
+use crate::runtime::changes::MOST_RECORDS;
+use crate::runtime::turn::{TurnInput, enqueue};
+use crate::store::{
+    Changes, Connection, Found, JournalEntry, MessageData, NewRun, Question, RecordScope, Result, RunClaim,
+    RunEnding, RunStatus, new_id,
+};
+
+/// What one try of a step read and changed in one scope.
+#[derive(Default)]
+pub(super) struct Touched {
+    pub(super) reads: Vec<(Lookup, Found)>,
+    pub(super) changes: Changes,
+}
+
+pub(super) enum Effect {
+    None,
+    /// Refused if anything that the step read has changed.
+    Step {
+        records: BTreeMap<RecordScope, Touched>,
+        notices: Vec<(Severity, String)>,
+    },
+    Say(String),
+    Ask(Question, String),
+    Wake(TurnInput),
+    Start(NewRun),
+    /// Refused if the signal is gone.
+    Take {
+        number: i64,
+        signal: String,
+    },
+    /// Sets aside a signal that does not fit, and tells staff why.
+    PassOver {
+        number: i64,
+        notice: String,
+    },
+    /// Refused if the signal has come after all.
+    TimeOut {
+        signal: String,
+        until: Timestamp,
+    },
+    /// Ends what a race's losers had begun. They are named by their keys.
+    Withdraw {
+        waits: Vec<String>,
+        last_operations: Vec<String>,
+    },
+}
+
+impl Effect {
+    fn needs_thread(&self) -> bool {
+        match self {
+            Self::None | Self::Take { .. } | Self::TimeOut { .. } => false,
+            Self::Step { notices, .. } => !notices.is_empty(),
+            _ => true,
+        }
+    }
+}
+
+pub(super) struct Progress {
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) claim: Arc<RunClaim>,
+    pub(super) owner: String,
+    pub(super) entry: JournalEntry<Entry>,
+    pub(super) effect: Effect,
+}
+
+/// `false`, with nothing recorded, if the effect is refused.
+pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Result<bool> {
+    let Progress { claim, owner, entry, effect, .. } = progress;
+    let stage =
+        Stage::lock(connection, claim.run.thread_id.as_deref().filter(|_| effect.needs_thread())).await?;
+    connection.note_run_progress(claim).await?;
+    if !is_admitted(connection, progress).await? {
+        // If this commit is being sent again, what stands in its way is its own first time.
+        return connection.has_recorded(owner, &entry.name, entry.position).await;
+    }
+    if connection.record(owner, entry).await? {
+        apply(connection, stage, progress).await?;
+    }
+    Ok(true)
+}
+
+async fn is_admitted(connection: &mut Connection, progress: &Progress) -> Result<bool> {
+    let Progress { claim, owner, entry, effect, .. } = progress;
+    match effect {
+        Effect::Step { records, .. } => is_unchanged(connection, records).await,
+        Effect::Take { number, .. } => {
+            connection.take_signal(&claim.run.id, *number, &format!("{owner}/{}", entry.name)).await
+        }
+        Effect::PassOver { number, .. } => connection.take_signal(&claim.run.id, *number, "").await,
+        Effect::TimeOut { signal, until } => {
+            Ok(!connection.has_signal(&claim.run.id, signal, *until).await?)
+        }
+        _ => Ok(true),
+    }
+}
+
+/// Locks the scopes, and repeats every read.
+async fn is_unchanged(connection: &mut Connection, scopes: &BTreeMap<RecordScope, Touched>) -> Result<bool> {
+    for (scope, touched) in scopes {
+        connection.lock_records(scope).await?;
+        for (lookup, found) in &touched.reads {
+            if connection.records(scope, lookup, MOST_RECORDS + 1).await? != *found {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progress) -> Result<()> {
+    let run_id = &progress.claim.run.id;
+    match &progress.effect {
+        Effect::None => {}
+        Effect::Step { records, notices } => {
+            for (scope, touched) in records {
+                connection.change_records(scope, &touched.changes).await?;
+            }
+            for (severity, message) in notices {
+                stage.notify(connection, run_id, *severity, message).await?;
+            }
+        }
+        Effect::Say(content) => {
+            stage.say(connection, run_id, &MessageData::new(Role::Assistant, content)).await?
+        }
+        Effect::Ask(question, content) => stage.ask(connection, question, content).await?,
+        Effect::Wake(input) => {
+            if let Some(locked) = &mut stage.0 {
+                enqueue(connection, locked, &new_id("turn"), input, None).await?;
+            }
+        }
+        Effect::Start(run) => return start(connection, stage, run).await,
+        Effect::Take { signal, .. } | Effect::TimeOut { signal, .. } => {
+            connection.close_question(run_id, signal).await?;
+        }
+        Effect::PassOver { notice, .. } => {
+            stage.notify(connection, run_id, Severity::Warning, notice).await?
+        }
+        Effect::Withdraw { waits, last_operations } => {
+            for key in last_operations {
+                connection.put_signal_back(run_id, key).await?;
+            }
+            for key in waits {
+                connection.close_question(run_id, key).await?;
+                if let Some(child) = connection.run_from(key).await? {
+                    lifecycle::withdraw_child(connection, &progress.runtime, &child.id).await?;
+                }
+            }
+            // Each child has saved the thread itself.
+            return Ok(());
+        }
+    }
+    stage.save(connection).await
+}
+
+/// A parent that is retried finds the child that failed it, and takes up with that one.
+async fn start(connection: &mut Connection, mut stage: Stage, run: &NewRun) -> Result<()> {
+    let id = lifecycle::start(connection, &mut stage, run).await?.ok().filter(|id| *id != run.id);
+    stage.save(connection).await?;
+    let (Some(id), Some(parent_id), Some(origin)) = (id, &run.parent_id, &run.origin) else { return Ok(()) };
+    match connection.run(&id).await?.map(|earlier| (earlier.status, earlier.output)) {
+        Some((RunStatus::Failed, _)) => lifecycle::retry(connection, &id).await.map(drop),
+        Some((RunStatus::Done, output)) => {
+            let ending = RunEnding::Done(output.unwrap_or_default());
+            connection.insert_signal(parent_id, origin, &serde_json::to_string(&ending)?).await
+        }
+        Some((RunStatus::Cancelled, _)) => {
+            connection.disown_run(&id).await?;
+            let thread_id = connection.run(parent_id).await?.and_then(|parent| parent.thread_id);
+            let mut stage = Stage::lock(connection, thread_id.as_deref()).await?;
+            lifecycle::start(connection, &mut stage, run).await.map(drop)?;
+            stage.save(connection).await
+        }
+        _ => Ok(()),
+    }
+}

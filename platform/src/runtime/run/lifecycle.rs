@@ -1,0 +1,205 @@
+//! How a run starts, is signalled, ends, is cancelled and is retried, whoever asks. Each is part of a write.
+
+use deskbell_sdk::Role;
+use serde_json::json;
+
+use super::journal::{self, Entry};
+use super::stage::Stage;
+use crate::runtime::Runtime;
+use crate::store::{
+    APPROVAL_WORKFLOW, Addressee, Connection, MessageData, NewEvent, NewRun, Receipt, Result, Run, RunEnding,
+    RunStatus,
+};
+
+/// Signals that a run has not come to yet are kept, up to this many.
+const MOST_WAITING_SIGNALS: i64 = 1000;
+
+/// Why a run was left as it was.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RunRefusal {
+    #[error("there is no such run")]
+    NoSuchRun,
+    #[error("there is no such thread")]
+    NoSuchThread,
+    #[error("this key belongs to a run of another user")]
+    KeyTaken,
+    #[error("the run has already ended: it is {}", .0.as_str())]
+    Ended(RunStatus),
+    #[error("only a failed run can be retried, and this one is {}", .0.as_str())]
+    NotFailed(RunStatus),
+    #[error("{MOST_WAITING_SIGNALS} signals already wait for this run")]
+    TooManySignals,
+    #[error("this Idempotency-Key was used with another signal")]
+    ReceiptUsed,
+}
+
+pub(crate) type Verdict<T = ()> = Result<Result<T, RunRefusal>>;
+
+/// Gives the run's id, which is an earlier run's if that has the same origin or key.
+pub(crate) async fn start(connection: &mut Connection, stage: &mut Stage, run: &NewRun) -> Verdict<String> {
+    if let Some(origin) = &run.origin
+        && let Some(earlier) = connection.run_from(origin).await?
+    {
+        return Ok(Ok(earlier.id));
+    }
+    if let Some(key) = &run.key
+        && let Some(earlier) = connection.run_by_key(&run.workflow, key).await?
+    {
+        let is_reachable = stage.thread().is_none_or(|thread| is_within_reach(&earlier, &thread.user_id));
+        return Ok(if is_reachable { Ok(earlier.id) } else { Err(RunRefusal::KeyTaken) });
+    }
+    connection.insert_run(run, stage.thread()).await?;
+    if run.workflow != APPROVAL_WORKFLOW {
+        let started = NewEvent::new("run.started", &json!({ "workflow": run.workflow }))?.of_run(&run.id);
+        stage
+            .emit(connection, run.turn_id.iter().fold(started, |event, turn_id| event.of_turn(turn_id)))
+            .await?;
+    }
+    Ok(Ok(run.id.clone()))
+}
+
+/// A user's turns reach their own runs, and those that are nobody's.
+pub(crate) fn is_within_reach(run: &Run, user_id: &str) -> bool {
+    run.user_id.as_deref().is_none_or(|owner| owner == user_id)
+}
+
+pub(crate) struct NewSignal {
+    pub(crate) run_id: String,
+    pub(crate) name: String,
+    pub(crate) value: String,
+    pub(crate) receipt: Option<Receipt>,
+}
+
+/// The same signal again under its receipt is no error, and is not delivered again.
+pub(crate) async fn signal(connection: &mut Connection, signal: &NewSignal) -> Verdict {
+    let NewSignal { run_id, name, value, receipt } = signal;
+    let Some(run) = connection.lock_run(run_id).await? else { return Ok(Err(RunRefusal::NoSuchRun)) };
+    if let Some(receipt) = receipt
+        && let Some((fingerprint, _)) = connection.find_receipt(&receipt.key).await?
+    {
+        return Ok(if fingerprint == receipt.fingerprint { Ok(()) } else { Err(RunRefusal::ReceiptUsed) });
+    }
+    if run.cancelled_at.is_some() {
+        return Ok(Err(RunRefusal::Ended(RunStatus::Cancelled)));
+    }
+    if run.status.has_ended() {
+        return Ok(Err(RunRefusal::Ended(run.status)));
+    }
+    if run.last_signal >= MOST_WAITING_SIGNALS
+        && connection.count_waiting_signals(run_id).await? >= MOST_WAITING_SIGNALS
+    {
+        return Ok(Err(RunRefusal::TooManySignals));
+    }
+    if let Some(receipt) = receipt {
+        connection.insert_receipt(receipt, run_id).await?;
+    }
+    connection.insert_signal(run_id, name, value).await.map(Ok)
+}
+
+/// Ends a run that is locked, with its `stage` locked before it.
+pub(super) async fn end(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    mut stage: Stage,
+    run: &Run,
+    ending: &RunEnding,
+) -> Result<()> {
+    connection.end_run(&run.id, ending).await?;
+    let workflow = &run.workflow;
+    let event = match ending {
+        RunEnding::Done(_) => NewEvent::new("run.done", &json!({ "workflow": workflow }))?,
+        RunEnding::Cancelled(None) => NewEvent::new("run.cancelled", &json!({ "workflow": workflow }))?,
+        RunEnding::Cancelled(Some(error)) => {
+            NewEvent::new("run.cancelled", &json!({ "workflow": workflow, "error": error }))?
+                .to(Addressee::Staff)
+        }
+        RunEnding::Failed(error) => {
+            // A parent decides for itself what the user hears.
+            if run.parent_id.is_none() {
+                stage
+                    .say(connection, &run.id, &MessageData::new(Role::Assistant, &runtime.phrases.run_failed))
+                    .await?;
+            }
+            NewEvent::new("run.failed", &json!({ "workflow": workflow, "error": error }))?
+                .to(Addressee::Staff)
+        }
+    };
+    if workflow != APPROVAL_WORKFLOW || matches!(ending, RunEnding::Failed(_)) {
+        stage.emit(connection, event.of_run(&run.id)).await?;
+    }
+    stage.save(connection).await?;
+
+    // A failed run keeps its signals for its retry.
+    if run.last_signal > 0 && !matches!(ending, RunEnding::Failed(_)) {
+        connection.delete_signals(&run.id).await?;
+    }
+    if let Some((parent_id, origin)) = run.parent_id.as_ref().zip(run.origin.as_ref()) {
+        connection.insert_signal(parent_id, origin, &serde_json::to_string(ending)?).await?;
+    }
+    withdraw_all(connection, runtime, run).await
+}
+
+/// Closes the questions of a run that will not wait for them, and cancels its children.
+async fn withdraw_all(connection: &mut Connection, runtime: &Runtime, run: &Run) -> Result<()> {
+    if run.thread_id.is_some() {
+        connection.close_questions(&run.id).await?;
+    }
+    for child in connection.unfinished_children(&run.id).await? {
+        withdraw_child(connection, runtime, &child.id).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn withdraw_child(connection: &mut Connection, runtime: &Runtime, id: &str) -> Result<()> {
+    connection.disown_run(id).await?;
+    // One that has just ended needs nothing more.
+    cancel(connection, runtime, id).await.map(drop)
+}
+
+/// Raises the fence, so the run's function does nothing more, and has its clean-up run. Cancelling twice is
+/// no error.
+pub(crate) fn cancel<'a>(
+    connection: &'a mut Connection,
+    runtime: &'a Runtime,
+    id: &'a str,
+) -> deskbell_sdk::internal::BoxFuture<'a, Verdict> {
+    Box::pin(async move {
+        let Some((stage, run)) = lock(connection, id).await? else { return Ok(Err(RunRefusal::NoSuchRun)) };
+        if run.cancelled_at.is_some() {
+            return Ok(Ok(()));
+        }
+        if run.status.has_ended() {
+            return Ok(Err(RunRefusal::Ended(run.status)));
+        }
+        if runtime.registry.workflows.get(&run.workflow).is_none_or(|workflow| workflow.clean_up.is_none()) {
+            return end(connection, runtime, stage, &run, &RunEnding::Cancelled(None)).await.map(Ok);
+        }
+        connection.begin_clean_up(id).await?;
+        connection.delete_signals(id).await?;
+        withdraw_all(connection, runtime, &run).await.map(Ok)
+    })
+}
+
+/// Has a failed run carry on from the operation that failed it.
+pub(crate) async fn retry(connection: &mut Connection, id: &str) -> Verdict {
+    let Some((mut stage, run)) = lock(connection, id).await? else { return Ok(Err(RunRefusal::NoSuchRun)) };
+    let Some(error) = run.error.as_ref().filter(|_| run.status == RunStatus::Failed) else {
+        return Ok(Err(RunRefusal::NotFailed(run.status)));
+    };
+    let entries = connection.journal::<Entry>(id).await?;
+    for name in journal::to_redo(&entries, error) {
+        connection.forget(id, name).await?;
+    }
+    connection.reopen_run(id).await?;
+    stage
+        .emit(connection, NewEvent::new("run.retried", &json!({ "workflow": run.workflow }))?.of_run(id))
+        .await?;
+    stage.save(connection).await.map(Ok)
+}
+
+/// Locks a run's thread, and then the run.
+async fn lock(connection: &mut Connection, id: &str) -> Result<Option<(Stage, Run)>> {
+    let Some(run) = connection.run(id).await? else { return Ok(None) };
+    let stage = Stage::lock(connection, run.thread_id.as_deref()).await?;
+    Ok(connection.lock_run(id).await?.map(|run| (stage, run)))
+}

@@ -1,0 +1,211 @@
+//! The operations of a run, as its workflow calls them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use deskbell_sdk::internal::{
+    BoxFuture, Question, RunHost, SignalWait, StartRequest, StepBody, StepOptions, Until,
+};
+use deskbell_sdk::{Approver, Error, ErrorKind, InputKind, Result};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::control::check_signal_name;
+use super::effects::Effect;
+use super::host::{ActiveRun, Begun};
+use super::journal::{Kind, State};
+use super::{race, step};
+use crate::clock::Timestamp;
+use crate::runtime::lasting;
+use crate::runtime::names::check_key;
+use crate::runtime::turn::TurnInput;
+use crate::store::{self, NewRun, RunEnding, new_id};
+
+const MOST_CHOICES: usize = 20;
+/// How much of a wake's data the model is shown. The agent gets all of it.
+const LONGEST_WAKE_QUOTE: usize = 8000;
+
+impl ActiveRun {
+    /// For an operation that is over once its effect is stored. Gives the recorded output.
+    pub(super) async fn once(
+        &self,
+        name: String,
+        kind: Kind,
+        make: impl FnOnce(&Begun) -> Result<(Box<RawValue>, Effect)>,
+    ) -> Result<Box<RawValue>> {
+        let operation = self.begin(name, kind)?;
+        if let Some(State::Done(output)) = operation.recorded {
+            return Ok(output);
+        }
+        let (output, effect) = make(&operation)?;
+        // Nothing that follows can depend on these, so a dry run goes past them.
+        if !self.is_dry {
+            self.record(&operation, State::Done(output.clone()), effect).await?;
+        }
+        Ok(output)
+    }
+
+    fn open_question(&self, operation: &Begun, question: Question, expires_at: Timestamp) -> Result<Effect> {
+        let Question { content, choices, .. } = question;
+        self.runtime.check_words(&format!("the question `{}`", operation.name), &content)?;
+        choices.iter().try_for_each(|choice| check_key("a choice", choice.trim()))?;
+        let distinct: HashSet<_> = choices.iter().map(|choice| choice.trim().to_lowercase()).collect();
+        if choices.len() > MOST_CHOICES || distinct.len() < choices.len() {
+            return Err(lasting(
+                ErrorKind::Invalid,
+                format!("a question has at most {MOST_CHOICES} choices, all different"),
+            ));
+        }
+        let Some(thread_id) = self.claim.run.thread_id.clone() else { return Ok(Effect::None) };
+        let question = store::Question {
+            id: new_id("question"),
+            run_id: self.claim.run.id.clone(),
+            signal: operation.key.clone(),
+            addressee: Approver::User,
+            call: None,
+            is_sent: false,
+            created_at: self.runtime.clock.now(),
+            thread_id,
+            choices,
+            expires_at,
+        };
+        Ok(Effect::Ask(question, content))
+    }
+
+    async fn call_child(&self, name: String, request: StartRequest) -> Result<String> {
+        let operation = self.begin(name, Kind::Call)?;
+        let start = || {
+            let run = self.runtime.new_run(request, self.claim.run.hops + 1)?;
+            Ok(Effect::Start(NewRun {
+                origin: Some(operation.key.clone()),
+                parent_id: Some(self.claim.run.id.clone()),
+                ..run
+            }))
+        };
+        let outcome = |ending: Box<RawValue>| {
+            let failed = |kind, cause| {
+                State::Failed(
+                    self.runtime.failure(&lasting(kind, format!("the child `{}` {cause}", operation.name))),
+                )
+            };
+            Ok(match serde_json::from_str(ending.get())? {
+                RunEnding::Done(output) => State::Done(output),
+                RunEnding::Failed(failure) => failed(failure.kind, format!("failed: {}", failure.message)),
+                RunEnding::Cancelled(_) => failed(ErrorKind::Cancelled, "was cancelled".into()),
+            })
+        };
+        let output =
+            self.wait_for_signal(&operation, &operation.key, Timestamp::NEVER, start, outcome).await?;
+        Ok(output.unwrap_or_default().get().to_owned())
+    }
+}
+
+impl RunHost for ActiveRun {
+    fn run_id(&self) -> &str {
+        &self.claim.run.id
+    }
+
+    fn key(&self) -> Option<&str> {
+        self.claim.run.key.as_deref()
+    }
+
+    fn step<'a>(
+        self: Arc<Self>,
+        name: String,
+        options: StepOptions,
+        body: StepBody<'a>,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(step::run(self, name, options, body))
+    }
+
+    fn race<'a>(
+        self: Arc<Self>,
+        name: String,
+        branches: Vec<BoxFuture<'a, Result<String>>>,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(race::run(self, name, branches))
+    }
+
+    fn say(self: Arc<Self>, name: String, content: String) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move {
+            let say = |operation: &Begun| {
+                self.runtime.check_words(&format!("what `{}` says", operation.name), &content)?;
+                Ok((Box::default(), Effect::Say(content)))
+            };
+            self.once(name, Kind::Say, say).await.map(drop)
+        })
+    }
+
+    fn wake(self: Arc<Self>, name: String, data: String) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move {
+            let wake = |Begun { name, .. }: &Begun| {
+                let (run, data) = (&self.claim.run, self.runtime.storable("what a wake hands over", data)?);
+                let quote: String = data.get().chars().take(LONGEST_WAKE_QUOTE).collect();
+                let text = format!(
+                    "The workflow `{}` reports `{name}`: {quote}\nTell the user, in your own words.",
+                    run.workflow
+                );
+                Ok((
+                    Box::default(),
+                    Effect::Wake(TurnInput::from_run(InputKind::Wake, text, data, run.hops + 1)),
+                ))
+            };
+            self.once(name, Kind::Wake, wake).await.map(drop)
+        })
+    }
+
+    fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {
+        Box::pin(async move {
+            let start = |operation: &Begun| {
+                // No hop is counted, so that a long-lived workflow can hand over to a fresh run of itself.
+                let run = self.runtime.new_run(request, self.claim.run.hops)?;
+                Ok((
+                    to_raw_value(&run.id)?,
+                    Effect::Start(NewRun { origin: Some(operation.key.clone()), ..run }),
+                ))
+            };
+            Ok(serde_json::from_str(self.once(name, Kind::Start, start).await?.get())?)
+        })
+    }
+
+    fn call(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {
+        Box::pin(async move { self.call_child(name, request).await })
+    }
+
+    fn sleep(self: Arc<Self>, name: String, until: Until) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move {
+            let until = match until {
+                Until::After(duration) => self.runtime.clock.now().after(duration),
+                Until::At(time) => time.into(),
+            };
+            self.sleep_until(&self.begin(name, Kind::Sleep)?, until).await
+        })
+    }
+
+    fn signal(self: Arc<Self>, wait: SignalWait) -> BoxFuture<'static, Result<Option<String>>> {
+        Box::pin(async move {
+            check_signal_name(&wait.signal)?;
+            let (operation, until) =
+                (self.begin(wait.name, Kind::Signal)?, self.runtime.clock.now().after(wait.timeout));
+            let checked = |value: Box<RawValue>| (wait.check)(value.get()).map(|()| State::Done(value));
+            let value =
+                self.wait_for_signal(&operation, &wait.signal, until, || Ok(Effect::None), checked).await?;
+            Ok(value.map(|value| value.get().to_owned()))
+        })
+    }
+
+    fn ask(self: Arc<Self>, name: String, question: Question) -> BoxFuture<'static, Result<Option<String>>> {
+        Box::pin(async move {
+            let (operation, until) =
+                (self.begin(name, Kind::Ask)?, self.runtime.clock.now().after(question.timeout));
+            let open = || self.open_question(&operation, question, until);
+            let answer = self
+                .wait_for_signal(&operation, &operation.key, until, open, |answer| Ok(State::Done(answer)))
+                .await?;
+            Ok(answer.map(|answer| serde_json::from_str(answer.get())).transpose()?)
+        })
+    }
+
+    fn misfit(&self, cause: Error) -> Error {
+        self.fail_as_misfit(&cause.to_string())
+    }
+}

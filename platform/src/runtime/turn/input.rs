@@ -1,0 +1,88 @@
+//! What starts a turn, and putting it in a thread's queue.
+
+use deskbell_sdk::{InputKind, Role};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::history::Detail;
+use crate::store::{Addressee, Connection, LockedThread, MessageData, NewEvent, Result, TurnClaim};
+
+/// The name of the event that logs an input which the user did not write.
+pub(super) const INPUT_EVENT: &str = "input";
+
+/// What waits in a thread's queue.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TurnInput {
+    kind: InputKind,
+    text: String,
+    data: Option<Box<RawValue>>,
+    detail: Detail,
+}
+
+/// The data of an event addressed to the agent.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Notification {
+    /// What the model is told.
+    pub(super) line: String,
+    /// These two if it starts a turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) kind: Option<InputKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) data: Option<Box<RawValue>>,
+}
+
+impl TurnInput {
+    /// `answers` is the run whose question the message has answered.
+    pub(crate) fn from_user(text: String, view: Option<Box<RawValue>>, answers: Option<String>) -> Self {
+        Self {
+            kind: InputKind::Message,
+            text,
+            data: None,
+            detail: Detail { view, answers, ..Detail::default() },
+        }
+    }
+
+    pub(crate) fn from_run(kind: InputKind, text: String, data: Box<RawValue>, hops: i64) -> Self {
+        Self { kind, text, data: Some(data), detail: Detail { hops: Some(hops), ..Detail::default() } }
+    }
+
+    fn event(&self) -> Result<NewEvent> {
+        let event = if self.kind == InputKind::Message {
+            NewEvent::message(&MessageData::new(Role::User, &self.text))?
+        } else {
+            let input =
+                Notification { line: self.text.clone(), kind: Some(self.kind), data: self.data.clone() };
+            NewEvent::new(INPUT_EVENT, &input)?.to(Addressee::Agent)
+        };
+        Ok(event.with_detail(self.detail.stored()?))
+    }
+}
+
+/// Adds a turn to the thread's queue. On an idle thread it starts at once and, with a `node`, is claimed.
+pub(crate) async fn enqueue(
+    connection: &mut Connection,
+    locked: &mut LockedThread,
+    turn_id: &str,
+    input: &TurnInput,
+    node: Option<&str>,
+) -> Result<Option<TurnClaim>> {
+    if locked.thread.turn_id.is_some() {
+        connection.insert_turn(locked, turn_id, Some(&serde_json::to_string(input)?)).await?;
+        return Ok(None);
+    }
+    connection.insert_turn(locked, turn_id, None).await?;
+    begin_turn(locked, turn_id, input, node)
+}
+
+/// Makes a turn the thread's current one, and moves its input into the log.
+pub(super) fn begin_turn(
+    locked: &mut LockedThread,
+    turn_id: &str,
+    input: &TurnInput,
+    node: Option<&str>,
+) -> Result<Option<TurnClaim>> {
+    locked.append(NewEvent::new("turn.started", &json!({}))?.of_turn(turn_id));
+    locked.append(input.event()?.of_turn(turn_id));
+    Ok(locked.set_turn(Some(turn_id.to_owned()), node))
+}

@@ -1,0 +1,115 @@
+//! Open questions. An approval is one that holds a tool call. A question is closed under its run's lock.
+
+use deskbell_sdk::Approver;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::connection::{Arg, Row, args};
+use super::{Connection, Page, Result};
+use crate::clock::Timestamp;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FrozenCall {
+    pub(crate) tool: String,
+    pub(crate) arguments: Box<RawValue>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub(crate) id: String,
+    pub(crate) run_id: String,
+    /// The signal as which the answer reaches the run.
+    pub(crate) signal: String,
+    pub(crate) thread_id: String,
+    pub(crate) addressee: Approver,
+    /// With none, any message answers it.
+    pub(crate) choices: Vec<String>,
+    pub(crate) call: Option<FrozenCall>,
+    /// Whether it is in the log, as opposed to waiting for a turn to end.
+    pub(crate) is_sent: bool,
+    pub(crate) expires_at: Timestamp,
+    pub(crate) created_at: Timestamp,
+}
+
+impl Connection {
+    pub(crate) async fn insert_question(&mut self, question: &Question) -> Result<()> {
+        let Question { id, run_id, signal, thread_id, expires_at, created_at, .. } = question;
+        let addressee = if question.addressee == Approver::User { "user" } else { "staff" };
+        let choices = serde_json::to_string(&question.choices)?;
+        let call = question.call.as_ref().map(serde_json::to_string).transpose()?;
+        let sent_at = question.is_sent.then_some(self.now);
+        let table = "questions (id, run_id, signal, thread_id, addressee, choices, tool_call, sent_at, expires_at, created_at)";
+        let row = *args![
+            id,
+            run_id,
+            signal,
+            thread_id,
+            addressee,
+            &choices,
+            &call,
+            sent_at,
+            *expires_at,
+            *created_at
+        ];
+        self.insert_rows(table, &[row], "").await.map(drop)
+    }
+
+    pub(super) async fn mark_questions_sent(&mut self, thread_id: &str) -> Result<()> {
+        let sql = "UPDATE questions SET sent_at = $2 WHERE thread_id = $1 AND sent_at IS NULL";
+        self.execute(sql, args![thread_id, self.now]).await.map(drop)
+    }
+
+    pub(crate) async fn questions_for_user(&mut self, thread_id: &str) -> Result<Vec<Question>> {
+        self.open_questions("thread_id = $2 AND addressee = 'user'", args![thread_id]).await
+    }
+
+    pub(crate) async fn approval(&mut self, id: &str) -> Result<Option<Question>> {
+        Ok(self.open_questions("id = $2 AND tool_call IS NOT NULL", args![id]).await?.pop())
+    }
+
+    /// Oldest first.
+    pub(crate) async fn approvals(
+        &mut self,
+        thread_id: Option<&str>,
+        page: Page<&str>,
+    ) -> Result<Vec<Question>> {
+        let ending =
+            "tool_call IS NOT NULL AND thread_id = COALESCE($2, thread_id) AND id > $3 ORDER BY id LIMIT $4";
+        self.open_questions(ending, args![thread_id, page.after, page.limit]).await
+    }
+
+    /// `false` if it was not open.
+    pub(crate) async fn close_question(&mut self, run_id: &str, signal: &str) -> Result<bool> {
+        Ok(self
+            .execute("DELETE FROM questions WHERE run_id = $1 AND signal = $2", args![run_id, signal])
+            .await?
+            > 0)
+    }
+
+    pub(crate) async fn close_questions(&mut self, run_id: &str) -> Result<()> {
+        self.execute("DELETE FROM questions WHERE run_id = $1", args![run_id]).await.map(drop)
+    }
+
+    /// The arguments of `ending` start at `$2`.
+    async fn open_questions(&mut self, ending: &'static str, more: &[Arg<'_>]) -> Result<Vec<Question>> {
+        let sql = format!(
+            "SELECT id, run_id, signal, thread_id, addressee, choices, tool_call, sent_at, expires_at, created_at
+             FROM questions WHERE expires_at > $1 AND {ending}"
+        );
+        let read = |row: &Row| {
+            Ok(Question {
+                id: row.get("id")?,
+                run_id: row.get("run_id")?,
+                signal: row.get("signal")?,
+                thread_id: row.get("thread_id")?,
+                addressee: row.variant("addressee")?,
+                choices: row.json("choices")?,
+                call: row.json("tool_call")?,
+                is_sent: row.optional_time("sent_at")?.is_some(),
+                expires_at: row.time("expires_at")?,
+                created_at: row.time("created_at")?,
+            })
+        };
+        self.all(sql, &[args![self.now], more].concat(), read).await
+    }
+}
