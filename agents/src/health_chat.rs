@@ -1,43 +1,62 @@
 //! The clinic's front desk.
 
-use deskbell_sdk::{Agent, Reply, Result, Tool, ToolCall, Turn, chat_agent, define_tool};
-use deskbell_workflows::{OPENING_HOURS, Visit, booking, local_time};
+use deskbell_sdk::{Agent, InputKind, Reply, Result, Turn, chat_agent};
+use deskbell_workflows::{
+    BookedVisit, EMERGENCY_ADVICE, OPENING_HOURS, Symptoms, local_time, names_an_emergency, red_flag,
+    upcoming_visits,
+};
 use jiff::civil::Date;
 
-use crate::menu;
+use crate::{menu, tools};
 
 /// Declares no model, so that the clinic also opens without one, as a plain menu.
 pub(crate) fn health_chat() -> Agent {
-    chat_agent("health-chat", execute).tools([book_appointment()])
+    chat_agent("health-chat", execute).tools(tools::all())
 }
 
 async fn execute(turn: Turn) -> Result<Reply> {
+    // Only a message is the user's own words.
+    let message = (turn.input().kind() == InputKind::Message).then(|| turn.input().text());
+    // First, and with no model, so that nothing can delay the advice or argue with it.
+    if let Some(text) = message.filter(|text| names_an_emergency(text)) {
+        turn.start("red-flag", red_flag(), Symptoms::advised(text)).await?;
+        return Ok(Reply::new(EMERGENCY_ADVICE));
+    }
+
     let clinic = turn.env().get("CLINIC_NAME").unwrap_or("Maple Clinic");
     let now = local_time(turn.now(), turn.env())?;
+    let visits = upcoming_visits(&turn.user(), &now).await?;
     if turn.has_model() {
-        turn.submit(turn.messages()).instructions(instructions(clinic, now.date())).await
-    } else {
-        menu::reply(&turn, clinic, &now).await
+        return turn
+            .submit(turn.messages())
+            .instructions(instructions(clinic, now.date(), visits.first()))
+            .await;
     }
+    Ok(Reply::new(match message {
+        Some(text) => menu::reply(&turn, text, clinic, &visits, &now).await?,
+        None => menu::greeting(clinic),
+    }))
 }
 
-/// Leaves out the time of day, so that the prompt stays the same all day and providers can cache it.
-fn instructions(clinic: &str, today: Date) -> String {
+/// Leaves out the time of day, and ends with what differs between patients, so that providers can cache it.
+fn instructions(clinic: &str, today: Date, next_visit: Option<&BookedVisit>) -> String {
+    let next_visit = match next_visit {
+        // The name is quoted, since the user chose it.
+        Some(visit) => {
+            format!("The patient's next visit is on {}, under the name {:?}.", visit.slot, visit.name)
+        }
+        None => "The patient has no visit booked.".to_owned(),
+    };
     format!(
         "You are the front desk of {clinic}. Today is {today}.\n\
          The clinic is open {OPENING_HOURS}. A visit takes half an hour and starts on the hour or half hour.\n\
          To book a visit, call book_appointment with the patient's name, the date and the time. \
          Ask for any of these that you have not been told.\n\
+         For visits that are already booked, use list_visits, move_visit and cancel_visit.\n\
          The outcome reaches the patient in a separate message, so do not confirm a visit yourself.\n\
-         Answer briefly, and give no medical advice.",
+         If the patient describes symptoms that might be serious, call check_symptoms before anything else.\n\
+         Answer briefly, and give no medical advice.\n\
+         {next_visit}",
         today = today.strftime("%A %Y-%m-%d"),
     )
-}
-
-fn book_appointment() -> Tool {
-    define_tool("book_appointment", "Book a visit to the clinic.", async |call: ToolCall, visit: Visit| {
-        // The model can mend a malformed field at once. Whether the slot can be had is the run's decision.
-        call.start(booking(), visit.normalized()?).await?;
-        Ok("The request is being handled. A message with the outcome follows.")
-    })
 }

@@ -1,16 +1,23 @@
-//! The example clinic: a front desk that books visits.
+//! The example clinic: a front desk that books visits and watches for emergencies.
 
 mod health_chat;
 mod menu;
+mod run_key;
+#[cfg(test)]
+mod tests;
+mod tools;
 
 use std::process::ExitCode;
 
 use deskbell_sdk::App;
-use deskbell_workflows::booking;
+use deskbell_workflows::{booking, red_flag};
 
 use crate::health_chat::health_chat;
 
 fn main() -> ExitCode {
-    let app = App::new().agent(health_chat()).workflow(booking());
-    deskbell_platform::run(app)
+    deskbell_platform::run(app())
+}
+
+fn app() -> App {
+    App::new().agent(health_chat()).workflow(booking()).workflow(red_flag())
 }

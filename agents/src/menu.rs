@@ -3,45 +3,96 @@
 mod answer;
 mod decide;
 mod draft;
+mod entry;
+mod pick;
 #[cfg(test)]
 mod tests;
 mod words;
 
-use deskbell_sdk::{Reply, Result, Turn};
-use deskbell_workflows::{OPENING_HOURS, Slot, booking, free_slots_on};
+use deskbell_sdk::{Result, RunHandle, Turn};
+use deskbell_workflows::{BookedVisit, MOVE_SIGNAL, OPENING_HOURS, Slot, booking, free_slots_on};
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
 
 use self::decide::{Action, Progress, decide};
 use self::draft::Question;
+use self::entry::ENTRIES;
+use crate::run_key::{self, Unreachable};
 
 const PROGRESS_KEY: &str = "menu";
-const OPTIONS: &str = "Reply with a number:\n1. Book a visit\n2. Opening hours";
 
-/// Carries out what [`decide`] makes of the turn's message.
-pub(crate) async fn reply(turn: &Turn, clinic: &str, now: &ZonedDateTime) -> Result<Reply> {
+pub(crate) fn greeting(clinic: &str) -> String {
+    format!("Welcome to {clinic}. {ENTRIES}")
+}
+
+/// Carries out what [`decide`] makes of the user's `message`.
+pub(crate) async fn reply(
+    turn: &Turn,
+    message: &str,
+    clinic: &str,
+    visits: &[BookedVisit],
+    now: &ZonedDateTime,
+) -> Result<String> {
     let progress: Progress = turn.state().get(PROGRESS_KEY).await?.unwrap_or_default();
-    let (next, action) = decide(progress.clone(), turn.input().text(), now);
+    let (next, action) = decide(progress.clone(), message, visits, now);
     if next != progress {
         turn.state().set(PROGRESS_KEY, &next).await?;
     }
 
-    Ok(Reply::new(match action {
-        Action::Greet => format!("Welcome to {clinic}. {OPTIONS}"),
-        Action::TellHours => format!("We are open {OPENING_HOURS}. {OPTIONS}"),
+    Ok(match action {
+        Action::Greet => greeting(clinic),
+        Action::TellHours => format!("We are open {OPENING_HOURS}. {ENTRIES}"),
+        Action::ListVisits => list(visits),
+        Action::AskWhich(purpose) => pick::question(purpose, visits),
         Action::Ask(question) => ask(turn, question, now).await?,
         Action::AskAgain(question, refusal) => format!("{refusal} {}", ask(turn, question, now).await?),
         Action::Book(visit) => {
-            turn.start("booking", booking(), visit).await?;
+            let key = run_key::for_request(turn.id(), &visit);
+            turn.start("booking", booking(), visit).key(key).await?;
             // Only the run knows whether the slot is still free.
             "Thank you. I am checking that time, and will tell you in a moment.".to_owned()
         }
-    }))
+        Action::Move(slot, to) => match run_of(turn, visits, slot).await? {
+            Ok(run) => {
+                run.signal(MOVE_SIGNAL, &to).await?;
+                "Thank you. I am checking that time, and will tell you in the chat where you booked."
+                    .to_owned()
+            }
+            Err(reason) => reason.to_string(),
+        },
+        Action::Cancel(slot) => match run_of(turn, visits, slot).await? {
+            Ok(run) => {
+                run.cancel().await?;
+                format!("I am cancelling the visit on {slot}.")
+            }
+            Err(reason) => reason.to_string(),
+        },
+    })
+}
+
+/// The inner error is an answer for the patient, and must not fail the turn.
+async fn run_of(
+    turn: &Turn,
+    visits: &[BookedVisit],
+    slot: Slot,
+) -> Result<Result<RunHandle<()>, Unreachable>> {
+    Ok(match run_key::of_visit(visits, slot.date(), slot.time()) {
+        Ok(key) => turn.find_run(booking(), key).await?.ok_or(Unreachable::NoSuchVisit),
+        Err(reason) => Err(reason),
+    })
+}
+
+fn list(visits: &[BookedVisit]) -> String {
+    if visits.is_empty() {
+        return format!("You have no visit booked. {ENTRIES}");
+    }
+    let lines: Vec<_> = visits.iter().map(|visit| format!("- {visit}")).collect();
+    format!("Your visits:\n{}", lines.join("\n"))
 }
 
 async fn ask(turn: &Turn, question: Question, now: &ZonedDateTime) -> Result<String> {
     Ok(match question {
-        Question::Name => "What is the patient's name? (Say \"cancel\" at any point to go back.)".to_owned(),
+        Question::Name => "What is the patient's name? (Say \"menu\" at any point to go back.)".to_owned(),
         Question::Date => "Which date? Say today, tomorrow, a weekday or YYYY-MM-DD.".to_owned(),
         Question::Time(date) => offer_times(date, &free_slots_on(&turn.records(), date, now).await?),
     })

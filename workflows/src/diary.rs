@@ -1,6 +1,6 @@
 //! Who has which slot, kept in the app's records under keys such as `slot/2027-01-04/10:00`.
 
-use deskbell_sdk::{ReadRecords, Result};
+use deskbell_sdk::{ReadRecords, Result, Step};
 use jiff::civil::{Date, DateTime};
 use jiff::{ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,11 @@ pub(crate) struct Patient {
 }
 
 impl Patient {
+    /// The patient called `name`, for whom the step's user is asking.
+    pub(crate) fn of(step: &Step, name: &str) -> Self {
+        Self { name: name.to_owned(), user_id: step.user_id().ok().map(str::to_owned) }
+    }
+
     /// Both must match: two users can share a name, and one user can book for a whole family.
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.user_id.is_some()

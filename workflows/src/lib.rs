@@ -2,12 +2,16 @@
 
 mod booking;
 mod diary;
+mod memory;
+mod red_flag;
 mod refusal;
 mod slot;
 mod visit;
 
-pub use booking::booking;
+pub use booking::{MOVE_SIGNAL, NewTime, booking};
 pub use diary::free_slots_on;
+pub use memory::{BookedVisit, upcoming_visits};
+pub use red_flag::{EMERGENCY_ADVICE, Symptoms, Verdict, names_an_emergency, red_flag};
 pub use refusal::Refusal;
 pub use slot::{OPENING_HOURS, Slot, local_time};
 pub use visit::{Visit, parse_date, parse_name, parse_time};

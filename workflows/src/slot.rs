@@ -32,8 +32,8 @@ impl Slot {
     pub fn new(date: Date, time: Time, now: &ZonedDateTime) -> Result<Self, Refusal> {
         Self::check_date(date, now)?;
         Self::check_time(time)?;
-        let start = date.to_datetime(time);
-        if start > now.datetime() { Ok(Self(start)) } else { Err(Refusal::Past) }
+        let slot = Self(date.to_datetime(time));
+        if slot.has_started(now) { Err(Refusal::Past) } else { Ok(slot) }
     }
 
     /// Checks that `date` has a slot still to come, for when the time is not known yet.
@@ -67,6 +67,15 @@ impl Slot {
     /// The slots of `date` that are still to come, taken or not, in order.
     pub(crate) fn all_on(date: Date, now: &ZonedDateTime) -> Vec<Self> {
         start_times().filter_map(|time| Self::new(date, time, now).ok()).collect()
+    }
+
+    pub(crate) fn has_started(self, now: &ZonedDateTime) -> bool {
+        self.0 <= now.datetime()
+    }
+
+    /// The moment at which it starts, in the time zone of `now`.
+    pub(crate) fn start_time(self, now: &ZonedDateTime) -> Result<Timestamp> {
+        Ok(self.0.to_zoned_datetime(now.time_zone().clone())?.timestamp())
     }
 
     /// The same time on the day before, unless that has passed. When the clocks change in between, this

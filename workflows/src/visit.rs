@@ -9,7 +9,7 @@ use crate::Refusal;
 pub(crate) const MAX_NAME_CHARS: usize = 100;
 
 /// A visit to the clinic.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Visit {
     /// The patient's name.
     pub name: String,

@@ -1,11 +1,13 @@
-//! What the menu does next, as a pure function of its progress, the message and the time.
+//! What the menu does next, as a pure function of its progress, the message, the visits and the time.
 
-use deskbell_workflows::{Refusal, Visit};
+use deskbell_workflows::{BookedVisit, NewTime, Refusal, Slot, Visit};
 use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
 use super::draft::{Draft, Question};
+use super::entry::Entry;
+use super::pick::{Purpose, picked};
 use super::words::{self, is_any};
 
 /// Where a thread stands in the menu.
@@ -14,34 +16,49 @@ use super::words::{self, is_any};
 pub(super) enum Progress {
     #[default]
     Choosing,
+    /// Keeps the visits as they were shown, so that each letter keeps its meaning.
+    Picking(Purpose, Vec<BookedVisit>),
     Filling(Draft),
     /// Like `Choosing`, but if the run offers other slots, the patient can pick one without starting over.
-    Requested {
-        name: String,
-    },
+    Requested(Draft),
 }
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Action {
     Greet,
     TellHours,
+    ListVisits,
+    AskWhich(Purpose),
     Ask(Question),
     AskAgain(Question, Refusal),
     Book(Visit),
+    Move(Slot, NewTime),
+    Cancel(Slot),
 }
 
-pub(super) fn decide(progress: Progress, text: &str, now: &ZonedDateTime) -> (Progress, Action) {
+pub(super) fn decide(
+    progress: Progress,
+    text: &str,
+    visits: &[BookedVisit],
+    now: &ZonedDateTime,
+) -> (Progress, Action) {
     let words = words::split(text);
-    if words.first().is_some_and(|word| is_any(word, &["menu", "cancel"])) {
-        return (Progress::Choosing, Action::Greet);
-    }
+    let opens_with = |wanted: &str| words.first().is_some_and(|word| is_any(word, &[wanted]));
     match progress {
-        Progress::Choosing => choose(None, &words, now),
-        Progress::Requested { name } => choose(Some(name), &words, now),
+        _ if opens_with("menu") => (Progress::Choosing, Action::Greet),
         // A message that opens with "book" starts over, whatever was asked.
-        Progress::Filling(_) if words.first().is_some_and(|word| is_any(word, &["book"])) => {
-            choose(None, &words, now)
-        }
+        _ if opens_with("book") => choose(Draft::default(), &words, visits, now),
+        Progress::Choosing => choose(Draft::default(), &words, visits, now),
+        Progress::Requested(last) => choose(last, &words, visits, now),
+        Progress::Picking(purpose, shown) => match (picked(&shown, &words), purpose) {
+            (Some(visit), Purpose::Move) => {
+                (Progress::Filling(Draft::moving(visit)), Action::Ask(Question::Date))
+            }
+            (Some(visit), Purpose::Cancel) => (Progress::Choosing, Action::Cancel(visit.slot)),
+            (None, _) => ask_which(purpose, visits),
+        },
+        // In the middle of a request, "cancel" means that request.
+        Progress::Filling(_) if opens_with("cancel") => (Progress::Choosing, Action::Greet),
         Progress::Filling(draft) => {
             let answer = Answer::read(&words, Some(draft.question()), now.date());
             if answer.is_empty() && draft.question() == Question::Name {
@@ -52,35 +69,39 @@ pub(super) fn decide(progress: Progress, text: &str, now: &ZonedDateTime) -> (Pr
     }
 }
 
-fn choose(last_name: Option<String>, words: &[&str], now: &ZonedDateTime) -> (Progress, Action) {
-    if let Some(details) = booking_details(words) {
-        let answer = Answer::read(details, None, now.date());
-        // Asking is better than misreading "book a check-up the day after tomorrow".
-        return fill(Draft::default(), if answer.has_prose() { Answer::default() } else { answer }, now);
+fn choose(last: Draft, words: &[&str], visits: &[BookedVisit], now: &ZonedDateTime) -> (Progress, Action) {
+    match Entry::read(words) {
+        Some(Entry::Book(details)) => {
+            let answer = Answer::read(details, None, now.date());
+            // Asking is better than misreading "book a check-up the day after tomorrow".
+            fill(Draft::default(), if answer.has_prose() { Answer::default() } else { answer }, now)
+        }
+        Some(Entry::Hours) => (Progress::Choosing, Action::TellHours),
+        Some(Entry::List) => (Progress::Choosing, Action::ListVisits),
+        Some(Entry::Pick(purpose)) => ask_which(purpose, visits),
+        // A date or a time alone asks for a visit. Among other words, as in "see you tomorrow", it does not.
+        None => match Answer::read(words, None, now.date()) {
+            answer if answer.is_only_date_or_time() => fill(last, answer, now),
+            _ => (Progress::Choosing, Action::Greet),
+        },
     }
-    if words == ["2"] || words.iter().any(|word| is_any(word, &["hours", "open", "opening"])) {
-        return (Progress::Choosing, Action::TellHours);
-    }
-    // A date or a time alone asks for a visit. Among other words, as in "see you tomorrow", it does not.
-    let answer = Answer::read(words, None, now.date());
-    if answer.is_only_date_or_time() {
-        return fill(Draft::named(last_name), answer, now);
-    }
-    (Progress::Choosing, Action::Greet)
 }
 
-/// The words after the one that asks for a visit, if there is one.
-fn booking_details<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
-    match words {
-        ["1", details @ ..] => Some(details),
-        _ => words.iter().position(|word| is_any(word, &["book", "appointment"])).map(|at| &words[at + 1..]),
+fn ask_which(purpose: Purpose, visits: &[BookedVisit]) -> (Progress, Action) {
+    if visits.is_empty() {
+        return (Progress::Choosing, Action::ListVisits);
     }
+    (Progress::Picking(purpose, visits.to_vec()), Action::AskWhich(purpose))
 }
 
 fn fill(mut draft: Draft, answer: Answer, now: &ZonedDateTime) -> (Progress, Action) {
     let action = match (draft.take(answer, now), draft.visit()) {
         (Ok(()), Some(visit)) => {
-            return (Progress::Requested { name: visit.name.clone() }, Action::Book(visit));
+            let request = match draft.moves {
+                Some(slot) => Action::Move(slot, NewTime { date: visit.date, time: visit.time }),
+                None => Action::Book(visit),
+            };
+            return (Progress::Requested(draft.without_date_and_time()), request);
         }
         (Ok(()), None) => Action::Ask(draft.question()),
         (Err(refusal), _) => Action::AskAgain(draft.question(), refusal),

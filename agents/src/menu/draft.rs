@@ -1,6 +1,6 @@
 //! A visit that the patient is still filling in.
 
-use deskbell_workflows::{Refusal, Slot, Visit, parse_name};
+use deskbell_workflows::{BookedVisit, Refusal, Slot, Visit, parse_name};
 use jiff::ZonedDateTime;
 use jiff::civil::{Date, Time};
 use serde::{Deserialize, Serialize};
@@ -19,11 +19,17 @@ pub(super) struct Draft {
     name: Option<String>,
     date: Option<Date>,
     time: Option<Time>,
+    /// The slot that the visit has now, if this is a move.
+    pub(super) moves: Option<Slot>,
 }
 
 impl Draft {
-    pub(super) fn named(name: Option<String>) -> Self {
-        Self { name, ..Self::default() }
+    pub(super) fn moving(visit: &BookedVisit) -> Self {
+        Self { name: Some(visit.name.clone()), moves: Some(visit.slot), ..Self::default() }
+    }
+
+    pub(super) fn without_date_and_time(self) -> Self {
+        Self { date: None, time: None, ..self }
     }
 
     /// Asks for the first field that is missing.

@@ -1,4 +1,6 @@
-use deskbell_workflows::{Refusal, Visit};
+mod changes;
+
+use deskbell_workflows::{BookedVisit, Refusal, Visit};
 use jiff::civil::date;
 
 use super::decide::{Action, Progress, decide};
@@ -9,10 +11,17 @@ const MONDAY: Question = Question::Time(date(2027, 1, 4));
 
 /// What the menu does with the last of `messages`.
 fn after(messages: &[&str]) -> Action {
+    after_with(&[], messages)
+}
+
+/// The same, for a patient who has `visits`.
+fn after_with(visits: &[BookedVisit], messages: &[&str]) -> Action {
     let now = FRIDAY_NOON.parse().unwrap();
     messages
         .iter()
-        .fold((Progress::default(), Action::Greet), |(progress, _), text| decide(progress, text, &now))
+        .fold((Progress::default(), Action::Greet), |(progress, _), text| {
+            decide(progress, text, visits, &now)
+        })
         .1
 }
 
@@ -22,17 +31,17 @@ fn books(name: &str, date: &str, time: &str) -> Action {
 
 #[test]
 fn anything_else_gets_the_greeting() {
-    for text in ["hello", "", "3", "???", "see you tomorrow at 10:00"] {
+    for text in ["hello", "", "6", "???", "see you tomorrow at 10:00"] {
         assert_eq!(after(&[text]), Action::Greet, "{text:?}");
     }
 }
 
 #[test]
-fn options_are_chosen_by_number_or_by_word() {
-    for text in ["1", "1.", "BOOK", "I would like to book an appointment, please", "I need an appointment"] {
+fn options_are_chosen_by_letter_number_or_word() {
+    for text in ["A", "1.", "BOOK", "I would like to book an appointment, please", "I need an appointment"] {
         assert_eq!(after(&[text]), Action::Ask(Question::Name), "{text:?}");
     }
-    for text in ["2", "hours", "When are you open?"] {
+    for text in ["b", "2", "hours", "When are you open?"] {
         assert_eq!(after(&[text]), Action::TellHours, "{text:?}");
     }
 }
@@ -128,8 +137,8 @@ fn the_date_can_change_while_the_time_is_asked() {
 
 #[test]
 fn a_date_that_passed_while_the_patient_was_away_is_asked_again() {
-    let (progress, _) = decide(Progress::default(), "book Ana monday", &FRIDAY_NOON.parse().unwrap());
-    let (_, action) = decide(progress, "10:00", &"2027-01-05T08:00[Europe/Lisbon]".parse().unwrap());
+    let (progress, _) = decide(Progress::default(), "book Ana monday", &[], &FRIDAY_NOON.parse().unwrap());
+    let (_, action) = decide(progress, "10:00", &[], &"2027-01-05T08:00[Europe/Lisbon]".parse().unwrap());
     assert_eq!(action, Action::AskAgain(Question::Date, Refusal::Past));
 }
 

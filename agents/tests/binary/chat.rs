@@ -23,7 +23,7 @@ async fn assert_fails(command: &mut Command, cause: &str) {
 #[tokio::test]
 async fn a_visit_is_booked_with_no_key_and_no_configuration() {
     let (site, monday) = (Site::empty(), coming_monday());
-    let input = format!("hello\n1\nAna Silva\n{monday}\n10:30\n");
+    let input = format!("hello\nA\nAna Silva\n{monday}\n10:30\n");
     let chat = converse(&mut site.command(&["chat"]), &input).await;
     let confirmation = format!("health-chat> Confirmed: Ana Silva is booked for Monday {monday} at 10:30.");
     assert_eq!(chat.stdout().lines().last(), Some(confirmation.as_str()));

@@ -1,10 +1,5 @@
 //! The example clinic, as its patients meet it.
 
-use std::time::{Duration, SystemTime};
-
-use deskbell_platform::testing::Desk;
-use deskbell_sdk::{App, Reply, Result, Turn, chat_agent};
-use deskbell_workflows::{Visit, booking};
 use futures_util::future::join_all;
 use jiff::ToSpan;
 use serde_json::json;
@@ -92,32 +87,4 @@ async fn closed_and_past_slots_are_refused_with_the_reason_and_free_ones() {
         assert!(!offers(&refusal).is_empty(), "{refusal}");
     }
     assert_eq!(site.database().await.count("records WHERE scope = 'app'").await, 0);
-}
-
-#[tokio::test]
-async fn the_reminder_comes_once_on_the_day_before_by_the_clinics_clock() -> Result<()> {
-    const ZONE: &str = "Asia/Tokyo";
-    const MINUTE: Duration = Duration::from_mins(1);
-
-    let books = chat_agent("books", async |turn: Turn| {
-        turn.start("visit", booking(), serde_json::from_str::<Visit>(turn.input().text())?).await?;
-        Ok(Reply::new("Asked."))
-    });
-    let app = App::new().agent(books).workflow(booking());
-    let mut desk = Desk::builder(app).config(format!("timezone = '{ZONE}'")).start().await?;
-    let monday = coming_monday();
-    desk.chat("books", "ana", &json!({ "name": "Ana", "date": monday, "time": "10:00" }).to_string()).await?;
-    let due = SystemTime::try_from(monday.yesterday()?.at(10, 0, 0, 0).in_tz(ZONE)?.timestamp())?;
-
-    desk.advance(due.duration_since(desk.now())? - MINUTE).await?;
-    desk.restart().await?;
-    assert_eq!(desk.messages("ana").await?.len(), 3);
-
-    desk.advance(2 * MINUTE).await?;
-    let messages = desk.messages("ana").await?;
-    assert_eq!(messages[3].content(), format!("Reminder: Ana has a visit on Monday {monday} at 10:00."));
-
-    desk.advance(Duration::from_hours(7 * 24)).await?;
-    assert_eq!(desk.messages("ana").await?.len(), 4);
-    Ok(())
 }

@@ -14,7 +14,7 @@ const TOOL_CALLS: &str = "events WHERE name = 'tool.started'";
 const TOOL_RESULTS: &str = "events WHERE name = 'tool.done'";
 const RUNS: &str = "runs";
 const CLAIMED_RUNS: &str = "runs WHERE node IS NOT NULL";
-const RESERVED_SLOTS: &str = "records WHERE scope = 'app'";
+const RESERVED_SLOTS: &str = "records WHERE scope = 'app' AND key LIKE 'slot/%'";
 const WORDS_OF_RUNS: &str = "deferred_messages";
 
 /// A server in the first model call of a booking, with more messages queued behind it.
