@@ -5,12 +5,16 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use crate::telemetry::Redactor;
+
 const LONGEST_QUOTE: usize = 300;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct ModelError {
     message: String,
+    /// The provider's own words, and our advice on them. Only `quoted` adds them to the message.
+    quote: Option<(String, &'static str)>,
     /// Whether the same request may work later.
     pub(super) is_passing: bool,
     pub(super) retry_after: Option<Duration>,
@@ -18,7 +22,7 @@ pub(crate) struct ModelError {
 
 impl ModelError {
     pub(super) fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_passing: true, retry_after: None }
+        Self { message: message.into(), quote: None, is_passing: true, retry_after: None }
     }
 
     pub(super) fn lasting(message: impl Into<String>) -> Self {
@@ -77,18 +81,27 @@ impl ModelError {
         };
         let words =
             error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
-        let words: String = words.trim().chars().take(LONGEST_QUOTE).collect();
         let details = error["details"].as_array().into_iter().flatten();
         Self {
             message: match status {
-                Some(status) => format!("it answered {status} ({words}){advice}"),
-                None => format!("it reported an error ({words}){advice}"),
+                Some(status) => format!("it answered {status}"),
+                None => "it reported an error".to_owned(),
             },
+            quote: Some((words, advice)),
             is_passing: is_passing && !is_billing,
             retry_after: details
                 .filter_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'))
                 .find_map(seconds),
         }
+    }
+
+    /// Redacts before it cuts, since half a secret would no longer be found.
+    pub(super) fn quoted(mut self, redactor: &Redactor) -> Self {
+        if let Some((words, advice)) = self.quote.take() {
+            let words: String = redactor.redact(&words).trim().chars().take(LONGEST_QUOTE).collect();
+            self.message += &format!(" ({words}){advice}");
+        }
+        self
     }
 }
 

@@ -15,6 +15,7 @@ pub(crate) use resolve::{DEFAULT_ALIAS, Models};
 
 use crate::clock::Clock;
 use crate::config::{Limits, ProviderApi, Secret};
+use crate::telemetry::Redactor;
 
 const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
@@ -37,6 +38,7 @@ pub(crate) struct Model {
     name: String,
     /// `provider/name`.
     pub(crate) id: String,
+    redactor: Redactor,
 }
 
 /// Hears an answer's text as it is written.
@@ -76,7 +78,7 @@ impl Model {
             };
             let error = match clock.timeout(deadline.since(clock.now()), call).await {
                 Some(Ok(answer)) => return Ok(answer),
-                Some(Err(error)) => error,
+                Some(Err(error)) => error.quoted(&self.redactor),
                 None => ModelError::lasting(format!("it did not finish within {:?}", limits.model_time)),
             };
             if attempt.has_streamed {

@@ -7,6 +7,7 @@ use super::presets::{self, OPENAI, PRESETS, Preset, WORKERS_AI};
 use super::{Model, Provider};
 use crate::config::{Config, Environment, HttpUrl, ProviderConfig, Secret};
 use crate::outbound::{HttpClients, root_cause};
+use crate::telemetry::Redactor;
 
 pub(crate) const DEFAULT_ALIAS: &str = "default";
 
@@ -15,11 +16,16 @@ pub(crate) struct Models {
     providers: BTreeMap<String, Result<Arc<Provider>, String>>,
     aliases: BTreeMap<String, String>,
     default_provider: Option<String>,
+    redactor: Redactor,
 }
 
 impl Models {
     /// Fails if an alias or a configured provider cannot be used.
-    pub(crate) fn new(config: &Config, environment: &Environment) -> Result<Self, String> {
+    pub(crate) fn new(
+        config: &Config,
+        environment: &Environment,
+        redactor: Redactor,
+    ) -> Result<Self, String> {
         let http = HttpClients::default();
         let mut providers = BTreeMap::new();
         for preset in PRESETS {
@@ -42,7 +48,7 @@ impl Models {
             aliases.entry(DEFAULT_ALIAS.into()).or_insert(id);
         }
 
-        let models = Self { providers, aliases, default_provider: config.default_provider.clone() };
+        let models = Self { providers, aliases, default_provider: config.default_provider.clone(), redactor };
         if let Some(name) =
             models.default_provider.as_ref().filter(|name| !models.providers.contains_key(*name))
         {
@@ -76,7 +82,12 @@ impl Models {
         }
         let provider =
             self.providers.get(provider).ok_or_else(|| self.unknown_provider(provider))?.clone()?;
-        Ok(Model { id: format!("{}/{name}", provider.name), name: name.to_owned(), provider })
+        Ok(Model {
+            id: format!("{}/{name}", provider.name),
+            name: name.to_owned(),
+            provider,
+            redactor: self.redactor.clone(),
+        })
     }
 
     fn follow_aliases<'a>(&'a self, mut id: &'a str) -> Result<&'a str, String> {

@@ -81,8 +81,11 @@ pub(crate) async fn inspector(
     config: &Config,
     environment: &Environment,
 ) -> Result<Arc<Runtime>, StartError> {
-    let (app, models, clock) =
-        (internal::definition(app), Models::new(config, environment)?, Clock::default());
+    let (app, models, clock) = (
+        internal::definition(app),
+        Models::new(config, environment, redactor(config, environment))?,
+        Clock::default(),
+    );
     let registry = Registry::new(app.agents, app.workflows, config, &models)?;
     let store = open_store(config, Access::Read, clock.clone()).await?;
     let (ambient, redactor) = (ambient(config, Vec::new()).await?, redactor(config, environment));
@@ -118,7 +121,7 @@ impl Server {
         duty: Duty,
     ) -> Result<Self, StartError> {
         let app = internal::definition(app);
-        let models = Models::new(config, environment)?;
+        let models = Models::new(config, environment, redactor(config, environment))?;
         let registry = Registry::new(app.agents, app.workflows, config, &models)?;
         let configured_keys = configured_keys(config, environment)?;
         let cannot_listen = |error| {

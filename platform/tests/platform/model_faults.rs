@@ -96,6 +96,30 @@ async fn a_lasting_fault_gets_one_request_and_a_plain_cause() -> Result<()> {
 }
 
 #[tokio::test]
+async fn cutting_a_long_error_leaves_no_part_of_a_key() -> Result<()> {
+    let config = r#"providers.scripted = { base_url = "${MODEL_URL}", api_key = "sk-swordfish-0123456789" }"#;
+    let rig = Rig::with_config(assistant([]), config).await?;
+    // The cut, at 300 characters, falls inside the key.
+    let padding = ".".repeat(285);
+    let message = format!("{padding}sk-swordfish-0123456789{padding}");
+    let error = json!({ "error": { "type": "authentication_error", "message": message } });
+    let quote = format!("({padding}[redacted].....)");
+    for (fault, expected) in [
+        (streamed(format!("data: {error}\n\n")), format!("it reported an error {quote}")),
+        (
+            refused(StatusCode::UNAUTHORIZED, error),
+            format!("it answered 401 {quote}; check the provider's key"),
+        ),
+        ((StatusCode::BAD_REQUEST, message).into_response(), format!("it answered 400 {quote}")),
+    ] {
+        rig.model().responds(fault);
+
+        assert_eq!(cause(&rig).await?, expected);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_fault_that_does_not_pass_is_given_up_on_after_the_configured_tries() -> Result<()> {
     let rig = Rig::with_config(assistant([]), "limits.model_tries = 3").await?;
     rig.model().otherwise(async |_, _| throttled("retry-after-ms", "1"));
