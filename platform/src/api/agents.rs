@@ -2,8 +2,8 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 
-use super::extract::Query;
-use super::list::{List, Paging};
+use super::list::List;
+use super::query::ListQuery;
 use super::{Answer, Shared};
 
 #[derive(Serialize)]
@@ -15,7 +15,7 @@ pub(super) struct AgentView {
 
 pub(super) async fn list(
     State(runtime): Shared,
-    Query(paging): Query<Paging>,
+    ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<AgentView>>> {
     let after = paging.by_id()?.after;
     let agents =

@@ -5,8 +5,9 @@ use deskbell_sdk::Approver;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::extract::{Body, Id, Query};
-use super::list::{List, Paging};
+use super::extract::{Body, Id};
+use super::list::List;
+use super::query::ListQuery;
 use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
 use crate::runtime::RunRefusal;
@@ -36,8 +37,7 @@ pub(super) struct Decision {
 
 pub(super) async fn list(
     State(runtime): Shared,
-    Query(paging): Query<Paging>,
-    Query(filter): Query<Filter>,
+    ListQuery(paging, filter): ListQuery<Filter>,
 ) -> Answer<Json<List<ApprovalView>>> {
     let open = runtime.store.read().await?.approvals(filter.thread_id.as_deref(), paging.by_id()?).await?;
     let view = |Question { id, thread_id, addressee, call, expires_at, created_at, .. }| ApprovalView {

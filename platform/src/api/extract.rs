@@ -37,21 +37,6 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Id<T> {
     }
 }
 
-pub(super) struct Query<T>(pub(super) T);
-
-impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        if parts.uri.query().is_some_and(|query| query.contains("%00")) {
-            return Err(Problem::invalid("The query cannot hold a NUL character."));
-        }
-        let query = axum::extract::Query::try_from_uri(&parts.uri)
-            .map_err(|error| Problem::invalid(error.body_text()))?;
-        Ok(Self(query.0))
-    }
-}
-
 /// A body that is one JSON object, whatever its `Content-Type` says.
 pub(super) struct Body<T>(pub(super) T);
 

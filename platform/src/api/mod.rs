@@ -8,6 +8,7 @@ mod health;
 mod list;
 mod notices;
 mod problem;
+mod query;
 mod runs;
 mod signals;
 mod stream;

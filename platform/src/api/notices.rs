@@ -3,8 +3,8 @@ use axum::extract::State;
 use deskbell_sdk::Severity;
 use serde::{Deserialize, Serialize};
 
-use super::extract::Query;
-use super::list::{List, Paging};
+use super::list::List;
+use super::query::ListQuery;
 use super::{Answer, Shared};
 use crate::store::{Event, Failure};
 
@@ -25,7 +25,10 @@ struct Gist {
     error: Option<Failure>,
 }
 
-pub(super) async fn list(State(runtime): Shared, Query(paging): Query<Paging>) -> Answer<Json<List<Notice>>> {
+pub(super) async fn list(
+    State(runtime): Shared,
+    ListQuery(paging, _): ListQuery,
+) -> Answer<Json<List<Notice>>> {
     let mut notices = Vec::new();
     for event in runtime.store.read().await?.notices(paging.by_number()?).await? {
         let Gist { severity, message, error } = event.data()?;

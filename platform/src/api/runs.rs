@@ -9,8 +9,9 @@ use deskbell_sdk::internal::StartRequest;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::extract::{Body, Id, Query};
-use super::list::{List, Paging};
+use super::extract::{Body, Id};
+use super::list::List;
+use super::query::ListQuery;
 use super::{Answer, Problem, Shared, check_thread_id, header_items};
 use crate::runtime::{Operation, Runtime};
 use crate::store::{Run, RunFilter, RunStatus};
@@ -61,8 +62,7 @@ fn preferred_wait(headers: &HeaderMap) -> Answer<Option<Duration>> {
 
 pub(super) async fn list(
     State(runtime): Shared,
-    Query(paging): Query<Paging>,
-    Query(filter): Query<RunFilter>,
+    ListQuery(paging, filter): ListQuery<RunFilter>,
 ) -> Answer<Json<List<Run>>> {
     let runs = runtime.store.read().await?.runs(&filter, paging.by_id()?).await?;
     Ok(paging.list(runs, |run| run.id.clone()))
@@ -75,7 +75,7 @@ pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<Run>
 pub(super) async fn operations(
     State(runtime): Shared,
     Id(id): Id,
-    Query(paging): Query<Paging>,
+    ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<Operation>>> {
     let after = paging.by_id()?.after;
     find(&runtime, &id).await.map(drop)?;

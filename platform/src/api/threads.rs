@@ -4,8 +4,9 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 
-use super::extract::{Id, Query};
-use super::list::{List, Paging, event_number};
+use super::extract::Id;
+use super::list::{List, event_number};
+use super::query::ListQuery;
 use super::{Answer, Problem, Shared, stream};
 use crate::clock::Timestamp;
 use crate::runtime::{Feed, Runtime};
@@ -29,8 +30,7 @@ pub(super) struct MessageView {
 
 pub(super) async fn list(
     State(runtime): Shared,
-    Query(paging): Query<Paging>,
-    Query(Filter { agent, user_id }): Query<Filter>,
+    ListQuery(paging, Filter { agent, user_id }): ListQuery<Filter>,
 ) -> Answer<Json<List<Thread>>> {
     let threads =
         runtime.store.read().await?.threads(agent.as_deref(), user_id.as_deref(), paging.by_id()?).await?;
@@ -45,7 +45,7 @@ pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<Thre
 pub(super) async fn messages(
     State(runtime): Shared,
     Id(id): Id,
-    Query(paging): Query<Paging>,
+    ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<MessageView>>> {
     find(&runtime, &id).await?;
     let mut messages = Vec::new();
@@ -59,7 +59,7 @@ pub(super) async fn messages(
 pub(super) async fn events(
     State(runtime): Shared,
     Id(id): Id,
-    Query(paging): Query<Paging>,
+    ListQuery(paging, _): ListQuery,
     headers: HeaderMap,
 ) -> Answer<Response> {
     let page = paging.by_number()?;

@@ -150,6 +150,29 @@ async fn a_path_query_or_cursor_that_does_not_fit_is_refused() -> Result<()> {
 }
 
 #[tokio::test]
+async fn an_unknown_query_key_is_refused_by_name() -> Result<()> {
+    let rig = Rig::start(echo()).await?;
+    for (path, filters) in [
+        ("/v1/agents", ""),
+        ("/v1/threads", "`agent`, `user_id`, "),
+        ("/v1/threads/t/messages", ""),
+        ("/v1/threads/t/events", ""),
+        ("/v1/runs", "`thread_id`, `workflow`, `key`, `status`, "),
+        ("/v1/runs/r/operations", ""),
+        ("/v1/approvals", "`thread_id`, "),
+        ("/v1/notices", ""),
+    ] {
+        for query in ["threadid=t", "limit=1&threadid", "thread%69d=&after="] {
+            let (status, problem) = send(rig.get(&format!("{path}?{query}"))).await?;
+            assert_eq!((status, text(&problem["code"])), (400, "invalid_request"), "{path}?{query}");
+            let detail = format!("Unknown query key `threadid`. This route takes {filters}`limit`, `after`.");
+            assert_eq!(problem["detail"], detail);
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn another_agents_or_users_thread_is_refused() -> Result<()> {
     let rig = Rig::with_config(echo(), "agents.other.instructions = 'Be brief.'").await?;
     let from = |user: &str, thread: &str| json!({ "user": user, "thread_id": thread, "message": "hi" });
