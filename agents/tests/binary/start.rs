@@ -61,6 +61,23 @@ async fn the_generated_key_is_private_and_survives_a_restart() {
 }
 
 #[tokio::test]
+async fn the_local_key_is_new_at_each_start_but_its_idempotency_keys_hold() {
+    let site = Site::new("");
+    let mut first = site.serve().await;
+    let first_key = site.read(".deskbell/local_key");
+    first.key = first_key.clone();
+    first.chat("ana", "hello").await;
+    first.stop().await;
+
+    let mut second = site.serve().await;
+    second.key = first_key;
+    assert_eq!(second.status_of("/v1/agents").await, StatusCode::UNAUTHORIZED);
+    second.key = site.read(".deskbell/local_key");
+    second.chat("ana", "hello").await;
+    assert_eq!(second.settled_messages("ana").await.len(), 2);
+}
+
+#[tokio::test]
 async fn no_secret_is_printed_even_when_the_provider_quotes_its_key() {
     let model = Model::start().await;
     let refusal = serde_json::json!({ "error": { "message": format!("Wrong key: {PROVIDER_KEY}") } });

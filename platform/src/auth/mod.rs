@@ -7,17 +7,25 @@ use crate::config::Secret;
 /// Whoever holds one key.
 #[derive(Clone)]
 pub(crate) struct Caller {
+    /// What its idempotency keys count for.
     pub(crate) key_hash: [u8; 32],
 }
+
+/// The local key is new at each start, but whoever reads it is the same caller.
+const LOCAL_CALLER: Caller = Caller { key_hash: [0; 32] };
 
 /// The admin keys. Only their hashes are compared, so the time that takes gives away nothing of a key.
 pub(crate) struct Keys {
     hashes: Vec<[u8; 32]>,
+    local_hash: [u8; 32],
 }
 
 impl Keys {
-    pub(crate) fn new<'a>(keys: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { hashes: keys.into_iter().map(|key| Sha256::digest(key).into()).collect() }
+    pub(crate) fn new<'a>(keys: impl IntoIterator<Item = &'a str>, local_key: &Secret) -> Self {
+        Self {
+            hashes: keys.into_iter().map(|key| Sha256::digest(key).into()).collect(),
+            local_hash: Sha256::digest(local_key.expose()).into(),
+        }
     }
 
     /// From the value of an `Authorization` header.
@@ -25,6 +33,9 @@ impl Keys {
         let (_, key) =
             authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
         let key_hash = Sha256::digest(key.trim()).into();
+        if key_hash == self.local_hash {
+            return Some(LOCAL_CALLER);
+        }
         self.hashes.contains(&key_hash).then_some(Caller { key_hash })
     }
 }

@@ -136,7 +136,7 @@ impl Server {
         let admin_keys = if has_generated_key { vec![data_dir.generated_key()?] } else { configured_keys };
         let new_key = || auth::generate_key().map_err(|error| format!("cannot make a key: {error}"));
         let local_key = new_key()?;
-        let keys = Keys::new(admin_keys.iter().chain([&local_key]).map(Secret::expose));
+        let keys = Keys::new(admin_keys.iter().map(Secret::expose), &local_key);
 
         let redactor = redactor(config, environment);
         let resources = if duty == Duty::Work { app.resources } else { Vec::new() };
