@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
 use super::draft::{Draft, Question};
-use super::entry::Entry;
+use super::entry::{Entry, mentions_cancelling};
 use super::pick::{Purpose, picked};
 use super::words::{self, is_any};
 
@@ -58,14 +58,24 @@ pub(super) fn decide(
             (None, _) => ask_which(purpose, visits),
         },
         // In the middle of a request, "cancel" means that request.
-        Progress::Filling(_) if opens_with("cancel") => (Progress::Choosing, Action::Greet),
+        Progress::Filling(_) if mentions_cancelling(&words) => (Progress::Choosing, Action::Greet),
         Progress::Filling(draft) => {
             let answer = Answer::read(&words, Some(draft.question()), now.date());
-            if answer.is_empty() && draft.question() == Question::Name {
+            if draft.question() == Question::Name && (answer.is_empty() || is_a_sentence(&words, &answer)) {
                 return (Progress::Filling(draft), Action::AskAgain(Question::Name, Refusal::NameMissing));
             }
             fill(draft, answer, now)
         }
+    }
+}
+
+/// A name can be any words, so a remark about some other visit could otherwise book one.
+fn is_a_sentence(words: &[&str], answer: &Answer) -> bool {
+    let tells_when = answer.date.is_some() || answer.time.is_some();
+    match Entry::read(words) {
+        Some(Entry::Pick(_)) => true,
+        Some(Entry::Book([])) => tells_when,
+        _ => tells_when && answer.has_prose(),
     }
 }
 

@@ -16,7 +16,7 @@ fn with_two_visits(messages: &[&str]) -> Action {
 }
 
 #[test]
-fn the_first_word_that_names_an_entry_decides() {
+fn a_word_in_a_sentence_names_an_entry() {
     assert_eq!(with_two_visits(&["my visits"]), Action::ListVisits);
     assert_eq!(with_two_visits(&["Can I move my appointment?"]), Action::AskWhich(Purpose::Move));
     assert_eq!(with_two_visits(&["cancel my appointment"]), Action::AskWhich(Purpose::Cancel));
