@@ -6,6 +6,7 @@
 mod bad_start;
 mod chat;
 mod clinic;
+mod connections;
 mod crash;
 mod postgres;
 mod shutdown;

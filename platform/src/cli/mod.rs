@@ -3,6 +3,7 @@
 mod chat;
 mod check;
 mod conversation;
+mod open_files;
 mod reach;
 mod runs;
 mod screen;

@@ -53,6 +53,7 @@ async fn start_or_join(
     config.listen = "127.0.0.1:0".into();
     // The command shows what went wrong by itself.
     telemetry::init(LevelFilter::ERROR, server::redactor(&config, environment));
+    super::open_files::fit(&mut config.limits);
     let data_dir = DataDir::at(&config.data_dir);
     match Server::start(app, &config, environment, Clock::default(), duty).await {
         Ok(server) => {

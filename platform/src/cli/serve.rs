@@ -5,9 +5,9 @@ use std::io::Write as _;
 
 use deskbell_sdk::{App, Result};
 
-use super::HOW_TO_ADD_A_MODEL;
 use super::settings::Settings;
 use super::signals::StopRequests;
+use super::{HOW_TO_ADD_A_MODEL, open_files};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::server::{self, DataDir, Duty, Server};
@@ -27,6 +27,7 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     let mut config = arguments.settings.config(&environment)?;
     config.listen = arguments.listen.unwrap_or(config.listen);
     telemetry::init(config.log.into(), server::redactor(&config, &environment));
+    open_files::fit(&mut config.limits);
 
     let server = Server::start(app, &config, &environment, Clock::default(), Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;

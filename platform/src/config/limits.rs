@@ -19,6 +19,8 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "count")]
     pub(crate) concurrent_runs: usize,
     #[serde(deserialize_with = "count")]
+    pub(crate) connections: usize,
+    #[serde(deserialize_with = "count")]
     pub(crate) tool_rounds: usize,
     #[serde(deserialize_with = "count")]
     pub(crate) calls_per_round: usize,
@@ -38,6 +40,8 @@ pub(crate) struct Limits {
     pub(crate) drain_time: Duration,
     #[serde(deserialize_with = "duration")]
     pub(crate) lease_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) header_time: Duration,
 }
 
 impl Default for Limits {
@@ -48,6 +52,7 @@ impl Default for Limits {
             queued_messages: 100,
             concurrent_turns: 10_000,
             concurrent_runs: 256,
+            connections: 100_000,
             tool_rounds: 10,
             calls_per_round: 32,
             model_tries: const { NonZeroU32::new(4).expect("4 is not 0") },
@@ -59,6 +64,7 @@ impl Default for Limits {
             // Within the ten seconds that container engines wait before they kill.
             drain_time: Duration::from_secs(8),
             lease_time: Duration::from_secs(10),
+            header_time: Duration::from_secs(30),
         }
     }
 }

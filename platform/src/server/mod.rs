@@ -1,5 +1,6 @@
 //! Wiring: from an app, a configuration, an environment and a clock to a running server.
 
+mod connections;
 mod data_dir;
 
 use std::collections::HashMap;
@@ -7,7 +8,6 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use deskbell_sdk::App;
 use deskbell_sdk::internal::{self, Ambient, ResourceDefinition};
 use tokio::net::{TcpListener, TcpSocket};
@@ -152,11 +152,9 @@ impl Server {
         }
 
         let stop_listening = CancellationToken::new();
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let http = axum::serve(listener, api::router(runtime.clone(), keys).into_make_service())
-            .with_graceful_shutdown(stop_listening.clone().cancelled_owned());
-        // `serve` never fails: it logs what it cannot accept, and goes on.
-        let http = tokio::spawn(async { drop(http.await) });
+        let router = api::router(runtime.clone(), keys);
+        let http =
+            tokio::spawn(connections::serve(listener, router, config.limits.clone(), stop_listening.clone()));
         Ok(Self { runtime, address, local_key, has_generated_key, http, stop_listening })
     }
 

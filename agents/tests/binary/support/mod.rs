@@ -18,7 +18,7 @@ pub(crate) use server::Server;
 pub(crate) use site::{KEY, Site};
 
 /// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(10);
 
 /// Waits until `check` gives a value.

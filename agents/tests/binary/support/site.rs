@@ -74,6 +74,16 @@ impl Site {
         Server::once_listening(Process::spawn(&mut self.serve_command())).await
     }
 
+    /// `options` are those of the shell's `ulimit`.
+    pub(crate) async fn serve_with_ulimit(&self, options: &str) -> Server {
+        let (serve, mut shell) = (self.serve_command(), Command::new("/bin/sh"));
+        shell
+            .env_clear()
+            .current_dir(&self.folder)
+            .args(["-c", &format!(r#"ulimit {options} && exec "$0" "$@""#)]);
+        Server::once_listening(Process::spawn(shell.arg(serve.get_program()).args(serve.get_args()))).await
+    }
+
     pub(crate) async fn database(&self) -> Database {
         match postgres_url().filter(|_| self.postgres.is_some()) {
             Some(url) => Database::postgres(&url, &self.schema).await,

@@ -1,0 +1,29 @@
+//! Keeping within the system's limit on open files, which counts every connection.
+
+use crate::config::Limits;
+
+/// For the database, the standard streams, the runtime and name look-ups.
+const RESERVED: usize = 64;
+/// One connection to a model, and one for a tool or a step.
+const PER_WORKER: usize = 2;
+
+/// Raises the limit as far as the system lets, and lowers `limits` to fit it. Work past them waits in the
+/// database, where running out of files would fail it.
+pub(super) fn fit(limits: &mut Limits) {
+    let files = match rlimit::increase_nofile_limit(u64::MAX) {
+        Ok(files) => usize::try_from(files).unwrap_or(usize::MAX),
+        Err(error) => return tracing::warn!(%error, "the limit on open files cannot be raised"),
+    };
+    let spare = files.saturating_sub(RESERVED);
+    let connections = limits.connections.min(spare / 2).max(1);
+    let workers = spare.saturating_sub(connections) / PER_WORKER;
+    let runs = limits.concurrent_runs.min(workers / 4).max(1);
+    let turns = limits.concurrent_turns.min(workers.saturating_sub(runs)).max(1);
+    if (turns, runs) != (limits.concurrent_turns, limits.concurrent_runs) {
+        tracing::info!(
+            "the limit of {files} open files allows {turns} turns, {runs} runs and {connections} connections at \
+             once; more will wait"
+        );
+    }
+    (limits.connections, limits.concurrent_runs, limits.concurrent_turns) = (connections, runs, turns);
+}
