@@ -3,9 +3,12 @@
 use std::cell::Cell;
 
 use futures_util::future::join_all;
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
 
-use crate::support::{Hold, Model, Server, Site, booking_request, postgres_url, slot, wait_for, wait_until};
+use crate::support::{
+    Hold, Model, Proxy, Server, Site, assert_contains, booking_request, postgres_url, slot, wait_for,
+    wait_until,
+};
 
 async fn model_and_site() -> (Model, Site) {
     assert!(postgres_url().is_some(), "set DESKBELL_TEST_DATABASE to the URL of a PostgreSQL database");
@@ -133,6 +136,60 @@ async fn dropped_connections_lose_and_double_nothing() {
     for (thread, sent) in tokio::join!(join_all(clients), drops).0 {
         server.assert_each_handled_once(thread, &sent).await;
     }
+}
+
+async fn model_proxy_and_site() -> (Model, Proxy, Site) {
+    let (model, mut site) = model_and_site().await;
+    let proxy = Proxy::before(site.postgres.as_deref().expect("a URL")).await;
+    site.postgres = Some(proxy.url.clone());
+    site.configure(&format!("{}limits.database_time = '1s'", model.settings()));
+    (model, proxy, site)
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_silent_database_is_an_outage_that_passes_without_a_restart() {
+    let (model, proxy, site) = model_proxy_and_site().await;
+    let server = site.serve().await;
+    let sent = ["before".to_owned(), "during".into()];
+    model.hold(Hold::Everything);
+    server.queue("ana", &sent[..1]).await;
+    model.has_been_asked(1).await;
+
+    proxy.set_silent(true);
+    model.hold(Hold::Nothing);
+    // More than the pool holds, so that some wait for a statement and some for a connection.
+    for answer in join_all((0..20).map(|_| server.try_chat("ana", "during"))).await {
+        assert_contains(&answer.unwrap_err(), r#""code":"database_unavailable""#);
+    }
+    for path in ["/readyz", "/v1/threads"] {
+        assert_eq!(server.status_of(path).await, StatusCode::SERVICE_UNAVAILABLE, "{path}");
+    }
+    assert_eq!(server.status_of("/healthz").await, StatusCode::OK);
+
+    proxy.set_silent(false);
+    wait_until("readiness", async || server.status_of("/readyz").await == StatusCode::OK).await;
+    wait_until("every silent connection to be closed", async || proxy.swallowed() == 0).await;
+    assert_eq!(chat_until_answered(&server, "ana", "during").await, "Re: during");
+    server.assert_each_handled_once("ana", &sent).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_silent_connection_is_closed_even_if_its_caller_has_hung_up() {
+    let (_model, proxy, site) = model_proxy_and_site().await;
+    let server = site.serve().await;
+    join_all((0..8).map(|_| server.list("/v1/threads"))).await;
+
+    proxy.set_silent(true);
+    let reads = join_all((0..20).map(|_| server.status_of("/v1/threads")));
+    let impatience = std::time::Duration::from_millis(300);
+    assert!(tokio::time::timeout(impatience, reads).await.is_err());
+    assert!(proxy.swallowed() > 0);
+
+    proxy.set_silent(false);
+    wait_until("every silent connection to be closed", async || proxy.swallowed() == 0).await;
+    assert_eq!(chat_until_answered(&server, "ana", "hello").await, "Re: hello");
 }
 
 async fn chat_until_answered(server: &Server, thread: &str, text: &str) -> String {

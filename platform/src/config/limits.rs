@@ -42,6 +42,8 @@ pub(crate) struct Limits {
     pub(crate) lease_time: Duration,
     #[serde(deserialize_with = "duration")]
     pub(crate) header_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) database_time: Duration,
 }
 
 impl Default for Limits {
@@ -65,6 +67,7 @@ impl Default for Limits {
             drain_time: Duration::from_secs(8),
             lease_time: Duration::from_secs(10),
             header_time: Duration::from_secs(30),
+            database_time: Duration::from_secs(10),
         }
     }
 }

@@ -98,14 +98,7 @@ pub(crate) async fn inspector(
 async fn open_store(config: &Config, access: Access, clock: Clock) -> Result<Store, OpenError> {
     match &config.database {
         Some(url) => {
-            Store::open_postgres(
-                url.expose(),
-                &config.database_schema,
-                config.limits.lease_time,
-                access,
-                clock,
-            )
-            .await
+            Store::open_postgres(url.expose(), &config.database_schema, &config.limits, access, clock).await
         }
         None => Store::open_sqlite(&config.data_dir, access, clock).await,
     }

@@ -9,13 +9,14 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite, SqliteConnection};
 
+use super::postgres::Lent;
 use super::{Change, Result, StoreError};
 use crate::clock::Timestamp;
 
 pub(super) enum Link {
     SqliteWriter(SqliteConnection),
     SqliteReader(PoolConnection<Sqlite>),
-    Postgres(PoolConnection<Postgres>),
+    Postgres(Lent),
 }
 
 /// A connection to read from or, inside [`Store::write`](super::Store::write), a transaction.
@@ -35,7 +36,11 @@ macro_rules! on_link {
         match $link {
             Link::SqliteWriter(link) => on_link!(@ link, Row::Sqlite, $sql, $args, $query, $executor, $row, $body),
             Link::SqliteReader(link) => on_link!(@ &mut **link, Row::Sqlite, $sql, $args, $query, $executor, $row, $body),
-            Link::Postgres(link) => on_link!(@ &mut **link, Row::Postgres, $sql, $args, $query, $executor, $row, $body),
+            Link::Postgres(lent) => tokio::time::timeout(lent.limit, async {
+                on_link!(@ lent.link()?, Row::Postgres, $sql, $args, $query, $executor, $row, $body)
+            })
+            .await
+            .unwrap_or_else(|_| Err(lent.discard())),
         }
     };
     (@ $link:expr, $wrap:expr, $sql:expr, $args:expr, $query:ident, $executor:ident, $row:pat_param, $body:expr) => {{
@@ -60,7 +65,7 @@ impl Connection {
     /// Gives the number of rows changed.
     pub(super) async fn execute(&mut self, sql: impl Into<Sql>, args: &[Arg<'_>]) -> Result<u64> {
         let sql = sql.into();
-        Ok(on_link!(&mut self.link, sql, args, |query, link, _| query.execute(link).await?.rows_affected()))
+        on_link!(&mut self.link, sql, args, |query, link, _| Ok(query.execute(link).await?.rows_affected()))
     }
 
     pub(super) async fn all<T>(

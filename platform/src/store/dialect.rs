@@ -48,7 +48,7 @@ impl StoreError {
 
     /// Whether the database is away, full or busy, so that the same write may work later.
     pub(crate) fn is_outage(&self) -> bool {
-        let Self::Database(error) = self else { return false };
+        let Self::Database(error) = self else { return matches!(self, Self::Silent(_)) };
         let Some(error) = error.as_database_error() else {
             use sqlx::Error::{Io, PoolTimedOut, Protocol, Tls};
             return matches!(**error, Io(_) | PoolTimedOut | Protocol(_) | Tls(_));

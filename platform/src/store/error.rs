@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -10,6 +11,8 @@ pub(crate) enum StoreError {
     Stale,
     #[error("the database is closed")]
     Closed,
+    #[error("the database did not answer within {0:?}")]
+    Silent(Duration),
     #[error("stored data cannot be read: {0}")]
     Malformed(String),
     /// Shared, since one failed commit answers many writes.

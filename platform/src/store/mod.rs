@@ -32,7 +32,6 @@ mod writer;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(crate) use connection::Connection;
 pub(crate) use error::{OpenError, Result, StoreError};
@@ -52,7 +51,7 @@ pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use users::Address;
 
 use crate::clock::Clock;
-use crate::config::SchemaName;
+use crate::config::{Limits, SchemaName};
 
 pub(crate) struct Store {
     backend: Backend,
@@ -108,11 +107,11 @@ impl Store {
     pub(crate) async fn open_postgres(
         url: &str,
         schema: &SchemaName,
-        lease: Duration,
+        limits: &Limits,
         access: Access,
         clock: Clock,
     ) -> Result<Self, OpenError> {
-        let backend = Backend::Postgres(postgres::Postgres::open(url, schema, lease, access).await?);
+        let backend = Backend::Postgres(postgres::Postgres::open(url, schema, limits, access).await?);
         Ok(Self { backend, hub: Arc::default(), fuse: fuse::Fuse::default(), clock })
     }
 

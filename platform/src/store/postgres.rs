@@ -3,19 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, PgPool};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, PgConnection, PgPool};
 
 use super::connection::Link;
 use super::writer::{self, Job};
-use super::{Access, Connection, Hub, OpenError, Result, migrate};
+use super::{Access, Connection, Hub, OpenError, Result, StoreError, migrate};
 use crate::clock::Clock;
-use crate::config::SchemaName;
+use crate::config::{Limits, SchemaName};
 
 const CONNECTIONS: u32 = 16;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A connection that was in use more recently is trusted without a ping.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
+/// Short, since a ping that is late costs only a new connection.
+const PING_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Postgres {
     pool: PgPool,
@@ -25,7 +28,7 @@ impl Postgres {
     pub(super) async fn open(
         url: &str,
         schema: &SchemaName,
-        lease: Duration,
+        limits: &Limits,
         access: Access,
     ) -> Result<Self, OpenError> {
         let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
@@ -36,17 +39,20 @@ impl Postgres {
             ("search_path", schema.as_str()),
             ("synchronous_commit", "on"),
             // A frozen node must lose its locks before its lease, or nobody could take its work.
-            ("idle_in_transaction_session_timeout", &(lease / 2).as_millis().max(1).to_string()),
+            ("idle_in_transaction_session_timeout", &(limits.lease_time / 2).as_millis().max(1).to_string()),
         ]);
 
-        let connected = tokio::time::timeout(CONNECT_TIME, options.connect()).await;
+        let connecting = async {
+            let mut link = options.connect().await?;
+            // Creating a schema needs a right that a user who was given one may lack.
+            let existing: Option<String> =
+                sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut link).await?;
+            Ok::<_, sqlx::Error>((link, existing))
+        };
+        let connected = tokio::time::timeout(CONNECT_TIME, connecting).await;
         let connected =
             connected.map_err(|_| OpenError::unusable(&place, "it did not answer in ten seconds"))?;
-        let mut link = connected.map_err(|error| OpenError::unusable(&place, error))?;
-        // Creating a schema needs a right that a user who was given one may lack.
-        let existing: Option<String> =
-            (sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut link).await)
-                .map_err(|error| OpenError::unusable(&place, error))?;
+        let (mut link, existing) = connected.map_err(|error| OpenError::unusable(&place, error))?;
         let missing = existing.is_none().then(|| format!("\"{}\"", schema.as_str()));
         if access == Access::Write {
             migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
@@ -55,34 +61,73 @@ impl Postgres {
 
         let pool = PgPoolOptions::new()
             .max_connections(CONNECTIONS)
-            .acquire_timeout(CONNECT_TIME)
+            .acquire_timeout(limits.database_time)
             .test_before_acquire(false)
             .before_acquire(|link, state| {
-                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE_TIME || link.ping().await.is_ok()) })
+                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE_TIME || answers_ping(link).await) })
             });
+        // Else a statement that was given up on would go on waiting there, and hold its locks.
+        let options = options.options([("statement_timeout", limits.database_time.as_millis().to_string())]);
         Ok(Self { pool: pool.connect_lazy_with(options) })
     }
 
     pub(super) async fn reader(&self) -> Result<Link> {
-        Ok(Link::Postgres(self.pool.acquire().await?))
+        lend(&self.pool).await
     }
 
     /// In a task of its own, so that a caller who gives up cannot leave a transaction open.
     pub(super) fn submit(&self, job: Box<dyn Job>, hub: Arc<Hub>, clock: Clock) {
         let pool = self.pool.clone();
         tokio::spawn(async move {
-            match pool.acquire().await {
+            match lend(&pool).await {
                 Ok(link) => {
-                    let mut connection = Connection::new(Link::Postgres(link), clock.now());
+                    let mut connection = Connection::new(link, clock.now());
                     writer::commit(&mut connection, vec![job], &hub, &clock).await;
                 }
-                Err(error) => job.answer(Err(error.into())),
+                Err(error) => job.answer(Err(error)),
             }
         });
     }
 
     pub(super) async fn close(&self) {
         self.pool.close().await;
+    }
+}
+
+async fn answers_ping(link: &mut PgConnection) -> bool {
+    matches!(tokio::time::timeout(PING_TIME, link.ping()).await, Ok(Ok(())))
+}
+
+async fn lend(pool: &PgPool) -> Result<Link> {
+    let limit = pool.options().get_acquire_timeout();
+    Ok(Link::Postgres(Lent { link: Some(pool.acquire().await?), limit }))
+}
+
+/// A connection of the pool's. A database that is frozen or cut off closes nothing, so every wait has a limit.
+pub(super) struct Lent {
+    /// `None` once it has been discarded.
+    link: Option<PoolConnection<sqlx::Postgres>>,
+    pub(super) limit: Duration,
+}
+
+impl Lent {
+    pub(super) fn link(&mut self) -> Result<&mut PgConnection> {
+        self.link.as_deref_mut().ok_or(StoreError::Silent(self.limit))
+    }
+
+    /// Closes a connection that did not answer in time, which also ends its transaction.
+    pub(super) fn discard(&mut self) -> StoreError {
+        drop(self.link.take().map(PoolConnection::detach));
+        StoreError::Silent(self.limit)
+    }
+}
+
+impl Drop for Lent {
+    /// The pool pings what comes back, with no time limit of its own, and could so lose every place for good.
+    fn drop(&mut self) {
+        if let Some(mut link) = self.link.take() {
+            tokio::spawn(tokio::time::timeout(self.limit, link.return_to_pool()));
+        }
     }
 }
 
@@ -97,7 +142,7 @@ pub(crate) async fn end_leases(url: &str, schema: &SchemaName) -> Result<()> {
 }
 
 async fn execute_once(url: &str, sql: String) -> Result<()> {
-    let mut link = sqlx::PgConnection::connect(url).await?;
+    let mut link = PgConnection::connect(url).await?;
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await?;
     Ok(link.close().await?)
 }

@@ -3,6 +3,7 @@
 mod database;
 mod model;
 mod process;
+mod proxy;
 mod server;
 mod site;
 
@@ -14,6 +15,7 @@ use jiff::{Timestamp, ToSpan};
 pub(crate) use database::{Database, postgres_url};
 pub(crate) use model::{Hold, Model};
 pub(crate) use process::Process;
+pub(crate) use proxy::Proxy;
 pub(crate) use server::Server;
 pub(crate) use site::{KEY, Site};
 
