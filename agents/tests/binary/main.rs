@@ -5,10 +5,12 @@
 
 mod bad_start;
 mod chat;
+mod check;
 mod clinic;
 mod connections;
 mod crash;
 mod postgres;
+mod runs;
 mod shutdown;
 mod start;
 mod support;

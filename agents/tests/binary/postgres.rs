@@ -182,10 +182,10 @@ async fn a_silent_connection_is_closed_even_if_its_caller_has_hung_up() {
     join_all((0..8).map(|_| server.list("/v1/threads"))).await;
 
     proxy.set_silent(true);
+    wait_until("the silence to begin", async || proxy.swallowed() > 0).await;
     let reads = join_all((0..20).map(|_| server.status_of("/v1/threads")));
     let impatience = std::time::Duration::from_millis(300);
     assert!(tokio::time::timeout(impatience, reads).await.is_err());
-    assert!(proxy.swallowed() > 0);
 
     proxy.set_silent(false);
     wait_until("every silent connection to be closed", async || proxy.swallowed() == 0).await;

@@ -9,7 +9,6 @@ use crate::client::Client;
 use crate::server::Duty;
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -34,7 +33,7 @@ enum Command {
     Cancel(RunId),
 }
 
-#[derive(clap::Args, serde::Serialize)]
+#[derive(clap::Args, Default, PartialEq, serde::Serialize)]
 struct Filter {
     /// Only runs with this status
     #[arg(long, value_parser = ["running", "parked", "done", "failed", "cancelled"])]
@@ -55,10 +54,26 @@ struct RunId {
 }
 
 pub(super) async fn runs(app: App, arguments: Arguments) -> Result<()> {
+    // Not left to clap, which would also refuse `--config` and `--json` before a command.
+    let command = match arguments.command {
+        None => Command::List(arguments.filter),
+        Some(command) if arguments.filter == Filter::default() => command,
+        Some(_) => {
+            return Err("--status, --workflow and --thread go with `runs` alone, or after `runs list`".into());
+        }
+    };
+    let makes_work = matches!(command, Command::Retry(_) | Command::Cancel(_));
     let (client, own_server) = arguments.reach.client(app, Duty::Answer).await?;
-    let result =
-        execute(&client, arguments.command.unwrap_or(Command::List(arguments.filter)), arguments.json).await;
+    let result = execute(&client, command, arguments.json).await;
     if let Some(server) = own_server {
+        if makes_work && result.is_ok() {
+            Screen::note(match server.runtime.store.is_shared() {
+                true => {
+                    "What is left of this run is done by any server that is running, or else by the next."
+                }
+                false => "No server is running. What is left of this run is done when one starts.",
+            });
+        }
         server.stop(std::future::pending()).await;
     }
     result
@@ -83,7 +98,7 @@ async fn execute(client: &Client, command: Command, as_json: bool) -> Result<()>
     print_table(fields.map(|(name, value)| vec![name.clone(), cell(value)]).collect());
     if !operations.is_empty() {
         print("\n");
-        print_table(rows(&operations, &["id", "kind", "status", "until", "output", "error"]));
+        print_table(rows(&operations, &["id", "kind", "status", "until", "error", "output"]));
     }
     Ok(())
 }

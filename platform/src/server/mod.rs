@@ -123,6 +123,10 @@ impl Server {
         let listener = bind(&config.listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
 
+        if duty == Duty::Answer {
+            // A command given in the wrong folder must not make an empty database and report on that.
+            open_store(config, Access::Read, clock.clone()).await?.close().await;
+        }
         let data_dir = DataDir::create(&config.data_dir)?;
         let store = open_store(config, Access::Write, clock.clone()).await?;
         let has_generated_key = configured_keys.is_empty();

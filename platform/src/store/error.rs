@@ -46,6 +46,10 @@ pub(crate) enum OpenError {
         "`database` must be a URL such as postgres://user:password@host/name; leave it out to use SQLite"
     )]
     BadUrl,
+    #[error(
+        "{0} does not exist yet; run this where the server runs, or give its configuration with --config"
+    )]
+    Missing(String),
     #[error("cannot use {place}: {cause}")]
     Unusable { place: String, cause: String },
 }

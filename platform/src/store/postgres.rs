@@ -56,6 +56,8 @@ impl Postgres {
         let missing = existing.is_none().then(|| format!("\"{}\"", schema.as_str()));
         if access == Access::Write {
             migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
+        } else if missing.is_some() {
+            return Err(OpenError::Missing(format!("the schema `{}` of {place}", schema.as_str())));
         }
         let _ = link.close().await;
 

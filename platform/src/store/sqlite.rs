@@ -41,7 +41,7 @@ impl Sqlite {
         match access {
             Access::Write => start_writer(data_dir, options.clone(), &place, queue, hub, clock).await?,
             Access::Read if options.get_filename().exists() => {}
-            Access::Read => return Err(OpenError::unusable(&place, "there is no such file")),
+            Access::Read => return Err(OpenError::Missing(place)),
         }
         let readers = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
         Ok(Self { readers: readers.connect_lazy_with(options.read_only(true)), writes })

@@ -1,7 +1,7 @@
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 
-use super::{KEY, PATIENCE, Process, assert_contains, wait_until};
+use super::{KEY, PATIENCE, Process, assert_contains, booking_request, wait_until};
 
 /// A running `deskbell serve`, and a client of it.
 pub(crate) struct Server {
@@ -57,6 +57,14 @@ impl Server {
 
     pub(crate) async fn chat(&self, thread: &str, text: &str) -> String {
         self.try_chat(thread, text).await.expect("a reply")
+    }
+
+    /// Books the first visit of a thread, and gives its run's id once that has parked or ended.
+    pub(crate) async fn book(&self, thread: &str, slot: &str) -> String {
+        self.chat(thread, &booking_request("Ana", slot)).await;
+        self.settled_messages(thread).await;
+        let runs = self.list(&format!("/v1/runs?thread_id={thread}")).await;
+        runs[0]["id"].as_str().expect("an id").to_owned()
     }
 
     /// Has the messages accepted, without waiting for their replies.

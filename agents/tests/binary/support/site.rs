@@ -66,6 +66,13 @@ impl Site {
         command
     }
 
+    /// Runs a command that must end with `code`, and gives its standard output and its standard error.
+    pub(crate) async fn run(&self, arguments: &[&str], code: i32) -> (String, String) {
+        let mut process = Process::spawn(&mut self.command(arguments));
+        assert_eq!(process.exit_code().await, Some(code), "{arguments:?}");
+        (process.stdout(), process.stderr())
+    }
+
     pub(crate) fn serve_command(&self) -> Command {
         self.command(&["serve", "--listen", "127.0.0.1:0"])
     }
