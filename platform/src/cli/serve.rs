@@ -27,12 +27,16 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     let mut config = arguments.settings.config(&environment)?;
     config.listen = arguments.listen.unwrap_or(config.listen);
     telemetry::init(config.log.into(), server::redactor(&config, &environment));
-    open_files::fit(&mut config.limits);
+    let note = open_files::fit(&mut config.limits);
 
     let server = Server::start(app, &config, &environment, Clock::default(), Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;
     let data_dir = DataDir::at(&config.data_dir);
     data_dir.announce(&server.local_url(), &server.local_key)?;
+    // Only now, since a start that fails prints nothing but its cause.
+    if let Some(note) = note {
+        tracing::info!("{note}");
+    }
     // The server is no worse for nobody reading this.
     let _ = std::io::stdout().write_all(welcome(&server, &config, &data_dir)?.as_bytes());
 
