@@ -27,8 +27,6 @@ pub(super) struct Activity {
     /// In the order in which they began.
     waits: BTreeMap<u64, Wait>,
     waits_begun: u64,
-    /// Has another holder while a wait that has ended is recording that.
-    releasing: Arc<()>,
     /// The signals that no operation has taken, oldest first.
     inbox: Vec<Signal>,
     pub(super) inbox_is_stale: bool,
@@ -38,14 +36,7 @@ pub(super) struct Activity {
 struct Wait {
     until: Timestamp,
     signal: Option<String>,
-    release: oneshot::Sender<Release>,
-}
-
-/// The end of a wait. No other ends until this is dropped.
-pub(super) struct Release {
-    /// With none, the time is up.
-    pub(super) signal: Option<Signal>,
-    _releasing: Arc<()>,
+    release: oneshot::Sender<Option<Signal>>,
 }
 
 impl Activity {
@@ -54,15 +45,10 @@ impl Activity {
             in_flight: 0,
             waits: BTreeMap::new(),
             waits_begun: 0,
-            releasing: Arc::new(()),
             inbox: Vec::new(),
             inbox_is_stale: last_signal > 0,
             last_seen_signal: last_signal,
         }
-    }
-
-    fn is_releasing(&self) -> bool {
-        Arc::strong_count(&self.releasing) > 1
     }
 
     fn awaits_a_signal(&self) -> bool {
@@ -81,11 +67,8 @@ impl Activity {
             }
         });
         let Some((_, signal, number)) = over.min() else { return false };
-        let release = Release {
-            signal: signal.map(|index| self.inbox.remove(index)),
-            _releasing: self.releasing.clone(),
-        };
-        self.waits.remove(&number).is_some_and(|wait| wait.release.send(release).is_ok())
+        let signal = signal.map(|index| self.inbox.remove(index));
+        self.waits.remove(&number).is_some_and(|wait| wait.release.send(signal).is_ok())
     }
 }
 
@@ -103,8 +86,8 @@ impl ActiveRun {
         work.await
     }
 
-    /// Lets the run park until `until`, or until `signal` comes.
-    pub(super) async fn wait(&self, until: Timestamp, signal: Option<&str>) -> Release {
+    /// Lets the run park until `until`, or until `signal` comes. `None` if the time is up.
+    pub(super) async fn wait(&self, until: Timestamp, signal: Option<&str>) -> Option<Signal> {
         let (release, released) = oneshot::channel();
         {
             let mut activity = lock(&self.activity);
@@ -113,7 +96,7 @@ impl ActiveRun {
             activity.waits.insert(number, Wait { until, signal: signal.map(str::to_owned), release });
         }
         match released.await {
-            Ok(release) => release,
+            Ok(signal) => signal,
             Err(_) => std::future::pending().await,
         }
     }
@@ -123,7 +106,18 @@ impl ActiveRun {
         let inbox = self.runtime.outlast_outage(read).await.map_err(storage_error)?;
         let mut activity = lock(&self.activity);
         activity.last_seen_signal = activity.last_seen_signal.max(inbox.last().map_or(0, |last| last.number));
-        (activity.inbox, activity.inbox_is_stale) = (inbox, false);
+        activity.inbox = inbox;
+        Ok(())
+    }
+
+    /// Finishes `reading`, and the recording of waits: one that begins may be the earliest, and one that ends
+    /// may decide a race.
+    async fn catch_up(&self, reading: &mut Option<BoxFuture<'_, Result<()>>>) -> Result<()> {
+        if let Some(read) = reading {
+            read.await?;
+            *reading = None;
+        }
+        drop(self.recording_waits.write().await);
         Ok(())
     }
 
@@ -134,10 +128,8 @@ impl ActiveRun {
         if self.is_dry {
             return Move::Stop(Stop::Parked { until: Timestamp::NEVER, last_seen_signal: 0 });
         }
-        if activity.is_releasing() {
-            return Move::Watch(Timestamp::NEVER);
-        }
         if activity.inbox_is_stale && activity.awaits_a_signal() {
+            activity.inbox_is_stale = false;
             return Move::ReadInbox;
         }
         if activity.release_one(self.runtime.clock.now()) {
@@ -188,6 +180,7 @@ pub(super) async fn drive(
     let mut function = std::pin::pin!(tokio::task::unconstrained(catch_panic("the workflow", function)));
     let woken = Arc::new(Woken::default());
     let waker = Waker::from(woken.clone());
+    let mut reading = None;
     loop {
         woken.flag.store(false, Ordering::SeqCst);
         let polled = function.as_mut().poll(&mut Context::from_waker(&waker));
@@ -197,9 +190,15 @@ pub(super) async fn drive(
         if let Poll::Ready(result) = polled {
             return Ok(Stop::Ended(result));
         }
-        match if woken.flag.load(Ordering::SeqCst) { Move::Poll } else { run.next_move() } {
+        // The function is polled meanwhile, since its steps may hold the connections that this waits for.
+        let is_woken = tokio::select! {
+            biased;
+            caught_up = run.catch_up(&mut reading) => caught_up.map(|()| woken.flag.load(Ordering::SeqCst))?,
+            () = woken.notify.notified() => true,
+        };
+        match if is_woken { Move::Poll } else { run.next_move() } {
             Move::Poll => tokio::task::yield_now().await,
-            Move::ReadInbox => run.read_inbox().await?,
+            Move::ReadInbox => reading = Some(Box::pin(run.read_inbox())),
             Move::Stop(stop) => return Ok(stop),
             Move::Stray => {
                 let cause = "the workflow waits for something that is not one of its run's operations; do that in a step";

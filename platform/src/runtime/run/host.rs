@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use deskbell_sdk::{Error, ErrorKind, Result};
-use tokio::sync::oneshot;
+use tokio::sync::{RwLock, oneshot};
 
 use super::driver::Activity;
 use super::effects::{self, Effect, Progress};
@@ -26,6 +26,8 @@ pub(super) struct ActiveRun {
     pub(super) is_dry: bool,
     pub(super) journal: Mutex<Journal>,
     pub(super) activity: Mutex<Activity>,
+    /// Shared by the writes that begin or end a wait, each until its operation has been woken.
+    pub(super) recording_waits: Arc<RwLock<()>>,
     /// Ends the advance, whatever the function makes of the error that it was given.
     pub(super) forced_stop: Mutex<Option<Stop>>,
 }
@@ -74,6 +76,7 @@ impl ActiveRun {
             is_dry,
             journal: journal.into(),
             activity,
+            recording_waits: Arc::default(),
             forced_stop: Mutex::default(),
         })
     }
@@ -138,14 +141,18 @@ impl ActiveRun {
             entry,
             effect,
         };
+        let is_wait = matches!(operation.kind, Kind::Sleep | Kind::Signal | Kind::Ask | Kind::Call);
+        let recording_wait = is_wait.then(|| self.recording_waits.clone().try_read_owned());
+        let (answer, write) = oneshot::channel();
         // In a task, so that an operation which the workflow is not polling holds up no other.
-        let write = tokio::spawn(async move {
+        tokio::spawn(async move {
             if let Some(write_before) = write_before {
                 let _ = write_before.await;
             }
             let recorded = runtime.persist(effects::record, progress).await;
             let _ = written.send(());
-            recorded
+            let _ = answer.send(recorded);
+            drop(recording_wait);
         });
         self.in_flight(write).await.unwrap_or(Err(StoreError::Closed)).map_err(|error| {
             // Going on without the entry would send a replay down another path.

@@ -20,7 +20,7 @@ impl ActiveRun {
                 .await
                 .map(|_| until)?,
         };
-        let _release = self.wait(until, None).await;
+        self.wait(until, None).await;
         self.record(operation, State::Done(Box::default()), Effect::None).await.map(drop)
     }
 
@@ -48,8 +48,7 @@ impl ActiveRun {
                 State::Failed(failure) => return Err(lasting(failure.kind, failure.message)),
                 State::TimedOut | State::Retrying { .. } => return Ok(None),
             };
-            let mut release = self.wait(until, Some(signal)).await;
-            let (next, effect) = match release.signal.take() {
+            let (next, effect) = match self.wait(until, Some(signal)).await {
                 None => (State::TimedOut, Effect::TimeOut { signal: signal.to_owned(), until }),
                 Some(came) => match accept(came.value) {
                     Ok(next) => (next, Effect::Take { number: came.number, signal: came.name }),
