@@ -63,6 +63,11 @@ impl Connection {
         self.execute(sql, args![run_id, operation]).await.map(drop)
     }
 
+    pub(crate) async fn discard_signals(&mut self, run_id: &str, name: &str) -> Result<()> {
+        let sql = "DELETE FROM signals WHERE run_id = $1 AND name = $2";
+        self.execute(sql, args![run_id, name]).await.map(drop)
+    }
+
     pub(crate) async fn delete_signals(&mut self, run_id: &str) -> Result<()> {
         self.execute("DELETE FROM signals WHERE run_id = $1", args![run_id]).await.map(drop)
     }

@@ -170,6 +170,8 @@ async fn start(connection: &mut Connection, mut stage: Stage, run: &NewRun) -> R
     let id = lifecycle::start(connection, &mut stage, run).await?.ok().filter(|id| *id != run.id);
     stage.save(connection).await?;
     let (Some(id), Some(parent_id), Some(origin)) = (id, &run.parent_id, &run.origin) else { return Ok(()) };
+    // An ending that the parent had not come to before it failed is out of date.
+    connection.discard_signals(parent_id, origin).await?;
     match connection.run(&id).await?.map(|earlier| (earlier.status, earlier.output)) {
         Some((RunStatus::Failed, _)) => lifecycle::retry(connection, &id).await.map(drop),
         Some((RunStatus::Done, output)) => {

@@ -1,5 +1,6 @@
 //! What a run records of each named operation.
 
+use deskbell_sdk::ErrorKind;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -75,7 +76,7 @@ pub(super) fn to_redo<'a>(entries: &'a [JournalEntry<Entry>], error: &Failure) -
         .filter(|(_, failure)| error.message.contains(&failure.message))
         .map(|(name, _)| name)
         .collect();
-    if causes.is_empty() {
+    if causes.is_empty() && error.kind == ErrorKind::Other {
         // The workflow has put the error in words of its own.
         causes.extend(failures().next_back().map(|(name, _)| name));
     }
