@@ -1,6 +1,6 @@
 //! Telling whether a user's message answers an open question.
 
-use crate::store::{Connection, LockedThread, Question, Result};
+use crate::store::{Connection, LockedThread, MessageData, Question, Result};
 
 /// If the message is an answer, hands it to the run that asked and gives that run's id. A button names its
 /// question. Typed words count only if exactly one question is open, and has been sent.
@@ -41,6 +41,21 @@ pub(super) async fn deliver_answer(
         connection.insert_signal(&question.run_id, &question.signal, answer).await?;
     }
     Ok(was_open)
+}
+
+/// A question that closed while it waited for a turn to end is not put: its answer might be taken for
+/// another's.
+pub(super) async fn drop_closed_questions(
+    connection: &mut Connection,
+    thread_id: &str,
+    deferred: &mut Vec<(String, MessageData)>,
+) -> Result<()> {
+    if deferred.iter().any(|(_, message)| message.question.is_some()) {
+        let open = connection.questions_for_user(thread_id).await?;
+        let is_open = |id: &str| open.iter().any(|question| question.id == id);
+        deferred.retain(|(_, message)| message.question.as_ref().is_none_or(|asked| is_open(&asked.id)));
+    }
+    Ok(())
 }
 
 /// A choice is named by its words or its number from 1, unless choices are numbers themselves.

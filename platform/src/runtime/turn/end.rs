@@ -10,6 +10,7 @@ use super::history::Detail;
 use super::input::{Notification, begin_turn};
 use super::journal::{Recorded, Summary};
 use crate::runtime::Runtime;
+use crate::runtime::answers::drop_closed_questions;
 use crate::store::{
     Addressee, Changes, Connection, Failure, LockedThread, MessageData, NewEvent, RecordScope, Result,
     StoreError, TurnClaim, TurnOutcome, TurnStatus,
@@ -73,6 +74,7 @@ async fn end_turn(
     connection.change_records(&RecordScope::thread(&locked.thread.id), changes).await?;
 
     let mut deferred = connection.take_deferred_messages(locked).await?;
+    drop_closed_questions(connection, &locked.thread.id, &mut deferred).await?;
     let words = |content: &str| (None, MessageData::new(Role::Assistant, content));
     let (run_id, message) = match ending {
         Ending::Done(reply) => words(reply.content()),
