@@ -118,7 +118,7 @@ async fn a_tool_that_fails_after_starting_a_run_tells_the_model_so() -> Result<(
 
     rig.ask("t", "Book Monday.").await?;
 
-    let told = "Error: the printer jammed\nIt had already started the workflow `announce`, which goes on.";
+    let told = "Error: the printer jammed\nIt had already started the workflow `announce`, and this error does not undo that.";
     assert_eq!(rig.last_results(), [told]);
     Ok(())
 }

@@ -130,7 +130,7 @@ impl ActiveCall {
                 // Or the model would call again, and start a second one.
                 for workflow in lock(&self.started).iter() {
                     content.push_str(&format!(
-                        "\nIt had already started the workflow `{workflow}`, which goes on."
+                        "\nIt had already started the workflow `{workflow}`, and this error does not undo that."
                     ));
                 }
                 (CallResult::error(content), Changes::new())
