@@ -30,6 +30,7 @@ fn booking() -> Workflow<Visit> {
             .step("reserve", async |step| {
                 let slot = Slot::parse(&visit).permanent()?;
                 step.resource::<Diary>()?.book(&slot, step.idempotency_key()).await?;
+                step.user().set("last_visit", &slot).await?;
                 Ok(slot)
             })
             .await?;

@@ -1,7 +1,5 @@
 //! Runs: waiting, failing, and meeting new code.
 
-use std::time::Duration;
-
 use deskbell_sdk::*;
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
@@ -9,8 +7,6 @@ use futures_util::stream::FuturesOrdered;
 use serde_json::json;
 
 use crate::support::*;
-
-const HOUR: Duration = Duration::from_hours(1);
 
 fn reminder(name: &str) -> Workflow<()> {
     workflow(name, async |run: Run, (): ()| {

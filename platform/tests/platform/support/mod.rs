@@ -3,6 +3,7 @@
 pub(crate) mod answers;
 mod http;
 mod probe;
+mod runs;
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 
 pub(crate) use http::{Events, column, ok, refusal, send, text};
 pub(crate) use probe::Probe;
+pub(crate) use runs::{DAY, HOUR, fragile_step, held_step, quick_step};
 
 /// Only a test that is failing waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
