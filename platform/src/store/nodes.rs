@@ -86,9 +86,10 @@ impl Connection {
 
     /// Whether no turn of these agents is unfinished, and no run of these workflows is claimed or due.
     pub(crate) async fn is_idle(&mut self, agents: &[String], workflows: &[String]) -> Result<bool> {
+        // By status, since a run that was woken after `now` was read is due later than that.
         let sql = format!(
             "SELECT id FROM threads WHERE turn_id IS NOT NULL AND agent IN ({})
-             UNION ALL SELECT id FROM runs WHERE (node IS NOT NULL OR wake_at <= $1) AND workflow IN ({}) LIMIT 1",
+             UNION ALL SELECT id FROM runs WHERE (status = 'running' OR wake_at <= $1) AND workflow IN ({}) LIMIT 1",
             placeholders(2, agents.len()),
             placeholders(2 + agents.len(), workflows.len()),
         );
