@@ -15,12 +15,43 @@ CREATE TABLE addresses (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX addresses_by_user ON addresses (user_id);
 
+-- A user as one channel knows them.
+CREATE TABLE contacts (
+    id              TEXT NOT NULL PRIMARY KEY,
+    channel         TEXT NOT NULL,
+    user_id         TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
+    address         TEXT,    -- in the one form by which it is matched
+    spelling        TEXT,    -- the address as the provider last wrote it, which is how it is sent to
+    handle          TEXT,    -- the provider's own id for the person
+    previous_handle TEXT,
+    name            TEXT,
+    thread_id       TEXT,    -- where the conversation last went on
+    heard_at        INTEGER, -- when they last wrote, which opens the window
+    active_at       INTEGER NOT NULL,
+    paced_until     INTEGER NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX contacts_by_address ON contacts (address, channel) WHERE address IS NOT NULL;
+CREATE UNIQUE INDEX contacts_by_handle ON contacts (handle, channel) WHERE handle IS NOT NULL;
+CREATE INDEX contacts_by_previous_handle ON contacts (previous_handle) WHERE previous_handle IS NOT NULL;
+CREATE INDEX contacts_by_user ON contacts (user_id);
+
+-- `key` is a keyed hash of a channel and an address, so that an opt-out can outlive its user.
+CREATE TABLE opt_outs (
+    key        TEXT NOT NULL,
+    scope      TEXT NOT NULL CHECK (scope IN ('all', 'marketing')),
+    is_out     INTEGER NOT NULL,
+    changed_at INTEGER NOT NULL,
+    PRIMARY KEY (key, scope)
+) STRICT, WITHOUT ROWID;
+
 -- Callers choose `id`. Rows refer to the small, rising `pk`, which keeps recent writes on few pages.
 CREATE TABLE threads (
     pk          INTEGER PRIMARY KEY,
     id          TEXT NOT NULL UNIQUE,
     agent       TEXT NOT NULL,
     user_id     TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
+    channel     TEXT,
+    contact_id  TEXT REFERENCES contacts (id),
     last_event  INTEGER NOT NULL DEFAULT 0,
     last_turn   INTEGER NOT NULL DEFAULT 0,
     queued      INTEGER NOT NULL DEFAULT 0, -- turns waiting behind the current one
@@ -34,6 +65,7 @@ CREATE TABLE threads (
     CHECK (turn_id IS NOT NULL OR (node IS NULL AND queued = 0 AND deferred = 0))
 ) STRICT;
 CREATE INDEX threads_by_user ON threads (user_id, pk);
+CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT NULL;
 CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
 -- A thread's queue. `input` moves to the log when its turn starts.
@@ -79,14 +111,81 @@ CREATE TABLE events (
 ) STRICT;
 CREATE UNIQUE INDEX events_for_staff ON events (notice) WHERE notice IS NOT NULL;
 
--- What runs said during a turn, until that turn ends.
+-- What was said during a turn by others than its agent, until that turn ends.
 CREATE TABLE deferred_messages (
     thread_pk INTEGER NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
     number    INTEGER NOT NULL,
-    run_id    TEXT NOT NULL,
     data      TEXT NOT NULL,
     PRIMARY KEY (thread_pk, number)
 ) STRICT;
+
+-- A file with a `source` has yet to be fetched from its channel.
+CREATE TABLE files (
+    id         TEXT NOT NULL PRIMARY KEY,
+    thread_id  TEXT REFERENCES threads (id) ON DELETE CASCADE,
+    name       TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    source     TEXT,
+    created_at INTEGER NOT NULL,
+    content    BLOB
+) STRICT;
+CREATE INDEX files_by_thread ON files (thread_id) WHERE thread_id IS NOT NULL;
+
+-- The providers' ids of users' messages, by which later ones refer to them.
+CREATE TABLE inbox (
+    channel     TEXT NOT NULL,
+    provider_id TEXT NOT NULL,
+    thread_id   TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    excerpt     TEXT NOT NULL,
+    PRIMARY KEY (channel, provider_id)
+) STRICT;
+CREATE INDEX inbox_by_thread ON inbox (thread_id);
+
+-- The sends of one `lane`, which is a contact, go in order: of those queued, only one has a `due_at`. A held
+-- send is out of that order, and is due when it must be looked at again.
+CREATE TABLE outbox (
+    pk              INTEGER PRIMARY KEY,
+    id              TEXT NOT NULL UNIQUE,
+    channel         TEXT NOT NULL,
+    lane            TEXT NOT NULL,
+    thread_id       TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    event           INTEGER, -- the message; with none, the send is a template that announces others
+    question_id     TEXT,
+    announcement_id TEXT,
+    terms           TEXT NOT NULL,
+    status          TEXT NOT NULL
+        CHECK (status IN ('queued', 'held', 'sent', 'failed', 'forwarded', 'withdrawn', 'delivered', 'read')),
+    error           TEXT,
+    parts           INTEGER NOT NULL DEFAULT 0,
+    due_at          INTEGER,
+    node            TEXT,
+    fence           INTEGER NOT NULL DEFAULT 0,
+    attempts        INTEGER NOT NULL DEFAULT 0,
+    created_at      INTEGER NOT NULL,
+    CHECK (status IN ('queued', 'held') OR (due_at IS NULL AND node IS NULL))
+) STRICT;
+CREATE INDEX outbox_by_message ON outbox (thread_id, event);
+CREATE INDEX outbox_queued ON outbox (lane, pk) WHERE status = 'queued';
+CREATE UNIQUE INDEX outbox_heads ON outbox (lane) WHERE status = 'queued' AND due_at IS NOT NULL;
+CREATE INDEX outbox_held ON outbox (lane) WHERE status = 'held';
+CREATE INDEX outbox_held_questions ON outbox (question_id) WHERE status = 'held';
+CREATE INDEX outbox_due ON outbox (channel, due_at) WHERE node IS NULL AND due_at IS NOT NULL;
+CREATE INDEX outbox_claimed ON outbox (node) WHERE node IS NOT NULL;
+
+-- Each request to a provider for one part of a send. One with no send is a status that came before its id.
+CREATE TABLE tries (
+    id          TEXT NOT NULL PRIMARY KEY,
+    channel     TEXT NOT NULL,
+    send_id     TEXT REFERENCES outbox (id) ON DELETE CASCADE,
+    part        INTEGER NOT NULL,
+    provider_id TEXT,
+    status      TEXT NOT NULL CHECK (status IN ('begun', 'unknown', 'sent', 'failed', 'delivered', 'read')),
+    error       TEXT,
+    created_at  INTEGER NOT NULL,
+    updated_at  INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tries_by_send ON tries (send_id);
+CREATE UNIQUE INDEX tries_by_provider_id ON tries (channel, provider_id) WHERE provider_id IS NOT NULL;
 
 -- A run with no node is claimed once `wake_at` has come. `origin` names what started it, so that it starts once.
 CREATE TABLE runs (
@@ -142,7 +241,7 @@ CREATE TABLE questions (
     addressee  TEXT NOT NULL CHECK (addressee IN ('user', 'staff')),
     choices    TEXT NOT NULL,
     tool_call  TEXT,    -- of an approval
-    sent_at    INTEGER, -- when it entered the log
+    sent_at    INTEGER, -- when it entered the log or, on a channel, left for the provider
     expires_at INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     UNIQUE (run_id, signal)

@@ -3,6 +3,7 @@
 
 mod api;
 mod auth;
+mod channels;
 mod cli;
 mod client;
 mod clock;
@@ -11,12 +12,13 @@ mod models;
 mod outbound;
 mod runtime;
 mod server;
+mod simulator;
 mod store;
 mod telemetry;
 pub mod testing;
 mod usage;
 
-/// Runs the command line for `app`, with the commands `serve`, `chat`, `runs` and `check`.
+/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `runs` and `check`.
 ///
 /// ```no_run
 /// use deskbell_sdk::*;

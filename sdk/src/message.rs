@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Result, json};
+use crate::{File, Result, json};
 
 /// Who wrote a [`Message`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -100,12 +100,20 @@ impl Input {
 #[derive(Clone, Debug)]
 pub struct Reply {
     content: String,
+    pub(crate) files: Vec<File>,
 }
 
 impl Reply {
     /// An answer in your own words, with no model.
     pub fn new(content: impl Into<String>) -> Self {
-        Self { content: content.into() }
+        Self { content: content.into(), files: Vec::new() }
+    }
+
+    /// Adds a file. A reply has at most 10.
+    #[must_use]
+    pub fn attach(mut self, file: File) -> Self {
+        self.files.push(file);
+        self
     }
 
     /// Its text.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::internal::{RunHost, Until};
-use crate::{Ask, Race, Result, RunStep, Signal, Step, Workflow, json};
+use crate::{Ask, Race, Result, RunStep, Say, Signal, Step, Workflow, json};
 
 /// One execution of a [`workflow`](crate::workflow).
 ///
@@ -51,13 +51,9 @@ impl Run {
     }
 
     /// Says something to the user, once. While a turn runs in the thread, the words follow its reply. In a
-    /// run with no thread, nobody hears them.
-    pub fn say(
-        &self,
-        name: impl Into<String>,
-        content: impl Into<String>,
-    ) -> impl Future<Output = Result<()>> + Send + 'static {
-        self.0.clone().say(name.into(), content.into())
+    /// run with no thread, nobody hears them unless they go [`to`](Say::to) an address.
+    pub fn say(&self, name: impl Into<String>, content: impl Into<String>) -> Say {
+        Say::new(self.0.clone(), name.into(), content.into())
     }
 
     /// Waits for `duration`. The run is parked meanwhile, and costs no memory.

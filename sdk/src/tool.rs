@@ -121,6 +121,11 @@ impl ToolCall {
         self.0.user_id()
     }
 
+    /// The user's [address](crate::Turn::address) on the thread's channel.
+    pub fn address(&self) -> Option<&str> {
+        self.0.address()
+    }
+
     /// The time, by the clock that tests can set.
     pub fn now(&self) -> SystemTime {
         self.0.now()

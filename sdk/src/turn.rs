@@ -26,6 +26,16 @@ impl Turn {
         self.0.user_id()
     }
 
+    /// The thread's channel, such as `whatsapp.main`. A thread of the chat route has none.
+    pub fn channel(&self) -> Option<&str> {
+        self.0.channel()
+    }
+
+    /// The user's address on that channel, such as `+351912345678`. Not everybody on WhatsApp shows one.
+    pub fn address(&self) -> Option<&str> {
+        self.0.address()
+    }
+
     /// What has just arrived.
     pub fn input(&self) -> &Input {
         self.0.input()

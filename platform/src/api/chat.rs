@@ -8,13 +8,12 @@ use axum::{Extension, Json};
 use deskbell_sdk::ErrorKind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::extract::{Body, Id};
-use super::{Answer, Problem, Shared, header_lists, stream};
+use super::{Answer, Problem, Shared, header_lists, receipts, stream};
 use crate::auth::Caller;
 use crate::runtime::{Accepted, Feed, Incoming, Refusal, Runtime};
-use crate::store::{Address, MessageData, Receipt, Topic, TurnOutcome, TurnStatus, new_id};
+use crate::store::{Address, MessageData, Topic, TurnOutcome, TurnStatus, new_id};
 use crate::usage::Usage;
 
 const LONGEST_THREAD_ID: usize = 128;
@@ -81,10 +80,12 @@ async fn accept(runtime: &std::sync::Arc<Runtime>, incoming: Incoming) -> Answer
             let detail = format!("{} messages already wait in this thread.", runtime.limits.queued_messages);
             Problem::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", detail)
         }
-        Refusal::KeyReused => {
-            let detail = "This Idempotency-Key was used with another request.";
-            Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused", detail)
-        }
+        Refusal::OtherChannel => Problem::new(
+            StatusCode::CONFLICT,
+            "wrong_channel",
+            "This thread belongs to a channel, where only its user writes.",
+        ),
+        Refusal::KeyReused => receipts::reused(),
         Refusal::Draining => Problem::draining(),
     })
 }
@@ -124,15 +125,13 @@ impl ChatRequest {
             return Err(Problem::not_found("agent_not_found", "agent", &agent));
         }
         self.check(runtime.limits.message_bytes)?;
-        let receipt = headers.get("idempotency-key").map(|key| {
-            let key = key.to_str().map_err(|_| Problem::invalid("Idempotency-Key must be ASCII."))?;
-            check_name("Idempotency-Key", key).map(|()| self.receipt(&agent, caller, key))
-        });
+        let request = || json!([agent, self.thread_id, self.message, self.view, self.question_id]);
+        let receipt = receipts::from_header(headers, caller, json!(self.user), request)?;
         Ok(Incoming {
-            receipt: receipt.transpose()?,
+            receipt,
             turn_id: new_id("turn"),
             thread_id: self.thread_id.unwrap_or_else(|| new_id("thread")),
-            user: self.user.map(|address| Address { kind: APP_ADDRESS, address }),
+            user: self.user.map(|address| Address::new(APP_ADDRESS, &address)),
             view: self.view.and_then(|view| serde_json::value::to_raw_value(&view).ok()),
             text: self.message,
             question_id: self.question_id,
@@ -165,18 +164,6 @@ impl ChatRequest {
             }
             Some(view) if view.to_string().len() > LARGEST_VIEW => Err(too_large("view", LARGEST_VIEW)),
             _ => Ok(()),
-        }
-    }
-
-    /// The key counts only for this caller and user. The fingerprint ignores how the JSON was spelt.
-    fn receipt(&self, agent: &str, caller: &Caller, key: &str) -> Receipt {
-        let hash = |mut parts: Value| {
-            parts.sort_all_objects();
-            hex::encode(Sha256::digest(parts.to_string()))
-        };
-        Receipt {
-            key: hash(json!([hex::encode(caller.key_hash), self.user, key])),
-            fingerprint: hash(json!([agent, self.thread_id, self.message, self.view, self.question_id])),
         }
     }
 }

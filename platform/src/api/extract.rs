@@ -68,10 +68,7 @@ async fn read_json_text(request: Request, runtime: &Runtime) -> Answer<Vec<u8>> 
     let limits = &runtime.limits;
     let limit =
         (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes) + ROOM_FOR_OTHER_FIELDS;
-    let too_slow = |_| {
-        Problem::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", "The body took over a minute to arrive.")
-    };
-    let bytes = tokio::time::timeout(BODY_TIME, read_body(request, limit)).await.map_err(too_slow)??;
+    let bytes = read_bytes(request.into_body(), limit).await?;
     Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
 }
 
@@ -79,8 +76,15 @@ fn malformed(detail: String) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, "invalid_json", detail)
 }
 
-async fn read_body(request: Request, limit: usize) -> Answer<Vec<u8>> {
-    let (mut chunks, mut body, mut size) = (request.into_body().into_data_stream(), Vec::new(), 0);
+pub(super) async fn read_bytes(body: axum::body::Body, limit: usize) -> Answer<Vec<u8>> {
+    let too_slow = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", "The body took over a minute to arrive.")
+    };
+    tokio::time::timeout(BODY_TIME, read_body(body, limit)).await.map_err(too_slow)?
+}
+
+async fn read_body(body: axum::body::Body, limit: usize) -> Answer<Vec<u8>> {
+    let (mut chunks, mut body, mut size) = (body.into_data_stream(), Vec::new(), 0);
     while size <= limit + MOST_BYTES_DISCARDED
         && let Some(chunk) = chunks.next().await
     {

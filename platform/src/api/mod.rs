@@ -2,18 +2,23 @@
 
 mod agents;
 mod approvals;
+mod channels;
 mod chat;
 mod extract;
+mod files;
 mod health;
 mod list;
 mod notices;
 mod problem;
 mod query;
+mod receipts;
 mod runs;
 mod signals;
 mod stream;
 mod threads;
 mod turns;
+mod users;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -53,6 +58,10 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/workflows/{workflow}/runs", post(runs::start))
         .route("/v1/approvals", get(approvals::list))
         .route("/v1/approvals/{id}", post(approvals::decide))
+        .route("/v1/channels", get(channels::list))
+        .route("/v1/channels/{channel}/messages", post(channels::write_first))
+        .route("/v1/users/{id}", get(users::show))
+        .route("/v1/files/{id}", get(files::download))
         .route("/v1/notices", get(notices::list))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
         .method_not_allowed_fallback(wrong_method)
@@ -60,6 +69,8 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
     let open = Router::new()
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
+        .route("/webhooks/{kind}/{name}", get(webhooks::receive).post(webhooks::receive))
+        .route("/webhooks/files/{id}/{token}", get(files::with_token))
         .route("/webhooks/signals/{id}/{name}/{token}", post(signals::with_token))
         .method_not_allowed_fallback(wrong_method);
     open.merge(closed).with_state(runtime)

@@ -4,14 +4,11 @@ use axum::extract::{FromRequest, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::chat::check_name;
 use super::extract::{AnyJson, Id};
-use super::{Answer, Problem, Shared};
+use super::{Answer, Problem, Shared, receipts};
 use crate::auth::Caller;
 use crate::runtime::{NewSignal, RunRefusal};
-use crate::store::Receipt;
 
 type Accepted = (StatusCode, Json<Value>);
 
@@ -22,17 +19,9 @@ pub(super) async fn with_key(
     headers: HeaderMap,
     AnyJson(value): AnyJson,
 ) -> Answer<Accepted> {
-    let hash = |parts: Value| hex::encode(Sha256::digest(parts.to_string()));
-    let receipt = headers.get("idempotency-key").map(|key| {
-        let key = String::from_utf8_lossy(key.as_bytes());
-        check_name("Idempotency-Key", &key)?;
-        let key = hash(json!(["signal", hex::encode(caller.key_hash), id, key]));
-        Answer::Ok(Receipt { key, fingerprint: hash(json!([name, value.get()])) })
-    });
-    let signal = NewSignal {
-        receipt: receipt.transpose()?,
-        ..runtime.new_signal(id.clone(), name, value.get().to_owned())?
-    };
+    let receipt =
+        receipts::from_header(&headers, &caller, json!(["signal", id]), || json!([name, value.get()]))?;
+    let signal = NewSignal { receipt, ..runtime.new_signal(id.clone(), name, value.get().to_owned())? };
     runtime.signal_run(signal).await??;
     Ok(accepted(&id))
 }

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
@@ -10,7 +12,7 @@ use super::query::ListQuery;
 use super::{Answer, Problem, Shared, stream};
 use crate::clock::Timestamp;
 use crate::runtime::{Feed, Runtime};
-use crate::store::{Event, MessageData, Thread};
+use crate::store::{Event, MessageData, OutboxRow, SendError, SendStatus, Thread};
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
@@ -25,7 +27,15 @@ pub(super) struct MessageView {
     data: MessageData,
     turn_id: Option<String>,
     run_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delivery: Option<DeliveryView>,
     created_at: Timestamp,
+}
+
+#[derive(Serialize)]
+struct DeliveryView {
+    status: SendStatus,
+    error: Option<SendError>,
 }
 
 pub(super) async fn list(
@@ -47,11 +57,26 @@ pub(super) async fn messages(
     Id(id): Id,
     ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<MessageView>>> {
-    find(&runtime, &id).await?;
-    let mut messages = Vec::new();
-    for event in runtime.store.read().await?.events(&id, Some(Event::MESSAGE), paging.by_number()?).await? {
+    let thread = find(&runtime, &id).await?;
+    let mut connection = runtime.store.read().await?;
+    let events = connection.events(&id, Some(Event::MESSAGE), paging.by_number()?).await?;
+    let sends = match (thread.channel, events.first(), events.last()) {
+        (Some(_), Some(first), Some(last)) => connection.sends_of_messages(&id, first.id, last.id).await?,
+        _ => Vec::new(),
+    };
+    let delivery = |OutboxRow { event, status, error, .. }| (event, DeliveryView { status, error });
+    let (mut deliveries, mut messages): (HashMap<_, _>, _) =
+        (sends.into_iter().map(delivery).collect(), Vec::new());
+    for event in events {
         let (data, Event { id, turn_id, run_id, timestamp, .. }) = (event.data()?, event);
-        messages.push(MessageView { id, data, turn_id, run_id, created_at: timestamp });
+        messages.push(MessageView {
+            id,
+            data,
+            turn_id,
+            run_id,
+            delivery: deliveries.remove(&Some(id)),
+            created_at: timestamp,
+        });
     }
     Ok(paging.list(messages, |message| message.id.to_string()))
 }

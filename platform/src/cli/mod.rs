@@ -3,6 +3,7 @@
 mod chat;
 mod check;
 mod conversation;
+mod doctor;
 mod open_files;
 mod reach;
 mod runs;
@@ -10,6 +11,7 @@ mod screen;
 mod serve;
 mod settings;
 mod signals;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,14 @@ enum Command {
     #[command(after_help = "Examples:\n  deskbell chat\n  deskbell chat --thread my-visit\n  \
                             DESKBELL_API_KEY=... deskbell chat --url https://desk.clinic.example")]
     Chat(chat::Arguments),
+    /// Try an agent as if on WhatsApp, with no Meta account
+    #[command(
+        after_help = "Examples:\n  deskbell simulate\n  deskbell simulate whatsapp.main --from +351912345678"
+    )]
+    Simulate(simulate::Arguments),
+    /// Check each channel's credentials and templates, and print its webhook's address
+    #[command(after_help = "Example:\n  deskbell doctor --config /etc/deskbell.toml")]
+    Doctor(settings::Settings),
     /// List, show, retry and cancel runs
     #[command(after_help = "Examples:\n  deskbell runs --status failed\n  deskbell runs retry run_019b...")]
     Runs(runs::Arguments),
@@ -62,6 +72,8 @@ fn execute(app: App, command: Command) -> Result<()> {
     let result = match command {
         Command::Serve(arguments) => runtime.block_on(serve::serve(app, arguments)),
         Command::Chat(arguments) => runtime.block_on(chat::chat(app, arguments)),
+        Command::Simulate(arguments) => runtime.block_on(simulate::simulate(app, arguments)),
+        Command::Doctor(settings) => runtime.block_on(doctor::doctor(app, settings)),
         Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
         Command::Check(settings) => runtime.block_on(check::check(app, settings)),
     };

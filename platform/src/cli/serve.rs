@@ -62,6 +62,11 @@ fn welcome(server: &Server, config: &Config, data_dir: &DataDir) -> Result<Strin
     for (id, agent) in agents {
         writeln!(text, "  agent {id}: {}", agent.model.as_ref().map_or("no model", |model| &model.id))?;
     }
+    for channel in server.runtime.channels.all() {
+        let (id, agent, webhook) =
+            (&channel.id, &channel.settings.agent, channel.webhook_url(&server.runtime.base_url));
+        writeln!(text, "  channel {id}, for {agent}: {webhook}")?;
+    }
     if agents.values().any(|agent| agent.model.is_none()) {
         writeln!(text, "\n{HOW_TO_ADD_A_MODEL}")?;
     }

@@ -13,6 +13,8 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "count")]
     pub(crate) value_bytes: usize,
     #[serde(deserialize_with = "count")]
+    pub(crate) file_bytes: usize,
+    #[serde(deserialize_with = "count")]
     pub(crate) queued_messages: usize,
     #[serde(deserialize_with = "count")]
     pub(crate) concurrent_turns: usize,
@@ -37,6 +39,10 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "duration")]
     pub(crate) step_time: Duration,
     #[serde(deserialize_with = "duration")]
+    pub(crate) send_time: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub(crate) status_time: Duration,
+    #[serde(deserialize_with = "duration")]
     pub(crate) drain_time: Duration,
     #[serde(deserialize_with = "duration")]
     pub(crate) lease_time: Duration,
@@ -51,6 +57,7 @@ impl Default for Limits {
         Self {
             message_bytes: 1_000_000,
             value_bytes: 1_000_000,
+            file_bytes: 25_000_000,
             queued_messages: 100,
             concurrent_turns: 10_000,
             concurrent_runs: 256,
@@ -63,6 +70,8 @@ impl Default for Limits {
             model_silence: Duration::from_mins(2),
             tool_time: Duration::from_mins(1),
             step_time: Duration::from_mins(5),
+            send_time: Duration::from_hours(24),
+            status_time: Duration::from_secs(15),
             // Within the ten seconds that container engines wait before they kill.
             drain_time: Duration::from_secs(8),
             lease_time: Duration::from_secs(10),
@@ -75,7 +84,7 @@ impl Default for Limits {
 const LARGEST_COUNT: u32 = 100_000_000;
 const LONGEST_TIME: Duration = Duration::from_hours(24);
 
-fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+pub(super) fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
     whole_number(deserializer).map(|count| count.get() as usize)
 }
 

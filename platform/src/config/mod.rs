@@ -1,5 +1,6 @@
 //! The configuration: what `deskbell.toml` may hold, and the defaults.
 
+mod channels;
 mod dotenv;
 mod limits;
 mod parse;
@@ -12,11 +13,12 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub(crate) use channels::{ChannelSettings, TwilioConfig, WhatsAppConfig};
 pub(crate) use dotenv::Environment;
 pub(crate) use limits::Limits;
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
-pub(crate) use values::{ApiKey, HttpUrl, LogLevel, SchemaName, Secret, Timezone};
+pub(crate) use values::{ApiKey, HttpUrl, LogLevel, Period, SchemaName, Secret, Timezone};
 
 /// Why a file cannot be used, starting with its name and, if known, the line.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +42,8 @@ pub(crate) struct Config {
     pub(crate) providers: BTreeMap<String, ProviderConfig>,
     pub(crate) models: BTreeMap<String, AliasConfig>,
     pub(crate) agents: BTreeMap<String, AgentConfig>,
+    pub(crate) whatsapp: BTreeMap<String, WhatsAppConfig>,
+    pub(crate) twilio: BTreeMap<String, TwilioConfig>,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
 }
@@ -61,6 +65,8 @@ impl Default for Config {
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
             agents: BTreeMap::new(),
+            whatsapp: BTreeMap::new(),
+            twilio: BTreeMap::new(),
             limits: Limits::default(),
             phrases: Phrases::default(),
         }
@@ -78,7 +84,12 @@ impl Config {
     /// Every secret that the file holds.
     pub(crate) fn secret_values(&self) -> Vec<String> {
         let database = self.database.as_ref().and_then(|url| reqwest::Url::parse(url.expose()).ok());
-        let keys = self.api_keys.iter().flatten().map(ApiKey::expose);
+        let whatsapp = self
+            .whatsapp
+            .values()
+            .flat_map(|table| [&table.app_secret, &table.verify_token, &table.access_token]);
+        let twilio = self.twilio.values().map(|table| &table.auth_token);
+        let keys = self.api_keys.iter().flatten().chain(whatsapp).chain(twilio).map(ApiKey::expose);
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)

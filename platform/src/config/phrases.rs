@@ -19,6 +19,14 @@ pub(crate) struct Phrases {
     pub(crate) approval_yes: String,
     #[serde(deserialize_with = "words")]
     pub(crate) approval_no: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) choose: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) reply_with_number: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) opted_out: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) opted_in: String,
 }
 
 impl Default for Phrases {
@@ -31,6 +39,10 @@ impl Default for Phrases {
                 .into(),
             approval_yes: "Yes".into(),
             approval_no: "No".into(),
+            choose: "Choose".into(),
+            reply_with_number: "Please reply with a number.".into(),
+            opted_out: "You will get no more messages from us. Send {start} to get them again.".into(),
+            opted_in: "You will get our messages again.".into(),
             run_failed: "Sorry, I could not finish what I was doing for you. Our staff have been told."
                 .into(),
         }

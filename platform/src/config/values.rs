@@ -1,9 +1,14 @@
 //! Values that are checked as they are read, so that a bad one is reported with its line.
 
 use std::fmt;
+use std::time::Duration;
 
+use jiff::civil::Time;
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
+
+use crate::clock::Timestamp;
 
 /// Text that `Debug` does not show.
 #[derive(Clone, Deserialize)]
@@ -89,7 +94,7 @@ impl TryFrom<String> for Timezone {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        match jiff::tz::TimeZone::get(name.trim()).ok().as_ref().and_then(|zone| zone.iana_name()) {
+        match TimeZone::get(name.trim()).ok().as_ref().and_then(|zone| zone.iana_name()) {
             Some(name) => Ok(Self(name.to_owned())),
             None => Err(format!("`{name}` is not a time zone; expected an IANA name such as Europe/Lisbon")),
         }
@@ -143,5 +148,59 @@ impl From<LogLevel> for LevelFilter {
             LogLevel::Info => Self::INFO,
             LogLevel::Debug => Self::DEBUG,
         }
+    }
+}
+
+/// A whole number from 1.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Count(#[serde(deserialize_with = "super::limits::count")] pub(crate) usize);
+
+/// A time such as `3s`, `90m`, `25h` or `30d`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Period(pub(crate) Duration);
+
+impl TryFrom<String> for Period {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let days = text.trim().strip_suffix('d').and_then(|days| days.trim().parse::<u16>().ok());
+        let shorter = || Duration::try_from(text.trim().parse::<jiff::SignedDuration>().ok()?).ok();
+        (days.map(|days| Duration::from_hours(u64::from(days) * 24)).or_else(shorter))
+            .filter(|period| (Duration::from_millis(1)..=Duration::from_hours(3650 * 24)).contains(period))
+            .map(Self)
+            .ok_or("expected a time of up to \"3650d\", such as \"3s\", \"12h\" or \"30d\"")
+    }
+}
+
+/// A part of each day, which may span midnight.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct QuietHours {
+    from: Time,
+    until: Time,
+}
+
+impl QuietHours {
+    /// When they end, if `now` is within them.
+    pub(crate) fn end(self, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+        let local = zone.to_datetime(jiff::Timestamp::from_millisecond(now.0).ok()?);
+        let (has_begun, has_ended) = (local.time() >= self.from, local.time() >= self.until);
+        let is_quiet = if self.from < self.until { has_begun && !has_ended } else { has_begun || !has_ended };
+        let day = if has_ended { local.date().tomorrow().ok()? } else { local.date() };
+        // Of a time that the clocks repeat, the first may be over.
+        let end = zone.to_ambiguous_timestamp(day.to_datetime(self.until)).later().ok()?;
+        Some(Timestamp(end.as_millisecond())).filter(|end| is_quiet && *end > now)
+    }
+}
+
+impl TryFrom<String> for QuietHours {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let time = |text: &str| Time::strptime("%H:%M", text.trim()).ok();
+        let times = text.split_once(['-', '–']).and_then(|(from, until)| time(from).zip(time(until)));
+        (times.filter(|(from, until)| from != until).map(|(from, until)| Self { from, until }))
+            .ok_or("expected two different times of day, such as \"21:00-08:00\"")
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::Runtime;
 use super::answers::take_answer;
 use super::turn::{TurnInput, enqueue};
-use crate::store::{self, Address, Connection, LockedThread, Receipt, StoreError, TurnClaim};
+use crate::store::{self, Address, Connection, LockedThread, Receipt, StoreError, TurnClaim, Write};
 
 /// A message that a door has verified and parsed.
 pub(crate) struct Incoming {
@@ -38,6 +38,7 @@ pub(crate) struct Accepted {
 pub(crate) enum Refusal {
     OtherAgent,
     OtherUser,
+    OtherChannel,
     QueueFull,
     KeyReused,
     Draining,
@@ -49,7 +50,7 @@ struct Acceptance {
     may_claim: bool,
 }
 
-type Decision = Result<(Accepted, Option<TurnClaim>), Refusal>;
+type Decision = (Result<Accepted, Refusal>, Option<TurnClaim>);
 
 impl Runtime {
     pub(crate) async fn accept(
@@ -59,15 +60,29 @@ impl Runtime {
         if self.is_draining() {
             return Ok(Err(Refusal::Draining));
         }
+        let runtime = self.clone();
+        self.write_and_work(accept, |may_claim| Acceptance { runtime, incoming, may_claim }).await
+    }
+
+    /// Commits a write that may claim a turn, and runs that turn. `input` is told whether it may.
+    pub(super) async fn write_and_work<Input, Output, F>(
+        self: &Arc<Self>,
+        write: F,
+        input: impl FnOnce(bool) -> Input + Send + 'static,
+    ) -> store::Result<Output>
+    where
+        Input: Send + Sync + 'static,
+        Output: Send + 'static,
+        F: for<'a> Write<'a, Input, (Output, Option<TurnClaim>)> + Send + Sync + 'static,
+    {
         let (caller, answer) = oneshot::channel();
         let runtime = self.clone();
         // In the task that will run the turn, so that it makes no difference if the caller hangs up.
         self.workers.spawn(async move {
-            let slot = runtime.workers.turns.take_for_newcomer();
-            let acceptance = Acceptance { runtime: runtime.clone(), incoming, may_claim: slot.is_some() };
-            let mut decision = runtime.store.write(accept, acceptance).await;
-            let claim = decision.iter_mut().flatten().find_map(|(_, claim)| claim.take());
-            let _ = caller.send(decision.map(|decision| decision.map(|(accepted, _)| accepted)));
+            let slot = runtime.workers.turns.take_for_newcomer().filter(|_| !runtime.is_draining());
+            let mut written = runtime.store.write(write, input(slot.is_some())).await;
+            let claim = written.iter_mut().find_map(|(_, claim)| claim.take());
+            let _ = caller.send(written.map(|(output, _)| output));
             if let Some((claim, slot)) = claim.zip(slot) {
                 runtime.work_on_thread(claim, slot).await;
             }
@@ -86,11 +101,11 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
         let first = connection.turn(&turn_id).await?.filter(|_| fingerprint == receipt.fingerprint);
         let accepted =
             first.map(|first| Accepted { thread_id: first.outcome.thread_id, turn_id, after_event: None });
-        return Ok(accepted.map(|accepted| (accepted, None)).ok_or(Refusal::KeyReused));
+        return Ok((accepted.ok_or(Refusal::KeyReused), None));
     }
     let mut locked = match admit(connection, found, acceptance).await? {
         Ok(locked) => locked,
-        Err(refusal) => return Ok(Err(refusal)),
+        Err(refusal) => return Ok((Err(refusal), None)),
     };
 
     let Incoming { turn_id, thread_id, text, view, question_id, receipt, .. } = incoming;
@@ -99,11 +114,11 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     }
     let after_event = Some(locked.thread.last_event);
     // Here, not in its turn: the question might run out while the message waits in the queue.
-    let answers = take_answer(connection, &locked, text, question_id.as_deref()).await?;
+    let answers = take_answer(connection, &locked, text, question_id.as_deref(), None).await?;
     let input = TurnInput::from_user(text.clone(), view.clone(), answers);
     let claim = enqueue(connection, &mut locked, turn_id, &input, may_claim.then_some(&runtime.node)).await?;
     connection.save_thread(locked).await?;
-    Ok(Ok((Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }, claim)))
+    Ok((Ok(Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }), claim))
 }
 
 /// Checks that the message may join the thread that was `found`, or makes the thread.
@@ -121,11 +136,13 @@ async fn admit(
             Some(user_id) => user_id,
             None => connection.insert_user(incoming.user.as_ref()).await?,
         };
-        return connection.insert_thread(&incoming.thread_id, &incoming.agent, &user_id).await.map(Ok);
+        return connection.insert_thread(&incoming.thread_id, &incoming.agent, &user_id, None).await.map(Ok);
     };
     let thread = &locked.thread;
     Ok(if incoming.user.is_some() && user_id.as_ref() != Some(&thread.user_id) {
         Err(Refusal::OtherUser)
+    } else if thread.channel.is_some() {
+        Err(Refusal::OtherChannel)
     } else if thread.agent != incoming.agent {
         Err(Refusal::OtherAgent)
     } else if usize::try_from(thread.queued).is_ok_and(|queued| queued >= runtime.limits.queued_messages) {

@@ -1,14 +1,17 @@
 //! Telling whether a user's message answers an open question.
 
-use crate::store::{Connection, LockedThread, MessageData, Question, Result};
+use crate::clock::Timestamp;
+use crate::store::{Connection, LockedThread, Outgoing, Question, Result};
 
 /// If the message is an answer, hands it to the run that asked and gives that run's id. A button names its
-/// question. Typed words count only if exactly one question is open, and has been sent.
+/// question. Typed words count only if exactly one question is open, and was sent before they were written, which
+/// may be long before they arrive.
 pub(super) async fn take_answer(
     connection: &mut Connection,
     locked: &LockedThread,
     text: &str,
     question_id: Option<&str>,
+    written_at: Option<Timestamp>,
 ) -> Result<Option<String>> {
     if !locked.has_questions {
         return Ok(None);
@@ -19,7 +22,9 @@ pub(super) async fn take_answer(
         (None, [only]) => Some(only),
         (None, _) => None,
     };
-    let Some(question) = question.filter(|question| question.is_sent) else { return Ok(None) };
+    let written_at = written_at.filter(|_| question_id.is_none()).unwrap_or(Timestamp::NEVER);
+    let was_seen = |question: &&Question| question.sent_at.is_some_and(|sent_at| sent_at <= written_at);
+    let Some(question) = question.filter(was_seen) else { return Ok(None) };
     let answer = match (chosen(&question.choices, text), &question.call) {
         (Some(index), Some(_)) => (index == 0).to_string(),
         (Some(index), None) => serde_json::to_string(&question.choices[index])?,
@@ -48,12 +53,12 @@ pub(super) async fn deliver_answer(
 pub(super) async fn drop_closed_questions(
     connection: &mut Connection,
     thread_id: &str,
-    deferred: &mut Vec<(String, MessageData)>,
+    deferred: &mut Vec<Outgoing>,
 ) -> Result<()> {
-    if deferred.iter().any(|(_, message)| message.question.is_some()) {
+    if deferred.iter().any(|said| said.message.question.is_some()) {
         let open = connection.questions_for_user(thread_id).await?;
         let is_open = |id: &str| open.iter().any(|question| question.id == id);
-        deferred.retain(|(_, message)| message.question.as_ref().is_none_or(|asked| is_open(&asked.id)));
+        deferred.retain(|said| said.message.question.as_ref().is_none_or(|asked| is_open(&asked.id)));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! suspect, and suspects run one at a time, so that the one which kills the process spends only its own tries.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use deskbell_sdk::{ErrorKind, Result};
 
@@ -15,6 +16,7 @@ use crate::store::{self, ClaimTerms, Connection, RunClaim, TurnClaim};
 const TRUSTED_ATTEMPTS: i64 = 2;
 const ATTEMPTS_AS_SUSPECT: i64 = 3;
 const CLAIMS_PER_PASS: usize = 64;
+const SETTLE_POLL: Duration = Duration::from_millis(2);
 
 /// Fails for work whose last attempts as a suspect all ended with the process.
 pub(super) fn check_attempts(attempts: i64) -> Result<()> {
@@ -61,30 +63,55 @@ impl Runtime {
         }
     }
 
-    /// Whether nothing is left that this node could work on now.
-    pub(crate) async fn is_idle(&self) -> store::Result<bool> {
+    /// For tests and the simulator. Waits until nothing is left that this node could work on now.
+    pub(crate) async fn settle(&self) -> store::Result<()> {
+        while !self.is_idle().await? {
+            tokio::time::sleep(SETTLE_POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Moves a settable clock, stopping to settle at each time at which something is due.
+    pub(crate) async fn let_time_pass(&self, duration: Duration) -> store::Result<()> {
+        let end = self.clock.now().after(duration);
+        loop {
+            self.settle().await?;
+            if self.clock.now() >= end {
+                return Ok(());
+            }
+            self.clock.set(self.next_due().await?.min(end).max(self.clock.now()));
+        }
+    }
+
+    async fn is_idle(&self) -> store::Result<bool> {
         let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
         Ok(self.next_schedule() > self.clock.now()
-            && self.store.read().await?.is_idle(&agents, &workflows).await?)
+            && self.store.read().await?.is_idle(&agents, &workflows, &self.channels.ids()).await?)
     }
 
-    /// When a run or a schedule is next due.
-    pub(crate) async fn next_due(&self) -> store::Result<Timestamp> {
-        Ok(self.store.read().await?.next_wake().await?.unwrap_or(Timestamp::NEVER).min(self.next_schedule()))
+    /// When a run, a schedule or a send is next due.
+    async fn next_due(&self) -> store::Result<Timestamp> {
+        let mut connection = self.store.read().await?;
+        let mut times = vec![connection.next_wake().await?];
+        for channel in self.channels.all() {
+            times.push(connection.next_send(&channel.id).await?);
+        }
+        Ok(times.into_iter().flatten().fold(self.next_schedule(), Timestamp::min))
     }
 
-    /// A line for each agent and workflow that has work waiting and that this node does not have.
+    /// A line for each agent, workflow and channel that has work waiting and that this node does not have.
     pub(crate) async fn stranded_work(&self) -> store::Result<Vec<String>> {
-        let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
-        let mut work = self.store.read().await?.unfinished_work().await?;
-        work.retain(|(kind, name, _)| !if kind == "agent" { &agents } else { &workflows }.contains(name));
         let line = |(kind, name, count): (String, String, i64)| {
-            let what = if kind == "agent" { "threads" } else { "runs" };
-            format!(
-                "the {kind} `{name}` is not registered, so its unfinished {what} ({count}) are left alone until a server has it"
-            )
+            let (known, what) = match kind.as_str() {
+                "agent" => (self.registry.agent_ids(), "threads"),
+                "workflow" => (self.registry.workflow_names(), "runs"),
+                _ => (self.channels.ids(), "sends"),
+            };
+            (!known.contains(&name)).then(|| {
+                format!("the {kind} `{name}` is not registered, so its unfinished {what} ({count}) are left alone until a server has it")
+            })
         };
-        Ok(work.into_iter().map(line).collect())
+        Ok(self.store.read().await?.unfinished_work().await?.into_iter().filter_map(line).collect())
     }
 
     /// Gives the time at which there will be more to claim, if that is known.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::signing::OwnKeys;
 use super::{Runtime, SAFETY_POLL};
 use crate::config::Secret;
 use crate::store::{Claimed, Connection, Result};
@@ -13,9 +14,9 @@ const LEAVING_TIME: Duration = Duration::from_secs(1);
 
 impl Runtime {
     /// On SQLite no node has a lease, so all that an earlier process held is free at once. Gives the
-    /// signing key.
-    pub(super) async fn join(self: &Arc<Self>, spare_key: Secret) -> Result<Secret> {
-        self.store.write(join, (self.clone(), spare_key)).await
+    /// database's keys.
+    pub(super) async fn join(self: &Arc<Self>, spare_keys: [Secret; 2]) -> Result<OwnKeys> {
+        self.store.write(join, (self.clone(), spare_keys)).await
     }
 
     pub(super) async fn leave(self: &Arc<Self>) {
@@ -56,9 +57,15 @@ impl Runtime {
     }
 }
 
-async fn join(connection: &mut Connection, (runtime, spare_key): &(Arc<Runtime>, Secret)) -> Result<Secret> {
+async fn join(
+    connection: &mut Connection,
+    (runtime, [signing, hashing]): &(Arc<Runtime>, [Secret; 2]),
+) -> Result<OwnKeys> {
     roll_call(connection, runtime).await?;
-    connection.secret("signing", spare_key.expose()).await.map(Secret::new)
+    Ok(OwnKeys {
+        signing: Secret::new(connection.secret("signing", signing.expose()).await?),
+        hashing: Secret::new(connection.secret("hashing", hashing.expose()).await?),
+    })
 }
 
 async fn roll_call(connection: &mut Connection, runtime: &Runtime) -> Result<()> {

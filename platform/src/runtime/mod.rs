@@ -3,14 +3,17 @@
 mod accept;
 mod answers;
 mod changes;
+pub(crate) mod channel;
 mod dispatch;
 mod feed;
 mod guard;
 mod housekeeping;
 mod names;
+mod outbox;
 mod registry;
 mod run;
 mod schedules;
+mod signing;
 mod turn;
 mod workers;
 
@@ -35,15 +38,19 @@ use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::outbound::HttpClients;
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::Redactor;
+use channel::Channels;
+use signing::OwnKeys;
 use workers::Workers;
 
 /// How often anything that waits looks at the database, in case a hint was lost or came from another node.
 const SAFETY_POLL: Duration = Duration::from_secs(3);
 const LONGEST_ERROR: usize = 2000;
+const MOST_FILES: usize = 10;
 
 pub(crate) struct Runtime {
     pub(crate) store: Store,
     pub(crate) registry: Registry,
+    pub(crate) channels: Channels,
     pub(crate) limits: Limits,
     pub(crate) clock: Clock,
     models: Models,
@@ -52,8 +59,9 @@ pub(crate) struct Runtime {
     redactor: Redactor,
     http: HttpClients,
     /// Where the outside reaches the server.
-    base_url: String,
-    signing_key: OnceLock<Secret>,
+    pub(crate) base_url: String,
+    own_keys: OnceLock<OwnKeys>,
+    timezone: jiff::tz::TimeZone,
     /// When a cron schedule is next due.
     next_schedule: AtomicI64,
     /// This process, as the holder of claims.
@@ -69,6 +77,7 @@ pub(crate) struct Runtime {
 pub(crate) struct Parts {
     pub(crate) store: Store,
     pub(crate) registry: Registry,
+    pub(crate) channels: Channels,
     pub(crate) models: Models,
     pub(crate) ambient: Ambient,
     pub(crate) redactor: Redactor,
@@ -79,10 +88,11 @@ pub(crate) struct Parts {
 impl Runtime {
     /// It does no work until it is started.
     pub(crate) fn new(parts: Parts, config: &Config) -> Arc<Self> {
-        let Parts { store, registry, models, ambient, redactor, clock, base_url } = parts;
+        let Parts { store, registry, channels, models, ambient, redactor, clock, base_url } = parts;
         Arc::new(Self {
             http: HttpClients::default(),
-            signing_key: OnceLock::new(),
+            own_keys: OnceLock::new(),
+            timezone: jiff::tz::TimeZone::get(&config.timezone.0).unwrap_or(jiff::tz::TimeZone::UTC),
             next_schedule: AtomicI64::new(if registry.schedules.is_empty() { Timestamp::NEVER.0 } else { 0 }),
             base_url,
             workers: Workers::new(&config.limits, store.hub.clone()),
@@ -93,6 +103,7 @@ impl Runtime {
             halted: CancellationToken::new(),
             store,
             registry,
+            channels,
             models,
             ambient,
             redactor,
@@ -100,11 +111,14 @@ impl Runtime {
         })
     }
 
-    /// Starts working, first on whatever an earlier process left unfinished. `spare_key` signs addresses if the
-    /// database has no key for that yet.
-    pub(crate) async fn start(self: &Arc<Self>, spare_key: Secret) -> store::Result<()> {
-        let signing_key = self.join(spare_key).await?;
-        self.signing_key.get_or_init(|| signing_key);
+    /// Starts working, first on whatever an earlier process left unfinished. `spare_keys` become the
+    /// database's own if it has none yet.
+    pub(crate) async fn start(self: &Arc<Self>, spare_keys: [Secret; 2]) -> store::Result<()> {
+        let own_keys = self.join(spare_keys).await?;
+        self.own_keys.get_or_init(|| own_keys);
+        for channel in self.channels.all() {
+            self.workers.senders.spawn(self.clone().dispatch_sends(channel.clone()));
+        }
         self.workers.spawn(self.clone().dispatch());
         tokio::spawn(self.clone().keep_house());
         Ok(())
@@ -117,7 +131,7 @@ impl Runtime {
 
     /// Whether it was started, as opposed to only answering requests.
     pub(crate) fn is_working(&self) -> bool {
-        self.signing_key.get().is_some()
+        self.own_keys.get().is_some()
     }
 
     pub(crate) fn is_draining(&self) -> bool {
@@ -164,9 +178,13 @@ impl Runtime {
 
     /// An error as it may be stored, shown to staff or told to a model.
     fn failure(&self, error: &Error) -> Failure {
-        let mut message = self.redactor.redact(&error.to_string());
+        Failure { kind: error.kind(), message: self.showable(&error.to_string()) }
+    }
+
+    pub(crate) fn showable(&self, cause: &str) -> String {
+        let mut message = self.redactor.redact(cause);
         message.truncate(message.floor_char_boundary(LONGEST_ERROR));
-        Failure { kind: error.kind(), message }
+        message
     }
 
     /// Refuses a value that is too large to store.
@@ -176,6 +194,18 @@ impl Runtime {
             return Err(lasting(
                 ErrorKind::Limit,
                 format!("{what} is {size} bytes, and the limit is {limit}"),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses files that could not be stored.
+    fn check_files(&self, files: &[deskbell_sdk::File]) -> Result<(), Error> {
+        let limit = self.limits.file_bytes;
+        if files.len() > MOST_FILES || files.iter().any(|file| !(1..=limit).contains(&file.bytes().len())) {
+            return Err(lasting(
+                ErrorKind::Limit,
+                format!("a message has at most {MOST_FILES} files, of 1 to {limit} bytes each"),
             ));
         }
         Ok(())

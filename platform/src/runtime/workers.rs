@@ -5,11 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::lock;
 use crate::config::Limits;
 use crate::store::{Claimed, Hub};
+
+const CONCURRENT_FETCHES: usize = 16;
 
 pub(super) struct Workers {
     pub(super) turns: Arc<Slots>,
@@ -18,6 +21,12 @@ pub(super) struct Workers {
     pub(super) suspects: Arc<Slots>,
     in_hand: Mutex<HashSet<Claimed>>,
     tasks: TaskTracker,
+    /// Apart from the other tasks, since what those say as they finish is still to be sent.
+    pub(super) senders: TaskTracker,
+    /// Cancelled once only senders are left.
+    pub(super) last_words_said: CancellationToken,
+    /// Files are held in memory while they are fetched.
+    pub(super) fetches: Semaphore,
 }
 
 impl Workers {
@@ -35,6 +44,9 @@ impl Workers {
             suspects: slots(1),
             in_hand: Mutex::default(),
             tasks: TaskTracker::new(),
+            senders: TaskTracker::new(),
+            last_words_said: CancellationToken::new(),
+            fetches: Semaphore::new(CONCURRENT_FETCHES),
         }
     }
 
@@ -46,6 +58,9 @@ impl Workers {
     pub(super) async fn finished(&self) {
         self.tasks.close();
         self.tasks.wait().await;
+        self.last_words_said.cancel();
+        self.senders.close();
+        self.senders.wait().await;
     }
 
     /// Notes that a task is working on the claim, until the guard is dropped.

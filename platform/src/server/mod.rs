@@ -16,14 +16,15 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use data_dir::DataDir;
 
-use crate::api;
 use crate::auth::{self, Keys};
 use crate::clock::Clock;
 use crate::config::{Config, Environment, Secret};
 use crate::models::Models;
+use crate::runtime::channel::Channels;
 use crate::runtime::{Parts, Registry, Runtime};
 use crate::store::{Access, OpenError, Store};
 use crate::telemetry::Redactor;
+use crate::{api, channels};
 
 /// The admin key when the configuration lists none.
 pub(crate) const KEY_VARIABLE: &str = "DESKBELL_API_KEY";
@@ -87,12 +88,25 @@ pub(crate) async fn inspector(
         Clock::default(),
     );
     let registry = Registry::new(app.agents, app.workflows, config, &models)?;
-    let store = open_store(config, Access::Read, clock.clone()).await?;
+    let (store, channels) = (open_store(config, Access::Read, clock.clone()).await?, Channels::default());
     let (ambient, redactor) = (ambient(config, Vec::new()).await?, redactor(config, environment));
     Ok(Runtime::new(
-        Parts { store, registry, models, ambient, redactor, clock, base_url: String::new() },
+        Parts { store, registry, channels, models, ambient, redactor, clock, base_url: String::new() },
         config,
     ))
+}
+
+/// The channels that a server would have, checked as at its start.
+pub(crate) fn channels_of(
+    app: App,
+    config: &Config,
+    environment: &Environment,
+    base_url: &str,
+) -> Result<Channels, String> {
+    let (app, models) =
+        (internal::definition(app), Models::new(config, environment, redactor(config, environment))?);
+    let registry = Registry::new(app.agents, app.workflows, config, &models)?;
+    Channels::new(channels::configured(config, base_url)?, &registry)
 }
 
 async fn open_store(config: &Config, access: Access, clock: Clock) -> Result<Store, OpenError> {
@@ -122,6 +136,8 @@ impl Server {
         };
         let listener = bind(&config.listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
+        let base_url = config.public_url.as_ref().map_or_else(|| local_url(address), ToString::to_string);
+        let channels = Channels::new(channels::configured(config, &base_url)?, &registry)?;
 
         if duty == Duty::Answer {
             // A command given in the wrong folder must not make an empty database and report on that.
@@ -138,12 +154,13 @@ impl Server {
         let redactor = redactor(config, environment);
         let resources = if duty == Duty::Work { app.resources } else { Vec::new() };
         let ambient = ambient(config, resources).await.map_err(|message| redactor.redact(&message))?;
-        let base_url = config.public_url.as_ref().map_or_else(|| local_url(address), ToString::to_string);
-        let runtime =
-            Runtime::new(Parts { store, registry, models, ambient, redactor, clock, base_url }, config);
+        let runtime = Runtime::new(
+            Parts { store, registry, channels, models, ambient, redactor, clock, base_url },
+            config,
+        );
         if duty == Duty::Work {
             runtime
-                .start(new_key()?)
+                .start([new_key()?, new_key()?])
                 .await
                 .map_err(|error| format!("cannot write to the database: {error}"))?;
         }

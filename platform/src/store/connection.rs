@@ -1,4 +1,4 @@
-//! One way to run a statement on either database. Columns hold only integers and text.
+//! One way to run a statement on either database. Columns hold only integers, text and bytes.
 
 use std::borrow::Cow;
 
@@ -47,6 +47,7 @@ macro_rules! on_link {
         let $query = $args.iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, arg| match *arg {
             Arg::Integer(integer) => query.bind(integer),
             Arg::Text(text) => query.bind(text),
+            Arg::Bytes(bytes) => query.bind(bytes),
         });
         let ($executor, $row) = ($link, $wrap);
         $body
@@ -56,6 +57,11 @@ macro_rules! on_link {
 impl Connection {
     pub(super) fn new(link: Link, now: Timestamp) -> Self {
         Self { link, now, changes: Vec::new() }
+    }
+
+    /// The time of this transaction, or at which this connection was lent.
+    pub(crate) fn now(&self) -> Timestamp {
+        self.now
     }
 
     pub(super) fn is_postgres(&self) -> bool {
@@ -124,6 +130,11 @@ impl Connection {
     }
 }
 
+/// The name of an enum's variant, as [`Row::variant`] reads it.
+pub(super) fn variant_name(variant: impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::from_value(serde_json::to_value(variant)?)?)
+}
+
 /// `count` placeholders from `$first`, or `NULL`, which an `IN` never matches, for none.
 pub(super) fn placeholders(first: usize, count: usize) -> String {
     if count == 0 {
@@ -136,6 +147,7 @@ pub(super) fn placeholders(first: usize, count: usize) -> String {
 pub(super) enum Arg<'a> {
     Integer(Option<i64>),
     Text(Option<&'a str>),
+    Bytes(Option<&'a [u8]>),
 }
 
 macro_rules! args {
@@ -159,6 +171,7 @@ arg_from! {
     usize => |value| Self::Integer(Some(i64::try_from(value).unwrap_or(i64::MAX)));
     Timestamp => |value| Self::Integer(Some(value.0));
     Option<Timestamp> => |value| Self::Integer(value.map(|time| time.0));
+    Option<&'a [u8]> => |value| Self::Bytes(value);
     &'a str => |value| Self::Text(Some(value));
     &'a String => |value| Self::Text(Some(value));
     Option<&'a str> => |value| Self::Text(value);

@@ -1,11 +1,11 @@
 //! The log of every thread, and the notices for staff across them.
 
-use deskbell_sdk::Role;
+use deskbell_sdk::{Role, Severity};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
-use super::{Change, Connection, Page, Result};
+use super::{Change, Connection, FileData, Page, Result};
 use crate::clock::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +67,18 @@ pub(crate) struct MessageData {
     pub(crate) content: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) question: Option<QuestionData>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<FileData>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unanswered: Option<Unanswered>,
+}
+
+/// Why a user's message got no turn. Only staff see such a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unanswered {
+    Flood,
+    OptedOut,
 }
 
 /// What a client needs to show a question's buttons.
@@ -78,7 +90,7 @@ pub(crate) struct QuestionData {
 
 impl MessageData {
     pub(crate) fn new(role: Role, content: &str) -> Self {
-        Self { role, content: content.to_owned(), question: None }
+        Self { role, content: content.to_owned(), question: None, files: Vec::new(), unanswered: None }
     }
 }
 
@@ -101,6 +113,12 @@ impl NewEvent {
 
     pub(crate) fn message(message: &MessageData) -> Result<Self> {
         Self::new(Event::MESSAGE, message)
+    }
+
+    /// An event for staff.
+    pub(crate) fn notice(severity: Severity, message: &str) -> Result<Self> {
+        Ok(Self::new("notice", &serde_json::json!({ "severity": severity, "message": message }))?
+            .to(Addressee::Staff))
     }
 
     pub(crate) fn of_turn(self, turn_id: &str) -> Self {
@@ -181,6 +199,11 @@ impl Connection {
         );
         let read = |row: &Row| Event::from_row(row, Some(thread_id.to_owned()));
         self.all(sql, args![thread_id, page.after, name, page.limit], read).await
+    }
+
+    pub(crate) async fn event(&mut self, thread_id: &str, number: i64) -> Result<Event> {
+        let event = self.events(thread_id, None, Page { after: number - 1, limit: 1 }).await?.pop();
+        event.ok_or_else(|| sqlx::Error::RowNotFound.into())
     }
 
     /// All that an agent is shown of a thread: its messages, and the events addressed to the agent.

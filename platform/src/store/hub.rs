@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 
 use super::{Event, TurnOutcome};
 
@@ -35,6 +35,8 @@ pub(crate) enum Change {
     },
     /// A turn or a run can be claimed, now or at a new time.
     Work,
+    /// The same, of a send.
+    Sends,
 }
 
 /// A piece of a model's answer, as it is written.
@@ -52,6 +54,8 @@ pub(crate) struct Hub {
     listeners: Mutex<HashMap<Topic, Vec<mpsc::Sender<Change>>>>,
     /// Wakes the dispatcher.
     pub(crate) work: Notify,
+    /// Wakes the dispatcher of each channel.
+    pub(crate) sends: watch::Sender<()>,
 }
 
 impl Hub {
@@ -71,6 +75,7 @@ impl Hub {
             Change::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),
             Change::Run { id, .. } => Topic::Run(id.to_string()),
             Change::Work => return self.work.notify_one(),
+            Change::Sends => return self.sends.send_replace(()),
         };
         self.retain(&topic, |listener| listener.try_send(change.clone()).is_ok());
     }

@@ -3,18 +3,24 @@
 //! [`Store::read`] lends a [`Connection`], whose methods are the queries. [`Store::write`] runs a function
 //! in a transaction, and tells the [`Hub`] what changed once that is synced to disk.
 //!
-//! Lock order: a thread, then a run, then a scope of records, then a counter.
+//! Lock order: a provider's id, a contact, a thread, a run, a scope of records, a lane of sends, a counter. The few
+//! writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
 
 mod connection;
+mod contacts;
 mod counters;
 mod dialect;
 mod error;
 mod events;
+mod files;
 mod fuse;
 mod hub;
+mod inbox;
 mod journal;
 mod migrate;
 mod nodes;
+mod opt_outs;
+mod outbox;
 mod postgres;
 mod questions;
 mod receipts;
@@ -26,6 +32,7 @@ mod secrets;
 mod signals;
 mod sqlite;
 mod threads;
+mod tries;
 mod turns;
 mod users;
 mod writer;
@@ -34,11 +41,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use connection::Connection;
+pub(crate) use contacts::Contact;
 pub(crate) use error::{OpenError, Result, StoreError};
-pub(crate) use events::{Addressee, Event, MessageData, NewEvent, QuestionData};
+pub(crate) use events::{Addressee, Event, MessageData, NewEvent, QuestionData, Unanswered};
+pub(crate) use files::FileData;
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
 pub(crate) use nodes::Claimed;
+pub(crate) use opt_outs::OptOut;
+pub(crate) use outbox::{NewSend, OutboxRow, Release, SendStatus, SendTerms};
 pub(crate) use postgres::{drop_schema, end_leases};
 pub(crate) use questions::{FrozenCall, Question};
 pub(crate) use receipts::Receipt;
@@ -46,7 +57,8 @@ pub(crate) use records::{Changes, Found, RecordScope};
 pub(crate) use run_claims::RunClaim;
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
-pub(crate) use threads::{LockedThread, Thread, TurnClaim};
+pub(crate) use threads::{LockedThread, Outgoing, Thread, TurnClaim};
+pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use users::Address;
 

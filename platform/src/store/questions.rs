@@ -25,8 +25,8 @@ pub(crate) struct Question {
     /// With none, any message answers it.
     pub(crate) choices: Vec<String>,
     pub(crate) call: Option<FrozenCall>,
-    /// Whether it is in the log, as opposed to waiting for a turn to end.
-    pub(crate) is_sent: bool,
+    /// When it entered the log or, on a channel, left for the provider.
+    pub(crate) sent_at: Option<Timestamp>,
     pub(crate) expires_at: Timestamp,
     pub(crate) created_at: Timestamp,
 }
@@ -37,7 +37,6 @@ impl Connection {
         let addressee = if question.addressee == Approver::User { "user" } else { "staff" };
         let choices = serde_json::to_string(&question.choices)?;
         let call = question.call.as_ref().map(serde_json::to_string).transpose()?;
-        let sent_at = question.is_sent.then_some(self.now);
         let table = "questions (id, run_id, signal, thread_id, addressee, choices, tool_call, sent_at, expires_at, created_at)";
         let row = *args![
             id,
@@ -47,7 +46,7 @@ impl Connection {
             addressee,
             &choices,
             &call,
-            sent_at,
+            question.sent_at,
             *expires_at,
             *created_at
         ];
@@ -61,6 +60,21 @@ impl Connection {
 
     pub(crate) async fn questions_for_user(&mut self, thread_id: &str) -> Result<Vec<Question>> {
         self.open_questions("thread_id = $2 AND addressee = 'user'", args![thread_id]).await
+    }
+
+    pub(crate) async fn question(&mut self, id: &str) -> Result<Option<Question>> {
+        Ok(self.open_questions("id = $2", args![id]).await?.pop())
+    }
+
+    /// Notes in which thread a question is put, and since when its user can have seen it.
+    pub(crate) async fn place_question(
+        &mut self,
+        id: &str,
+        thread_id: &str,
+        sent_at: Option<Timestamp>,
+    ) -> Result<()> {
+        let sql = "UPDATE questions SET thread_id = $2, sent_at = $3 WHERE id = $1";
+        self.execute(sql, args![id, thread_id, sent_at]).await.map(drop)
     }
 
     pub(crate) async fn approval(&mut self, id: &str) -> Result<Option<Question>> {
@@ -80,14 +94,21 @@ impl Connection {
 
     /// `false` if it was not open.
     pub(crate) async fn close_question(&mut self, run_id: &str, signal: &str) -> Result<bool> {
-        Ok(self
-            .execute("DELETE FROM questions WHERE run_id = $1 AND signal = $2", args![run_id, signal])
-            .await?
-            > 0)
+        self.delete_questions("run_id = $1 AND signal = $2", args![run_id, signal]).await
     }
 
     pub(crate) async fn close_questions(&mut self, run_id: &str) -> Result<()> {
-        self.execute("DELETE FROM questions WHERE run_id = $1", args![run_id]).await.map(drop)
+        self.delete_questions("run_id = $1", args![run_id]).await.map(drop)
+    }
+
+    async fn delete_questions(&mut self, condition: &'static str, args: &[Arg<'_>]) -> Result<bool> {
+        let sql = format!("DELETE FROM questions WHERE {condition} RETURNING id, sent_at");
+        let closed =
+            self.all(sql, args, |row| Ok((row.get::<String>("id")?, row.optional_time("sent_at")?))).await?;
+        for (id, _) in closed.iter().filter(|(_, sent_at)| sent_at.is_none()) {
+            self.wake_held_question(id).await?;
+        }
+        Ok(!closed.is_empty())
     }
 
     /// The arguments of `ending` start at `$2`.
@@ -105,7 +126,7 @@ impl Connection {
                 addressee: row.variant("addressee")?,
                 choices: row.json("choices")?,
                 call: row.json("tool_call")?,
-                is_sent: row.optional_time("sent_at")?.is_some(),
+                sent_at: row.optional_time("sent_at")?,
                 expires_at: row.time("expires_at")?,
                 created_at: row.time("created_at")?,
             })

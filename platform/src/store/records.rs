@@ -54,6 +54,16 @@ impl Connection {
         self.lock_name(&scope.0).await
     }
 
+    pub(super) async fn merge_records(&mut self, kept: &RecordScope, gone: &RecordScope) -> Result<()> {
+        self.lock_records(kept).await?;
+        self.lock_records(gone).await?;
+        let sql = "INSERT INTO records (scope, key, value, updated_at) SELECT $1, key, value, updated_at FROM records WHERE scope = $2
+                   ON CONFLICT (scope, key) DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at
+                   WHERE records.updated_at < excluded.updated_at";
+        self.execute(sql, args![&kept.0, &gone.0]).await?;
+        self.execute("DELETE FROM records WHERE scope = $1", args![&gone.0]).await.map(drop)
+    }
+
     pub(crate) async fn change_records(&mut self, scope: &RecordScope, changes: &Changes) -> Result<()> {
         let mut rows = Vec::new();
         for (key, value) in changes {

@@ -1,9 +1,12 @@
 //! Threads. A write locks the thread, changes it in memory, and saves it with its new events.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders};
-use super::{Change, ClaimTerms, Connection, Event, MessageData, NewEvent, Page, Result, StoreError};
+use super::{
+    Change, ClaimTerms, Connection, Contact, Event, MessageData, NewEvent, NewSend, Page, Result, SendTerms,
+    StoreError,
+};
 use crate::clock::Timestamp;
 
 #[derive(Debug, Serialize)]
@@ -13,6 +16,10 @@ pub(crate) struct Thread {
     pub(crate) id: String,
     pub(crate) agent: String,
     pub(crate) user_id: String,
+    /// Where its messages come from and go to, unless that is the chat route.
+    pub(crate) channel: Option<String>,
+    #[serde(skip)]
+    pub(crate) contact_id: Option<String>,
     /// The turn that is running.
     pub(crate) turn_id: Option<String>,
     /// How many turns wait behind it.
@@ -29,12 +36,32 @@ pub(crate) struct TurnClaim {
     pub(crate) thread_id: String,
     pub(crate) agent: String,
     pub(crate) user_id: String,
+    pub(crate) contact_id: Option<String>,
     pub(crate) turn_id: String,
     pub(crate) fence: i64,
     /// Counting this one, since the turn last recorded progress.
     pub(crate) attempts: i64,
     /// Claimed in the commit that started the turn, which therefore has no journal.
     pub(crate) is_fresh: bool,
+}
+
+/// A message for a thread's user.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Outgoing {
+    pub(crate) message: MessageData,
+    /// The run that says it.
+    pub(crate) run_id: Option<String>,
+    pub(crate) terms: SendTerms,
+}
+
+impl Outgoing {
+    pub(crate) fn new(content: &str) -> Self {
+        Self {
+            message: MessageData::new(deskbell_sdk::Role::Assistant, content),
+            run_id: None,
+            terms: SendTerms::default(),
+        }
+    }
 }
 
 pub(crate) struct LockedThread {
@@ -47,10 +74,11 @@ pub(crate) struct LockedThread {
     fence: i64,
     attempts: i64,
     new_events: Vec<Event>,
+    new_sends: Vec<NewSend>,
     now: Timestamp,
 }
 
-const COLUMNS: &str = "pk, id, agent, user_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
+const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
     (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
@@ -61,6 +89,8 @@ impl LockedThread {
                 id: row.get("id")?,
                 agent: row.get("agent")?,
                 user_id: row.get("user_id")?,
+                channel: row.get("channel")?,
+                contact_id: row.get("contact_id")?,
                 turn_id: row.get("turn_id")?,
                 queued: row.get("queued")?,
                 last_event: row.get("last_event")?,
@@ -74,6 +104,7 @@ impl LockedThread {
             fence: row.get("fence")?,
             attempts: row.get("attempts")?,
             new_events: Vec::new(),
+            new_sends: Vec::new(),
             now,
         })
     }
@@ -83,6 +114,22 @@ impl LockedThread {
         self.thread.last_event += 1;
         self.new_events.push(event.numbered(Some(self.thread.id.clone()), self.thread.last_event, self.now));
         self.thread.last_event
+    }
+
+    /// Puts a message in the log and, on a channel, in the outbox. `finish` may add to its event. Gives its number.
+    pub(crate) fn speak(
+        &mut self,
+        outgoing: &Outgoing,
+        finish: impl FnOnce(NewEvent) -> NewEvent,
+    ) -> Result<i64> {
+        let Outgoing { message, run_id, terms } = outgoing;
+        let event = run_id.iter().fold(NewEvent::message(message)?, |event, id| event.of_run(id));
+        let number = self.append(finish(event));
+        if self.thread.contact_id.is_some() {
+            let question_id = message.question.as_ref().map(|question| question.id.clone());
+            self.new_sends.push(NewSend { event: Some(number), question_id, terms: terms.clone() });
+        }
+        Ok(number)
     }
 
     /// Changes the current turn, and raises the fence against whoever held the last one. With a `node`, that
@@ -101,13 +148,14 @@ impl LockedThread {
     }
 
     fn claim(&self, is_fresh: bool) -> Option<TurnClaim> {
-        let Thread { pk, id, agent, user_id, turn_id, .. } = &self.thread;
+        let Thread { pk, id, agent, user_id, contact_id, turn_id, .. } = &self.thread;
         Some(TurnClaim {
             turn_id: self.node.as_ref().and(turn_id.clone())?,
             thread_pk: *pk,
             thread_id: id.clone(),
             agent: agent.clone(),
             user_id: user_id.clone(),
+            contact_id: contact_id.clone(),
             fence: self.fence,
             attempts: self.attempts,
             is_fresh,
@@ -165,18 +213,34 @@ impl Connection {
         id: &str,
         agent: &str,
         user_id: &str,
+        contact: Option<&Contact>,
     ) -> Result<LockedThread> {
-        let now = self.now;
+        let (now, (channel, contact_id)) =
+            (self.now, contact.map(|contact| (&*contact.channel, &*contact.id)).unzip());
         let sql = format!(
-            "INSERT INTO threads (id, agent, user_id, created_at, updated_at) VALUES ($1, $2, $3, $4, $4)
-             RETURNING {COLUMNS}"
+            "INSERT INTO threads (id, agent, user_id, channel, contact_id, created_at, updated_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $6) RETURNING {COLUMNS}"
         );
-        self.one(sql, args![id, agent, user_id, now], |row| LockedThread::from_row(row, now)).await
+        self.one(sql, args![id, agent, user_id, channel, contact_id, now], |row| {
+            LockedThread::from_row(row, now)
+        })
+        .await
     }
 
     pub(crate) async fn save_thread(&mut self, locked: LockedThread) -> Result<()> {
-        let LockedThread { thread, last_turn, deferred, node, fence, attempts, new_events, now, .. } = locked;
-        let Thread { pk, turn_id, queued, last_event, .. } = thread;
+        let LockedThread {
+            thread,
+            last_turn,
+            deferred,
+            node,
+            fence,
+            attempts,
+            new_events,
+            new_sends,
+            now,
+            ..
+        } = locked;
+        let Thread { pk, id, channel, contact_id, turn_id, queued, last_event, .. } = thread;
         let sql =
             "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
                    node = $7, fence = $8, attempts = $9, updated_at = $10 WHERE pk = $1";
@@ -184,6 +248,11 @@ impl Connection {
         self.execute(sql, args).await?;
         if turn_id.is_some() && node.is_none() {
             self.changes.push(Change::Work);
+        }
+        if let Some((channel, lane)) = channel.zip(contact_id) {
+            for send in &new_sends {
+                self.insert_send(&channel, &lane, &id, send).await?;
+            }
         }
         self.insert_events(Some(pk), new_events).await
     }
@@ -206,32 +275,32 @@ impl Connection {
         Ok(claims.into_iter().flatten().collect())
     }
 
-    /// Keeps what a run said until the current turn ends.
-    pub(crate) async fn defer_message(
-        &mut self,
-        locked: &mut LockedThread,
-        run_id: &str,
-        message: &MessageData,
-    ) -> Result<()> {
+    /// Speaks now or, while a turn runs, right after its reply.
+    pub(crate) async fn say(&mut self, locked: &mut LockedThread, outgoing: &Outgoing) -> Result<()> {
+        if locked.thread.turn_id.is_none() {
+            return locked.speak(outgoing, |event| event).map(drop);
+        }
         locked.deferred += 1;
-        let sql = "INSERT INTO deferred_messages (thread_pk, number, run_id, data) VALUES ($1, $2, $3, $4)";
-        let data = serde_json::to_string(message)?;
-        self.execute(sql, args![locked.thread.pk, locked.deferred, run_id, &data]).await.map(drop)
+        let sql = "INSERT INTO deferred_messages (thread_pk, number, data) VALUES ($1, $2, $3)";
+        let data = serde_json::to_string(outgoing)?;
+        self.execute(sql, args![locked.thread.pk, locked.deferred, &data]).await.map(drop)
     }
 
-    /// Removes the deferred messages, and gives each with its run, in order. They count as sent from now.
+    /// Removes the deferred messages, and gives them in order. With no channel, they count as sent from now.
     pub(crate) async fn take_deferred_messages(
         &mut self,
         locked: &mut LockedThread,
-    ) -> Result<Vec<(String, MessageData)>> {
+    ) -> Result<Vec<Outgoing>> {
         if std::mem::take(&mut locked.deferred) == 0 {
             return Ok(Vec::new());
         }
-        let sql = "DELETE FROM deferred_messages WHERE thread_pk = $1 RETURNING number, run_id, data";
-        let read = |row: &Row| Ok((row.get::<i64>("number")?, (row.get("run_id")?, row.json("data")?)));
+        let sql = "DELETE FROM deferred_messages WHERE thread_pk = $1 RETURNING number, data";
+        let read = |row: &Row| Ok((row.get::<i64>("number")?, row.json("data")?));
         let mut messages = self.all(sql, args![locked.thread.pk], read).await?;
         messages.sort_by_key(|(number, _)| *number);
-        self.mark_questions_sent(&locked.thread.id).await?;
+        if locked.thread.channel.is_none() {
+            self.mark_questions_sent(&locked.thread.id).await?;
+        }
         Ok(messages.into_iter().map(|(_, message)| message).collect())
     }
 }

@@ -101,20 +101,34 @@ impl Connection {
         self.execute(sql, args).await.map(drop)
     }
 
+    /// The id and the input of the first turn in the queue.
+    pub(crate) async fn first_queued_turn(
+        &mut self,
+        locked: &LockedThread,
+    ) -> Result<Option<(String, String)>> {
+        if locked.thread.queued == 0 {
+            return Ok(None);
+        }
+        // From the end, so that the turns which are long over are never read.
+        let sql = "SELECT id, input FROM turns WHERE thread_pk = $1 AND status = 'queued'
+                   ORDER BY number DESC LIMIT 1 OFFSET $2";
+        let read = |row: &Row| Ok((row.get::<String>("id")?, row.get("input")?));
+        self.one(sql, args![locked.thread.pk, locked.thread.queued - 1], read).await.map(Some)
+    }
+
+    /// For a queued turn whose message has joined the current one.
+    pub(crate) async fn delete_queued_turn(&mut self, locked: &mut LockedThread, id: &str) -> Result<()> {
+        locked.thread.queued -= 1;
+        self.execute("DELETE FROM turns WHERE id = $1", args![id]).await.map(drop)
+    }
+
     /// Marks the first queued turn as running, and gives its id and its input.
     pub(crate) async fn dequeue_turn(
         &mut self,
         locked: &mut LockedThread,
     ) -> Result<Option<(String, String)>> {
-        if locked.thread.queued == 0 {
-            return Ok(None);
-        }
+        let Some((id, input)) = self.first_queued_turn(locked).await? else { return Ok(None) };
         locked.thread.queued -= 1;
-        // From the end, so that the turns which are long over are never read.
-        let sql = "SELECT id, input FROM turns WHERE thread_pk = $1 AND status = 'queued'
-                   ORDER BY number DESC LIMIT 1 OFFSET $2";
-        let read = |row: &Row| Ok((row.get::<String>("id")?, row.get("input")?));
-        let (id, input) = self.one(sql, args![locked.thread.pk, locked.thread.queued], read).await?;
         let sql = "UPDATE turns SET status = 'running', input = NULL, started_at = $2 WHERE id = $1";
         self.execute(sql, args![&id, self.now]).await?;
         Ok(Some((id, input)))

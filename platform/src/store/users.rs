@@ -1,26 +1,70 @@
-use super::connection::args;
-use super::{Connection, Result, new_id};
+use serde::Serialize;
+
+use super::connection::{Row, args};
+use super::{Connection, RecordScope, Result, new_id};
 
 /// A name by which a user is known. Each kind is a namespace of its own.
+#[derive(Clone, Serialize)]
 pub(crate) struct Address {
-    pub(crate) kind: &'static str,
+    pub(crate) kind: String,
     pub(crate) address: String,
+}
+
+impl Address {
+    pub(crate) fn new(kind: &str, address: &str) -> Self {
+        Self { kind: kind.to_owned(), address: address.to_owned() }
+    }
 }
 
 impl Connection {
     pub(crate) async fn find_user(&mut self, address: &Address) -> Result<Option<String>> {
         let sql = "SELECT user_id FROM addresses WHERE kind = $1 AND address = $2";
-        self.optional(sql, args![address.kind, &address.address], |row| row.get("user_id")).await
+        self.optional(sql, args![&address.kind, &address.address], |row| row.get("user_id")).await
     }
 
-    /// Of two transactions that give a user one address, the second fails and runs again.
+    pub(crate) async fn has_user(&mut self, id: &str) -> Result<bool> {
+        Ok(self.optional("SELECT id FROM users WHERE id = $1", args![id], |_| Ok(())).await?.is_some())
+    }
+
+    pub(crate) async fn addresses_of(&mut self, user_id: &str) -> Result<Vec<Address>> {
+        let sql = "SELECT kind, address FROM addresses WHERE user_id = $1 ORDER BY kind, address";
+        self.all(sql, args![user_id], |row: &Row| Ok(Address::new(row.get("kind")?, row.get("address")?)))
+            .await
+    }
+
     pub(crate) async fn insert_user(&mut self, address: Option<&Address>) -> Result<String> {
         let id = new_id("user");
         self.execute("INSERT INTO users (id, created_at) VALUES ($1, $2)", args![&id, self.now]).await?;
-        if let Some(Address { kind, address }) = address {
-            let sql = "INSERT INTO addresses (kind, address, user_id) VALUES ($1, $2, $3)";
-            self.execute(sql, args![*kind, address, &id]).await?;
+        if let Some(address) = address {
+            self.insert_address(address, &id).await?;
         }
         Ok(id)
+    }
+
+    /// Of two transactions that give a user one address, the second fails and runs again.
+    pub(crate) async fn insert_address(&mut self, address: &Address, user_id: &str) -> Result<()> {
+        let sql = "INSERT INTO addresses (kind, address, user_id) VALUES ($1, $2, $3)";
+        self.execute(sql, args![&address.kind, &address.address, user_id]).await.map(drop)
+    }
+
+    /// Takes an address from a user on every channel, so that nothing of theirs reaches its next owner.
+    pub(crate) async fn take_address(&mut self, address: &Address, user_id: &str) -> Result<()> {
+        let sql = "DELETE FROM addresses WHERE kind = $1 AND address = $2 AND user_id = $3";
+        self.execute(sql, args![&address.kind, &address.address, user_id]).await?;
+        let sql = "UPDATE contacts SET address = NULL, spelling = NULL WHERE address = $1 AND user_id = $2";
+        self.execute(sql, args![&address.address, user_id]).await.map(drop)
+    }
+
+    /// Makes two users one. Where both remember something under one key, the later value stays.
+    pub(crate) async fn merge_users(&mut self, kept: &str, gone: &str) -> Result<()> {
+        for table in ["addresses", "contacts"] {
+            self.execute(format!("UPDATE {table} SET user_id = $1 WHERE user_id = $2"), args![kept, gone])
+                .await?;
+        }
+        self.execute("UPDATE threads SET user_id = $1 WHERE user_id = $2", args![kept, gone]).await?;
+        let sql = "UPDATE runs SET user_id = $1 WHERE user_id = $2 AND thread_id IN (SELECT id FROM threads WHERE user_id = $1)";
+        self.execute(sql, args![kept, gone]).await?;
+        self.merge_records(&RecordScope::user(kept), &RecordScope::user(gone)).await?;
+        self.execute("DELETE FROM users WHERE id = $1", args![gone]).await.map(drop)
     }
 }

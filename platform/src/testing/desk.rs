@@ -1,35 +1,43 @@
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use deskbell_sdk::{App, Message, Result, internal};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::ScriptedModel;
 use super::process::Process;
+use super::{ScriptedModel, SimulatedWhatsApp};
 use crate::client::Client;
 use crate::clock::{Clock, Timestamp};
 use crate::config::{ApiKey, Config, Environment, ProviderConfig, SchemaName, Secret};
+use crate::runtime::channel::webhook_path;
 use crate::server;
 use crate::store::{self, new_id};
 
 const API_KEY: &str = "test-api-key";
 const SETTLE_TIME: Duration = Duration::from_secs(60);
-const SETTLE_POLL: Duration = Duration::from_millis(2);
 
 /// How a [`Desk`] is set up, from [`Desk::builder`].
 #[must_use]
 pub struct DeskBuilder {
     app: App,
     config: String,
+    whatsapp: String,
     has_model: bool,
     time: Option<SystemTime>,
 }
 
 impl DeskBuilder {
     /// The text of a `deskbell.toml`. Its address and storage are replaced by the desk's own, whose key is
-    /// added. The scripted model is the provider `scripted`, and `${MODEL_URL}` is its address.
+    /// added. The scripted model is the provider `scripted`, and `${MODEL_URL}` is its address. A `[whatsapp]` table
+    /// with no `base_url` gets a [simulator](Desk::whatsapp).
     pub fn config(self, toml: impl Into<String>) -> Self {
         Self { config: toml.into(), ..self }
+    }
+
+    /// Adds `[whatsapp.main]` for `agent`, with the template `new_message`. `more_keys` go into that table.
+    pub fn whatsapp(self, agent: &str, more_keys: &str) -> Self {
+        Self { whatsapp: format!("\n{}{more_keys}", SimulatedWhatsApp::table(agent)), ..self }
     }
 
     /// Leaves the alias `default` unset, as on a first start with no key.
@@ -49,7 +57,7 @@ impl DeskBuilder {
             clock.set(time.into());
         }
         let environment = Environment::from_iter([("MODEL_URL".to_owned(), model.url().to_owned())]);
-        let mut config = Config::parse(&self.config, "deskbell.toml", &environment)?;
+        let mut config = Config::parse(&(self.config + &self.whatsapp), "deskbell.toml", &environment)?;
         config.listen = "127.0.0.1:0".into();
         config.data_dir = folder.path().to_owned();
         config.api_keys.get_or_insert_default().push(ApiKey::try_from(API_KEY.to_owned())?);
@@ -64,8 +72,26 @@ impl DeskBuilder {
         if self.has_model && !config.models.contains_key("default") {
             config.set_default_model("scripted/model".into());
         }
-        let mut desk =
-            Desk { process: None, app: self.app, config, environment, clock, model, _folder: folder };
+        if let Some((name, _)) = config.twilio.iter().find(|(_, table)| table.base_url.is_none()) {
+            return Err(format!(
+                "[twilio.{name}] needs the `base_url` of a stand-in, or the test would send real messages"
+            )
+            .into());
+        }
+        let mut whatsapp = BTreeMap::new();
+        for (name, table) in config.whatsapp.iter_mut().filter(|(_, table)| table.base_url.is_none()) {
+            whatsapp.insert(name.clone(), SimulatedWhatsApp::stand_in(table, clock.clone()).await?);
+        }
+        let mut desk = Desk {
+            process: None,
+            app: self.app,
+            config,
+            environment,
+            clock,
+            model,
+            whatsapp,
+            _folder: folder,
+        };
         desk.restart().await?;
         Ok(desk)
     }
@@ -79,6 +105,7 @@ pub struct Desk {
     environment: Environment,
     clock: Clock,
     model: ScriptedModel,
+    whatsapp: BTreeMap<String, SimulatedWhatsApp>,
     _folder: TempDir,
 }
 
@@ -90,12 +117,17 @@ impl Desk {
 
     /// As [`start`](Self::start), with options.
     pub fn builder(app: App) -> DeskBuilder {
-        DeskBuilder { app, config: String::new(), has_model: true, time: None }
+        DeskBuilder { app, config: String::new(), whatsapp: String::new(), has_model: true, time: None }
     }
 
     /// The model, to tell it what to answer and to see what it was asked.
     pub fn model(&self) -> &ScriptedModel {
         &self.model
+    }
+
+    /// The simulator behind `[whatsapp.<name>]`.
+    pub fn whatsapp(&self, name: &str) -> Result<&SimulatedWhatsApp> {
+        Ok(self.whatsapp.get(name).ok_or(format!("there is no simulated [whatsapp.{name}]"))?)
     }
 
     /// The server's address, for requests of your own. It changes with each restart.
@@ -154,20 +186,16 @@ impl Desk {
             .collect())
     }
 
-    /// Waits until every turn has ended and every run has ended or parked. Work for an agent or a workflow that
+    /// Waits until every turn has ended, every run has ended or parked, and no send is due. Work for an agent or a workflow that
     /// the app no longer has is not waited for.
     pub async fn settle(&self) -> Result<()> {
-        let process = self.process()?;
-        let runtime = process.server.runtime.clone();
-        let settled = process.query(async move {
-            while !runtime.is_idle().await? {
-                tokio::time::sleep(SETTLE_POLL).await;
-            }
-            Ok(())
-        });
-        tokio::time::timeout(SETTLE_TIME, self.unless_crashed(settled))
-            .await
-            .map_err(|_| "turns or runs were still at work after a minute")?
+        let runtime = self.process()?.server.runtime.clone();
+        self.wait_for(async move { runtime.settle().await }).await
+    }
+
+    async fn wait_for(&self, work: impl Future<Output = store::Result<()>> + Send + 'static) -> Result<()> {
+        let work = tokio::time::timeout(SETTLE_TIME, self.unless_crashed(self.process()?.query(work)));
+        work.await.map_err(|_| "turns, runs or sends were still at work after a minute")?
     }
 
     /// The time on the desk's clock.
@@ -175,18 +203,10 @@ impl Desk {
         self.clock.now().into()
     }
 
-    /// Lets `duration` pass: the clock stops at each time at which a run wakes, and the desk settles there.
+    /// Lets `duration` pass: the clock stops at each time at which a run or a send is due, and the desk settles there.
     pub async fn advance(&self, duration: Duration) -> Result<()> {
-        let (process, end) = (self.process()?, self.clock.now().after(duration));
-        loop {
-            self.settle().await?;
-            if self.clock.now() >= end {
-                return Ok(());
-            }
-            let runtime = process.server.runtime.clone();
-            let next_due = process.query(async move { runtime.next_due().await }).await?;
-            self.clock.set(next_due.min(end).max(self.clock.now()));
-        }
+        let runtime = self.process()?.server.runtime.clone();
+        self.wait_for(async move { runtime.let_time_pass(duration).await }).await
     }
 
     /// Sets the clock at once, without waiting for anything. Work in hand that this takes past its time limit
@@ -225,6 +245,13 @@ impl Desk {
         }
         let (config, environment) = (self.config.clone(), self.environment.clone());
         self.process = Some(Process::start(self.app.clone(), config, environment, self.clock.clone()).await?);
+        for (name, simulator) in &self.whatsapp {
+            simulator.set_webhook_url(format!(
+                "{}{}",
+                self.url()?,
+                webhook_path(&format!("whatsapp.{name}"))
+            ));
+        }
         Ok(())
     }
 

@@ -24,3 +24,5 @@ mod strict;
 
 pub use desk::{Desk, DeskBuilder};
 pub use model::ScriptedModel;
+
+pub use crate::simulator::{Mishap, PhoneMessage, SimulatedWhatsApp};

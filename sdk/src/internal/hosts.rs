@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{BoxFuture, Resource, ToolDefinition};
-use crate::{Env, Error, Input, Message, Reply, Result, Severity};
+use crate::{Delivery, Env, Error, File, Input, Message, Reply, Result, Severity};
 
 /// What is the same for all of an app's code.
 pub struct Ambient {
@@ -83,6 +83,8 @@ pub trait TurnHost: Bindings + Submitter + RunRemote {
     fn turn_id(&self) -> &str;
     fn thread_id(&self) -> &str;
     fn user_id(&self) -> &str;
+    fn channel(&self) -> Option<&str>;
+    fn address(&self) -> Option<&str>;
     fn input(&self) -> &Input;
     fn messages(&self) -> &[Message];
     /// Gives the run's id.
@@ -94,6 +96,7 @@ pub trait CallHost: Bindings + RunRemote {
     fn turn_id(&self) -> &str;
     fn thread_id(&self) -> &str;
     fn user_id(&self) -> &str;
+    fn address(&self) -> Option<&str>;
     /// Gives the run's id.
     fn start(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>>;
 }
@@ -120,8 +123,25 @@ pub struct SignalWait {
     pub check: fn(&str) -> Result<()>,
 }
 
-pub struct Question {
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Template {
+    pub name: String,
+    pub parameters: Vec<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Speech {
     pub content: String,
+    pub files: Vec<File>,
+    pub to: Option<String>,
+    pub via: Option<String>,
+    pub template: Option<Template>,
+    pub deadline: Option<SystemTime>,
+    pub is_marketing: bool,
+}
+
+pub struct Question {
+    pub speech: Speech,
     pub choices: Vec<String>,
     pub timeout: Duration,
 }
@@ -135,7 +155,13 @@ pub trait RunHost: Send + Sync {
         options: StepOptions,
         body: StepBody<'a>,
     ) -> BoxFuture<'a, Result<String>>;
-    fn say(self: Arc<Self>, name: String, content: String) -> BoxFuture<'static, Result<()>>;
+    /// With no `wait`, the delivery is pending.
+    fn say(
+        self: Arc<Self>,
+        name: String,
+        speech: Speech,
+        wait: Option<Duration>,
+    ) -> BoxFuture<'static, Result<Delivery>>;
     fn sleep(self: Arc<Self>, name: String, until: Until) -> BoxFuture<'static, Result<()>>;
     fn signal(self: Arc<Self>, wait: SignalWait) -> BoxFuture<'static, Result<Option<String>>>;
     /// Gives the answer as plain text.

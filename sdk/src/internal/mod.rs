@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use definitions::*;
 pub use hosts::*;
 
-use crate::{App, Env, Error, ErrorKind, Input, InputKind, Message, Role};
+use crate::{App, Env, Error, ErrorKind, File, Input, InputKind, Message, Reply, Role};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -40,6 +40,10 @@ pub fn input(kind: InputKind, text: Arc<str>, data: Option<String>) -> Input {
 
 pub fn message(role: Role, content: Arc<str>, detail: Option<Detail>) -> Message {
     Message { role, content, detail }
+}
+
+pub fn files(reply: &Reply) -> &[File] {
+    &reply.files
 }
 
 pub fn detail(message: &Message) -> Option<&Detail> {

@@ -20,7 +20,7 @@ use crate::runtime::Runtime;
 use crate::runtime::answers::deliver_answer;
 use crate::runtime::turn::TurnInput;
 use crate::store::{
-    self, APPROVAL_WORKFLOW, Addressee, Connection, FrozenCall, NewEvent, NewRun, Question, new_id,
+    self, APPROVAL_WORKFLOW, Addressee, Connection, FrozenCall, NewEvent, NewRun, Outgoing, Question, new_id,
 };
 
 /// Its value is whether the call is approved. No door can send a signal of this name.
@@ -86,7 +86,7 @@ impl Runtime {
             addressee,
             choices: vec![phrases.approval_yes.clone(), phrases.approval_no.clone()],
             call: Some(call),
-            is_sent: false,
+            sent_at: None,
             expires_at: now.after(expiry),
             created_at: now,
         };
@@ -121,7 +121,7 @@ pub(crate) async fn open(
     if let (true, Ok(id), Some(call)) = (is_new, &started, &question.call)
         && *id == run.id
     {
-        stage.ask(connection, question, words).await?;
+        stage.ask(connection, question, Outgoing::new(words)).await?;
         let data = serde_json::json!({
             "id": id, "tool": call.tool, "arguments": call.arguments, "approver": question.addressee,
             "severity": Severity::Info, "message": format!("A call of `{}` waits for approval.", call.tool),
@@ -164,6 +164,9 @@ pub(super) async fn wait_and_report(run: Arc<ActiveRun>) -> Result<String> {
     );
     let (outcome, words, hops) = match decision.await?.as_deref().map(RawValue::get) {
         Some("true") => (Decision::Approved, "was approved, and is being made now", 0),
+        Some("null") => {
+            (Decision::Expired, "could not be put to the user, and was not made", run.claim.run.hops + 1)
+        }
         Some(_) => (Decision::Denied, "was denied, and was not made", 0),
         None => (Decision::Expired, "was not approved in time, and was not made", run.claim.run.hops + 1),
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use deskbell_sdk::internal::StartRequest;
 use deskbell_sdk::{Error, ErrorKind};
-use hmac::{Hmac, KeyInit, Mac};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::journal::{Entry, Operation, clean_up_owner};
@@ -95,25 +95,16 @@ impl Runtime {
     pub(super) fn signal_url(&self, run_id: &str, name: &str, step_key: &str) -> Result<String, Error> {
         check_signal_name(name)?;
         let nonce = hex::encode(&Sha256::digest(step_key)[..8]);
-        let signature = self.signer(run_id, name, &nonce).ok_or("this server has no signing key")?.finalize();
-        Ok(format!(
-            "{}/webhooks/signals/{run_id}/{name}/{nonce}.{}",
-            self.base_url,
-            hex::encode(signature.into_bytes())
-        ))
+        let signature = self.sign(&json!(["signal", run_id, name, nonce]))?;
+        Ok(format!("{}/webhooks/signals/{run_id}/{name}/{nonce}.{signature}", self.base_url))
     }
 
     /// The receipt that spends the token of a signal's address, or `None` if the token is not ours.
     pub(crate) fn signal_url_receipt(&self, run_id: &str, name: &str, token: &str) -> Option<Receipt> {
         let (nonce, signature) = token.split_once('.')?;
-        self.signer(run_id, name, nonce)?.verify_slice(&hex::decode(signature).ok()?).ok()?;
+        let is_ours = self.is_signed(&json!(["signal", run_id, name, nonce]), signature);
         // No second request has this fingerprint, so each is refused.
-        Some(Receipt { key: format!("{run_id}/{name}/{nonce}"), fingerprint: new_id("use") })
-    }
-
-    fn signer(&self, run_id: &str, name: &str, nonce: &str) -> Option<Hmac<Sha256>> {
-        let signer = Hmac::<Sha256>::new_from_slice(self.signing_key.get()?.expose().as_bytes()).ok()?;
-        Some(signer.chain_update(serde_json::json!(["signal", run_id, name, nonce]).to_string()))
+        is_ours.then(|| Receipt { key: format!("{run_id}/{name}/{nonce}"), fingerprint: new_id("use") })
     }
 }
 

@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use deskbell_sdk::Severity;
 use deskbell_sdk::internal::Lookup;
-use deskbell_sdk::{Role, Severity};
 
 use super::journal::Entry;
 use super::lifecycle;
+use super::speech::Words;
 use super::stage::Stage;
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
 use crate::runtime::changes::MOST_RECORDS;
+use crate::runtime::channel::open_thread;
 use crate::runtime::turn::{TurnInput, enqueue};
 use crate::store::{
-    Changes, Connection, Found, JournalEntry, MessageData, NewRun, Question, RecordScope, Result, RunClaim,
-    RunEnding, RunStatus, new_id,
+    Changes, Connection, Found, JournalEntry, NewRun, RecordScope, Result, RunClaim, RunEnding, RunStatus,
+    new_id,
 };
 
 /// What one try of a step read and changed in one scope.
@@ -32,8 +34,7 @@ pub(super) enum Effect {
         records: BTreeMap<RecordScope, Touched>,
         notices: Vec<(Severity, String)>,
     },
-    Say(String),
-    Ask(Question, String),
+    Speak(Box<Words>),
     Wake(TurnInput),
     Start(NewRun),
     /// Refused if the signal is gone.
@@ -79,8 +80,14 @@ pub(super) struct Progress {
 /// `false`, with nothing recorded, if the effect is refused.
 pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Result<bool> {
     let Progress { claim, owner, entry, effect, .. } = progress;
-    let stage =
-        Stage::lock(connection, claim.run.thread_id.as_deref().filter(|_| effect.needs_thread())).await?;
+    let stage = match effect {
+        Effect::Speak(words) if let Some(recipient) = &words.to => {
+            Stage(Some(open_thread(connection, &progress.runtime, recipient).await?))
+        }
+        _ => {
+            Stage::lock(connection, claim.run.thread_id.as_deref().filter(|_| effect.needs_thread())).await?
+        }
+    };
     connection.note_run_progress(claim).await?;
     if !is_admitted(connection, progress).await? {
         // If this commit is being sent again, what stands in its way is its own first time.
@@ -132,10 +139,16 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
                 stage.notify(connection, run_id, *severity, message).await?;
             }
         }
-        Effect::Say(content) => {
-            stage.say(connection, run_id, &MessageData::new(Role::Assistant, content)).await?
+        Effect::Speak(words) => {
+            let mut outgoing = words.outgoing.clone();
+            if let Some(thread) = stage.thread() {
+                outgoing.message.files = connection.insert_files(&thread.id, &words.files).await?;
+            }
+            match &words.question {
+                Some(question) => stage.ask(connection, question, outgoing).await?,
+                None => stage.say(connection, &outgoing).await?,
+            }
         }
-        Effect::Ask(question, content) => stage.ask(connection, question, content).await?,
         Effect::Wake(input) => {
             if let Some(locked) = &mut stage.0 {
                 enqueue(connection, locked, &new_id("turn"), input, None).await?;

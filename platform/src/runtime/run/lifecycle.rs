@@ -1,13 +1,12 @@
 //! How a run starts, is signalled, ends, is cancelled and is retried, whoever asks. Each is part of a write.
 
-use deskbell_sdk::Role;
 use serde_json::json;
 
 use super::journal::{self, Entry};
 use super::stage::Stage;
 use crate::runtime::Runtime;
 use crate::store::{
-    APPROVAL_WORKFLOW, Addressee, Connection, MessageData, NewEvent, NewRun, Receipt, Result, Run, RunEnding,
+    APPROVAL_WORKFLOW, Addressee, Connection, NewEvent, NewRun, Outgoing, Receipt, Result, Run, RunEnding,
     RunStatus,
 };
 
@@ -116,9 +115,9 @@ pub(super) async fn end(
         RunEnding::Failed(error) => {
             // A parent decides for itself what the user hears.
             if run.parent_id.is_none() {
-                stage
-                    .say(connection, &run.id, &MessageData::new(Role::Assistant, &runtime.phrases.run_failed))
-                    .await?;
+                let apology =
+                    Outgoing { run_id: Some(run.id.clone()), ..Outgoing::new(&runtime.phrases.run_failed) };
+                stage.say(connection, &apology).await?;
             }
             NewEvent::new("run.failed", &json!({ "workflow": workflow, "error": error }))?
                 .to(Addressee::Staff)
@@ -141,9 +140,7 @@ pub(super) async fn end(
 
 /// Closes the questions of a run that will not wait for them, and cancels its children.
 async fn withdraw_all(connection: &mut Connection, runtime: &Runtime, run: &Run) -> Result<()> {
-    if run.thread_id.is_some() {
-        connection.close_questions(&run.id).await?;
-    }
+    connection.close_questions(&run.id).await?;
     for child in connection.unfinished_children(&run.id).await? {
         withdraw_child(connection, runtime, &child.id).await?;
     }

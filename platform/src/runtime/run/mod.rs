@@ -13,6 +13,7 @@ mod journal;
 pub(super) mod lifecycle;
 mod operations;
 mod race;
+mod speech;
 pub(super) mod stage;
 mod step;
 mod wait;

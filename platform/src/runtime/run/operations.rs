@@ -1,12 +1,12 @@
 //! The operations of a run, as its workflow calls them.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use deskbell_sdk::internal::{
-    BoxFuture, Question, RunHost, SignalWait, StartRequest, StepBody, StepOptions, Until,
+    BoxFuture, Question, RunHost, SignalWait, Speech, StartRequest, StepBody, StepOptions, Until,
 };
-use deskbell_sdk::{Approver, Error, ErrorKind, InputKind, Result};
+use deskbell_sdk::{Delivery, Error, ErrorKind, InputKind, Result};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::control::check_signal_name;
@@ -16,11 +16,9 @@ use super::journal::{Kind, State};
 use super::{race, step};
 use crate::clock::Timestamp;
 use crate::runtime::lasting;
-use crate::runtime::names::check_key;
 use crate::runtime::turn::TurnInput;
-use crate::store::{self, NewRun, RunEnding, new_id};
+use crate::store::{NewRun, RunEnding};
 
-const MOST_CHOICES: usize = 20;
 /// How much of a wake's data the model is shown. The agent gets all of it.
 const LONGEST_WAKE_QUOTE: usize = 8000;
 
@@ -42,33 +40,6 @@ impl ActiveRun {
             self.record(&operation, State::Done(output.clone()), effect).await?;
         }
         Ok(output)
-    }
-
-    fn open_question(&self, operation: &Begun, question: Question, expires_at: Timestamp) -> Result<Effect> {
-        let Question { content, choices, .. } = question;
-        self.runtime.check_words(&format!("the question `{}`", operation.name), &content)?;
-        choices.iter().try_for_each(|choice| check_key("a choice", choice.trim()))?;
-        let distinct: HashSet<_> = choices.iter().map(|choice| choice.trim().to_lowercase()).collect();
-        if choices.len() > MOST_CHOICES || distinct.len() < choices.len() {
-            return Err(lasting(
-                ErrorKind::Invalid,
-                format!("a question has at most {MOST_CHOICES} choices, all different"),
-            ));
-        }
-        let Some(thread_id) = self.claim.run.thread_id.clone() else { return Ok(Effect::None) };
-        let question = store::Question {
-            id: new_id("question"),
-            run_id: self.claim.run.id.clone(),
-            signal: operation.key.clone(),
-            addressee: Approver::User,
-            call: None,
-            is_sent: false,
-            created_at: self.runtime.clock.now(),
-            thread_id,
-            choices,
-            expires_at,
-        };
-        Ok(Effect::Ask(question, content))
     }
 
     async fn call_child(&self, name: String, request: StartRequest) -> Result<String> {
@@ -125,14 +96,13 @@ impl RunHost for ActiveRun {
         Box::pin(race::run(self, name, branches))
     }
 
-    fn say(self: Arc<Self>, name: String, content: String) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async move {
-            let say = |operation: &Begun| {
-                self.runtime.check_words(&format!("what `{}` says", operation.name), &content)?;
-                Ok((Box::default(), Effect::Say(content)))
-            };
-            self.once(name, Kind::Say, say).await.map(drop)
-        })
+    fn say(
+        self: Arc<Self>,
+        name: String,
+        speech: Speech,
+        wait: Option<Duration>,
+    ) -> BoxFuture<'static, Result<Delivery>> {
+        Box::pin(async move { self.say_words(name, speech, wait).await })
     }
 
     fn wake(self: Arc<Self>, name: String, data: String) -> BoxFuture<'static, Result<()>> {
@@ -194,15 +164,7 @@ impl RunHost for ActiveRun {
     }
 
     fn ask(self: Arc<Self>, name: String, question: Question) -> BoxFuture<'static, Result<Option<String>>> {
-        Box::pin(async move {
-            let (operation, until) =
-                (self.begin(name, Kind::Ask)?, self.runtime.clock.now().after(question.timeout));
-            let open = || self.open_question(&operation, question, until);
-            let answer = self
-                .wait_for_signal(&operation, &operation.key, until, open, |answer| Ok(State::Done(answer)))
-                .await?;
-            Ok(answer.map(|answer| serde_json::from_str(answer.get())).transpose()?)
-        })
+        Box::pin(async move { self.ask_question(name, question).await })
     }
 
     fn misfit(&self, cause: Error) -> Error {

@@ -1,9 +1,6 @@
-use deskbell_sdk::{Approver, Role, Severity};
-use serde_json::json;
+use deskbell_sdk::{Approver, Delivery, Severity};
 
-use crate::store::{
-    Addressee, Connection, LockedThread, MessageData, NewEvent, Question, QuestionData, Result, Thread,
-};
+use crate::store::{Connection, LockedThread, NewEvent, Outgoing, Question, QuestionData, Result, Thread};
 
 /// Where a run's words and events go during one transaction: its thread, locked, if it has one.
 ///
@@ -37,22 +34,25 @@ impl Stage {
         severity: Severity,
         message: &str,
     ) -> Result<()> {
-        let notice = NewEvent::new("notice", &json!({ "severity": severity, "message": message }))?;
-        self.emit(connection, notice.of_run(run_id).to(Addressee::Staff)).await
+        self.emit(connection, NewEvent::notice(severity, message)?.of_run(run_id)).await
     }
 
-    /// Puts a run's words in the log or, while a turn runs, in line behind its reply.
-    pub(crate) async fn say(
-        &mut self,
-        connection: &mut Connection,
-        run_id: &str,
-        message: &MessageData,
-    ) -> Result<()> {
+    /// Puts words in the log or, while a turn runs, in line behind its reply.
+    pub(crate) async fn say(&mut self, connection: &mut Connection, outgoing: &Outgoing) -> Result<()> {
+        // Only a channel has more to tell.
+        if let Some((run_id, signal)) = &outgoing.terms.waiter
+            && self.thread().is_none_or(|thread| thread.channel.is_none())
+        {
+            let delivery = if self.0.is_some() {
+                Delivery::Delivered
+            } else {
+                Delivery::Failed("the run has no thread".into())
+            };
+            connection.insert_signal(run_id, signal, &serde_json::to_string(&delivery)?).await?;
+        }
         match &mut self.0 {
-            Some(locked) if locked.thread.turn_id.is_some() => {
-                connection.defer_message(locked, run_id, message).await
-            }
-            _ => self.emit(connection, NewEvent::message(message)?.of_run(run_id)).await,
+            Some(locked) => connection.say(locked, outgoing).await,
+            None => Ok(()),
         }
     }
 
@@ -61,16 +61,22 @@ impl Stage {
         &mut self,
         connection: &mut Connection,
         question: &Question,
-        content: &str,
+        mut outgoing: Outgoing,
     ) -> Result<()> {
-        let is_sent = self.thread().is_some_and(|thread| thread.turn_id.is_none());
-        connection.insert_question(&Question { is_sent, ..question.clone() }).await?;
+        let Some(thread) = self.thread() else { return Ok(()) };
+        let sent_at = (thread.turn_id.is_none() && thread.channel.is_none()).then(|| connection.now());
+        connection
+            .insert_question(&Question { thread_id: thread.id.clone(), sent_at, ..question.clone() })
+            .await?;
         if question.addressee != Approver::User {
             return Ok(());
         }
-        let buttons = QuestionData { id: question.id.clone(), choices: question.choices.clone() };
-        let message = MessageData { question: Some(buttons), ..MessageData::new(Role::Assistant, content) };
-        self.say(connection, &question.run_id, &message).await
+        outgoing.message.question =
+            Some(QuestionData { id: question.id.clone(), choices: question.choices.clone() });
+        outgoing.run_id = Some(question.run_id.clone());
+        outgoing.terms.deadline =
+            Some(outgoing.terms.deadline.unwrap_or(i64::MAX).min(question.expires_at.0));
+        self.say(connection, &outgoing).await
     }
 
     pub(crate) async fn save(self, connection: &mut Connection) -> Result<()> {

@@ -221,6 +221,10 @@ impl CallHost for ActiveCall {
         &self.turn.claim.user_id
     }
 
+    fn address(&self) -> Option<&str> {
+        self.turn.contact.as_ref()?.address.as_deref()
+    }
+
     fn start(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>> {
         Box::pin(async move {
             let workflow = request.workflow.clone();

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use deskbell_sdk::{Reply, Role};
+use deskbell_sdk::{Reply, internal};
 use serde_json::json;
 
 use super::history::Detail;
@@ -12,8 +12,8 @@ use super::journal::{Recorded, Summary};
 use crate::runtime::Runtime;
 use crate::runtime::answers::drop_closed_questions;
 use crate::store::{
-    Addressee, Changes, Connection, Failure, LockedThread, MessageData, NewEvent, RecordScope, Result,
-    StoreError, TurnClaim, TurnOutcome, TurnStatus,
+    Addressee, Changes, Connection, Failure, LockedThread, MessageData, NewEvent, Outgoing, RecordScope,
+    Result, StoreError, TurnClaim, TurnOutcome, TurnStatus,
 };
 use crate::usage::Usage;
 
@@ -75,26 +75,30 @@ async fn end_turn(
 
     let mut deferred = connection.take_deferred_messages(locked).await?;
     drop_closed_questions(connection, &locked.thread.id, &mut deferred).await?;
-    let words = |content: &str| (None, MessageData::new(Role::Assistant, content));
-    let (run_id, message) = match ending {
-        Ending::Done(reply) => words(reply.content()),
-        Ending::Answered(run_id) => match deferred.iter().position(|(speaker, _)| speaker == run_id) {
-            Some(index) => (Some(run_id), deferred.remove(index).1),
-            None => words(&runtime.phrases.answer_taken),
-        },
-        Ending::Failed(_) => words(&runtime.phrases.turn_failed),
-        Ending::Cancelled => words(&runtime.phrases.turn_cancelled),
+    let reply = match ending {
+        Ending::Done(reply) => {
+            let mut outgoing = Outgoing::new(reply.content());
+            outgoing.message.files =
+                connection.insert_files(&locked.thread.id, internal::files(reply)).await?;
+            outgoing
+        }
+        Ending::Answered(run_id) => {
+            match deferred.iter().position(|said| said.run_id.as_ref() == Some(run_id)) {
+                Some(index) => deferred.remove(index),
+                None => Outgoing::new(&runtime.phrases.answer_taken),
+            }
+        }
+        Ending::Failed(_) => Outgoing::new(&runtime.phrases.turn_failed),
+        Ending::Cancelled => Outgoing::new(&runtime.phrases.turn_cancelled),
     };
-    let reply = NewEvent::message(&message)?
-        .of_turn(turn_id)
-        .with_detail(Detail { rounds, ..Detail::default() }.stored()?);
-    let reply = (locked.append(run_id.into_iter().fold(reply, |reply, id| reply.of_run(id))), message);
+    let detail = Detail { rounds, ..Detail::default() }.stored()?;
+    let reply = (locked.speak(&reply, |event| event.of_turn(turn_id).with_detail(detail))?, reply.message);
     close_turn(connection, locked, turn_id, ending, Some(reply), usage).await?;
     if matches!(ending, Ending::Failed(_) | Ending::Cancelled) {
         tell_of_surviving_runs(connection, locked, turn_id).await?;
     }
-    for (run_id, message) in deferred {
-        locked.append(NewEvent::message(&message)?.of_run(&run_id));
+    for said in deferred {
+        locked.speak(&said, |event| event)?;
     }
     Ok(())
 }

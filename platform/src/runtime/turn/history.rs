@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::input::{INPUT_EVENT, Notification};
 use crate::clock::Timestamp;
 use crate::models::{PromptMessage, Round};
-use crate::store::{Event, MessageData, Result, StoreError};
+use crate::store::{Event, FileData, MessageData, Result, StoreError};
 
 /// The part of a stored message or input that its user does not see.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ pub(super) struct Detail {
     /// Of a user's message: the run whose question it answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) answers: Option<String>,
+    /// Of a user's message that came by a channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<Origin>,
     /// Only of an input from a run: how many runs and wakes led to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) hops: Option<i64>,
@@ -33,6 +36,17 @@ pub(super) struct Detail {
     /// Of an approval, during its own turn: the call that it let through. Later, the reply has that round.
     #[serde(skip)]
     pub(super) approved: Option<Round>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) provider_id: String,
+    /// Lines for the model, such as what the message quotes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) context: Vec<String>,
+    /// When it arrived, and until when a further message joins its turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) burst: Option<(i64, i64)>,
 }
 
 impl Detail {
@@ -50,47 +64,79 @@ impl Detail {
 pub(super) struct History {
     pub(super) messages: Vec<Message>,
     pub(super) input: Input,
+    /// How many messages the input is made of.
+    pub(super) inputs: usize,
     pub(super) input_event: i64,
     pub(super) began_at: Timestamp,
     pub(super) hops: i64,
     /// The run whose question the input answered.
     pub(super) answers: Option<String>,
+    pub(super) origin: Option<Origin>,
+    pub(super) files: Vec<FileData>,
 }
 
 impl History {
-    pub(super) fn new(events: Vec<Event>, turn_id: &str) -> Result<Self> {
+    pub(super) fn new(mut events: Vec<Event>, turn_id: &str) -> Result<Self> {
+        let is_input = |event: &Event| event.turn_id.as_deref() == Some(turn_id);
+        events.truncate(events.iter().rposition(is_input).map_or(0, |last| last + 1));
         let (mut messages, mut notifications) = (Vec::with_capacity(events.len()), Vec::new());
+        let mut history: Option<Self> = None;
         for event in events {
-            let (role, text, kind, data) = if event.name == Event::MESSAGE {
-                let MessageData { role, content, .. } = event.data()?;
-                (role, content, None, None)
+            let (role, text, kind, data, files) = if event.name == Event::MESSAGE {
+                let MessageData { role, content, files, unanswered: None, .. } = event.data()? else {
+                    continue;
+                };
+                (role, content, None, None, files)
             } else {
                 let Notification { line, kind, data } = event.data()?;
                 if event.name != INPUT_EVENT {
                     notifications.push(line);
                     continue;
                 }
-                (Role::User, line, kind, data)
+                (Role::User, line, kind, data, Vec::new())
             };
             let text = Arc::<str>::from(text);
             let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
             if role == Role::User && !notifications.is_empty() {
                 detail.get_or_insert_default().notifications = std::mem::take(&mut notifications);
             }
-            let (hops, answers) =
-                detail.as_ref().map_or((None, None), |detail| (detail.hops, detail.answers.clone()));
-            messages.push(internal::message(role, text.clone(), detail.map(|detail| Arc::new(detail) as _)));
-            if event.turn_id.as_deref() == Some(turn_id) {
-                let input = internal::input(
-                    kind.unwrap_or(InputKind::Message),
-                    text,
-                    data.map(|data| data.get().to_owned()),
-                );
-                let (input_event, began_at, hops) = (event.id, event.timestamp, hops.unwrap_or(0));
-                return Ok(Self { messages, input, input_event, began_at, hops, answers });
+            if is_input(&event) {
+                let Detail { hops, answers, origin, .. } = detail.clone().unwrap_or_default();
+                let (kind, data) =
+                    (kind.unwrap_or(InputKind::Message), data.map(|data| data.get().to_owned()));
+                let this = Self {
+                    messages: Vec::new(),
+                    input: internal::input(kind, text.clone(), data),
+                    inputs: 1,
+                    input_event: event.id,
+                    began_at: event.timestamp,
+                    hops: hops.unwrap_or(0),
+                    answers,
+                    origin,
+                    files,
+                };
+                history = Some(match history {
+                    Some(earlier) => earlier.joined_by(this),
+                    None => this,
+                });
             }
+            messages.push(internal::message(role, text, detail.map(|detail| Arc::new(detail) as _)));
         }
-        Err(StoreError::Malformed("the turn's input is not in the log".into()))
+        let history =
+            history.ok_or_else(|| StoreError::Malformed("the turn's input is not in the log".into()))?;
+        Ok(Self { messages, ..history })
+    }
+
+    /// The messages of a burst are one input, a line each.
+    fn joined_by(mut self, next: Self) -> Self {
+        let text = format!("{}\n{}", self.input.text(), next.input.text());
+        self.files.extend(next.files);
+        Self {
+            input: internal::input(InputKind::Message, text.into(), None),
+            inputs: self.inputs + 1,
+            origin: next.origin,
+            ..self
+        }
     }
 
     /// The same, once the call that an approval let through has run. `data` is the input's, with the result.
@@ -112,7 +158,8 @@ pub(crate) fn prompt_messages(messages: &[Message]) -> Vec<PromptMessage<'_>> {
             prompt.push(PromptMessage::Text(message.role(), message.content().into()));
             continue;
         };
-        let mut lines: Vec<_> = detail.notifications.iter().map(String::as_str).collect();
+        let context = detail.origin.iter().flat_map(|origin| &origin.context);
+        let mut lines: Vec<_> = detail.notifications.iter().chain(context).map(String::as_str).collect();
         let mut words = message.content();
         if detail.hops.is_some() {
             lines.push(std::mem::take(&mut words));

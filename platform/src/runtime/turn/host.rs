@@ -17,11 +17,12 @@ use crate::runtime::changes::overlay;
 use crate::runtime::names::check_key;
 use crate::runtime::registry::Agent;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
-use crate::store::{Changes, Found, RecordScope, StoreError, TurnClaim};
+use crate::store::{Changes, Contact, Found, RecordScope, StoreError, TurnClaim};
 
 pub(super) struct ActiveTurn {
     pub(super) runtime: Arc<Runtime>,
     pub(super) claim: Arc<TurnClaim>,
+    pub(super) contact: Option<Contact>,
     pub(super) history: History,
     /// Takes the place of `history` once an approved call has run.
     pub(super) approved: OnceLock<History>,
@@ -45,9 +46,21 @@ impl ActiveTurn {
             let history = History::new(connection.history(claim.thread_pk).await?, &claim.turn_id)?;
             let entries =
                 if claim.is_fresh { Vec::new() } else { connection.journal(&claim.turn_id).await? };
-            Ok((history, entries))
+            let contact = match &claim.contact_id {
+                Some(id) => connection.contact(id).await?,
+                None => None,
+            };
+            Ok((history, entries, contact))
         };
-        let (history, entries) = runtime.outlast_outage(read).await.map_err(storage_error)?;
+        let load = async {
+            let loaded = runtime.outlast_outage(read).await?;
+            if runtime.gather_burst(&claim, &loaded.0).await? {
+                runtime.outlast_outage(read).await
+            } else {
+                Ok(loaded)
+            }
+        };
+        let (history, entries, contact) = load.await.map_err(storage_error)?;
         Ok(Self {
             approved: OnceLock::new(),
             actor: Actor::new(None),
@@ -58,6 +71,7 @@ impl ActiveTurn {
             misfit: OnceLock::new(),
             runtime,
             claim,
+            contact,
             history,
         })
     }
@@ -159,6 +173,14 @@ impl TurnHost for ActiveTurn {
 
     fn user_id(&self) -> &str {
         &self.claim.user_id
+    }
+
+    fn channel(&self) -> Option<&str> {
+        Some(&self.contact.as_ref()?.channel)
+    }
+
+    fn address(&self) -> Option<&str> {
+        self.contact.as_ref()?.address.as_deref()
     }
 
     fn input(&self) -> &Input {

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::history::Detail;
-use crate::store::{Addressee, Connection, LockedThread, MessageData, NewEvent, Result, TurnClaim};
+use super::history::{Detail, Origin};
+use crate::store::{Addressee, Connection, FileData, LockedThread, MessageData, NewEvent, Result, TurnClaim};
 
 /// The name of the event that logs an input which the user did not write.
 pub(super) const INPUT_EVENT: &str = "input";
@@ -17,6 +17,8 @@ pub(crate) struct TurnInput {
     kind: InputKind,
     text: String,
     data: Option<Box<RawValue>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    files: Vec<FileData>,
     detail: Detail,
 }
 
@@ -39,17 +41,37 @@ impl TurnInput {
             kind: InputKind::Message,
             text,
             data: None,
+            files: Vec::new(),
             detail: Detail { view, answers, ..Detail::default() },
         }
     }
 
-    pub(crate) fn from_run(kind: InputKind, text: String, data: Box<RawValue>, hops: i64) -> Self {
-        Self { kind, text, data: Some(data), detail: Detail { hops: Some(hops), ..Detail::default() } }
+    pub(crate) fn from_channel(message: MessageData, origin: Origin, answers: Option<String>) -> Self {
+        let mut input = Self::from_user(message.content, None, answers);
+        (input.files, input.detail.origin) = (message.files, Some(origin));
+        input
     }
 
-    fn event(&self) -> Result<NewEvent> {
+    pub(super) fn burst(&self) -> Option<(i64, i64)> {
+        self.detail.origin.as_ref()?.burst
+    }
+
+    pub(crate) fn from_run(kind: InputKind, text: String, data: Box<RawValue>, hops: i64) -> Self {
+        Self {
+            kind,
+            text,
+            data: Some(data),
+            files: Vec::new(),
+            detail: Detail { hops: Some(hops), ..Detail::default() },
+        }
+    }
+
+    pub(super) fn event(&self) -> Result<NewEvent> {
         let event = if self.kind == InputKind::Message {
-            NewEvent::message(&MessageData::new(Role::User, &self.text))?
+            NewEvent::message(&MessageData {
+                files: self.files.clone(),
+                ..MessageData::new(Role::User, &self.text)
+            })?
         } else {
             let input =
                 Notification { line: self.text.clone(), kind: Some(self.kind), data: self.data.clone() };

@@ -1,6 +1,7 @@
 //! Running a thread's turns, one after another.
 
 mod approved;
+mod arrival;
 mod call;
 mod end;
 mod history;
@@ -13,16 +14,18 @@ mod submit;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deskbell_sdk::ErrorKind;
+use deskbell_sdk::{ErrorKind, Result, internal};
 
 pub(crate) use end::Cancelled;
-pub(super) use history::prompt_messages;
+pub(super) use history::{Origin, prompt_messages};
 pub(super) use input::{TurnInput, enqueue};
 
+use super::channel::Channel;
 use super::dispatch::check_attempts;
 use super::guard::guard;
+use super::registry::Agent;
 use super::workers::Slot;
-use super::{Runtime, lasting};
+use super::{Runtime, lasting, storage_error};
 use crate::store::{RunStatus, StoreError, Topic, TurnClaim};
 use end::{Ending, Finish, Work};
 use host::ActiveTurn;
@@ -69,9 +72,7 @@ impl Runtime {
                     tracing::error!(turn = claim.turn_id, %error, "a turn's failure cannot be stored");
                     return None;
                 }
-                Err(error) => {
-                    (ending, work) = (Ending::Failed(self.failure(&super::storage_error(error))), None)
-                }
+                Err(error) => (ending, work) = (Ending::Failed(self.failure(&storage_error(error))), None),
             }
         }
     }
@@ -90,25 +91,39 @@ impl Runtime {
             Ok(loaded) => loaded,
             Err(error) => return Some((failed(error), None)),
         };
+        let channel = turn.contact.as_ref().and_then(|contact| self.channels.get(&contact.channel));
+        let provider_id = turn.history.origin.as_ref().map(|origin| origin.provider_id.as_str());
+        let ending = tokio::select! {
+            biased;
+            () = turn.lost.cancelled() => return None,
+            never = self.show_typing(channel, provider_id) => never,
+            ending = self.answer(&turn, agent, channel) => ending,
+        };
+        Some((ending.unwrap_or_else(failed), Some(turn.take_work())))
+    }
+
+    async fn answer(
+        &self,
+        turn: &Arc<ActiveTurn>,
+        agent: &Agent,
+        channel: Option<&Arc<Channel>>,
+    ) -> Result<Ending> {
+        if let Some(channel) = channel {
+            self.fetch_files(&turn.claim, channel, &turn.history.files).await.map_err(storage_error)?;
+        }
         if let Some(run_id) = &turn.history.answers {
             // The answer has been delivered, so a read that fails here costs only the better reply.
             let _ = self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running).await;
-            return Some((Ending::Answered(run_id.clone()), Some(turn.take_work())));
+            return Ok(Ending::Answered(run_id.clone()));
         }
         let execute = async {
-            approved::make_approved_call(&turn, &agent.definition.tools).await?;
+            approved::make_approved_call(turn, &agent.definition.tools).await?;
             (agent.definition.execute)(turn.clone()).await
         };
-        let execute = guard("the turn", &self.clock, self.limits.turn_time, execute);
-        let reply = tokio::select! {
-            biased;
-            () = turn.lost.cancelled() => return None,
-            reply = execute => reply,
-        };
-        let reply = turn.check_replay(reply).and_then(|reply| {
-            self.check_words("the reply", reply.content())?;
-            Ok(reply)
-        });
-        Some((reply.map_or_else(failed, Ending::Done), Some(turn.take_work())))
+        let reply =
+            turn.check_replay(guard("the turn", &self.clock, self.limits.turn_time, execute).await)?;
+        self.check_words("the reply", reply.content())?;
+        self.check_files(internal::files(&reply))?;
+        Ok(Ending::Done(reply))
     }
 }

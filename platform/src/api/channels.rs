@@ -1,0 +1,81 @@
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::{Extension, Json};
+use deskbell_sdk::internal::{Speech, Template};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::extract::{Body, Id};
+use super::list::List;
+use super::query::ListQuery;
+use super::{Answer, Problem, Shared, receipts};
+use crate::auth::Caller;
+
+#[derive(Serialize)]
+pub(super) struct ChannelView {
+    id: String,
+    agent: String,
+    webhook_url: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MessageRequest {
+    to: String,
+    message: String,
+    template: Option<TemplateRequest>,
+    deadline: Option<jiff::Timestamp>,
+    #[serde(default)]
+    marketing: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TemplateRequest {
+    name: String,
+    #[serde(default)]
+    parameters: BTreeMap<String, String>,
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    ListQuery(paging, _): ListQuery,
+) -> Answer<Json<List<ChannelView>>> {
+    let page = paging.by_id()?;
+    let channels = runtime.channels.all().filter(|channel| channel.id.as_str() > page.after).map(|channel| {
+        ChannelView {
+            id: channel.id.clone(),
+            agent: channel.settings.agent.clone(),
+            webhook_url: channel.webhook_url(&runtime.base_url),
+        }
+    });
+    Ok(paging.list(channels.collect(), |channel| channel.id.clone()))
+}
+
+pub(super) async fn write_first(
+    State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
+    Id(id): Id,
+    headers: HeaderMap,
+    Body(request): Body<MessageRequest>,
+) -> Answer<(StatusCode, Json<Value>)> {
+    runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
+    let receipt = receipts::from_header(&headers, &caller, json!(["channel", id]), || json!(request))?;
+    let MessageRequest { to, message, template, deadline, marketing } = request;
+    let speech = Speech {
+        content: message,
+        template: template.map(|template| Template {
+            name: template.name,
+            parameters: template.parameters.into_iter().collect(),
+        }),
+        deadline: deadline.map(|time| crate::clock::Timestamp(time.as_millisecond()).into()),
+        is_marketing: marketing,
+        ..Speech::default()
+    };
+    let (recipient, outgoing) =
+        (runtime.recipient(&to, Some(&id), None)?, runtime.outgoing("`message`", &speech)?);
+    let thread_id = runtime.write_first(recipient, outgoing, receipt).await?.ok_or_else(receipts::reused)?;
+    Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": thread_id }))))
+}

@@ -1,0 +1,38 @@
+//! The `Idempotency-Key` header.
+
+use axum::http::{HeaderMap, StatusCode};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::chat::check_name;
+use super::{Answer, Problem};
+use crate::auth::Caller;
+use crate::store::Receipt;
+
+/// The key counts only for this caller and `scope`. The fingerprint of the `request` ignores how its JSON was spelt.
+pub(super) fn from_header(
+    headers: &HeaderMap,
+    caller: &Caller,
+    scope: Value,
+    request: impl FnOnce() -> Value,
+) -> Answer<Option<Receipt>> {
+    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
+    let key = key.to_str().map_err(|_| Problem::invalid("Idempotency-Key must be ASCII."))?;
+    check_name("Idempotency-Key", key)?;
+    let hash = |mut parts: Value| {
+        parts.sort_all_objects();
+        hex::encode(Sha256::digest(parts.to_string()))
+    };
+    Ok(Some(Receipt {
+        key: hash(json!([hex::encode(caller.key_hash), scope, key])),
+        fingerprint: hash(request()),
+    }))
+}
+
+pub(super) fn reused() -> Problem {
+    Problem::new(
+        StatusCode::UNPROCESSABLE_ENTITY,
+        "idempotency_key_reused",
+        "This Idempotency-Key was used with another request.",
+    )
+}

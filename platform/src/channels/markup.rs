@@ -1,0 +1,217 @@
+//! From Markdown to what a phone shows.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Markup {
+    WhatsApp,
+    Plain,
+}
+
+/// Lists and quotes that are nested deeper are not indented further, or the text could grow with its square.
+const DEEPEST_INDENT: usize = 6;
+
+impl Markup {
+    /// Keeps line breaks and the numbers of lists as they were written, since not all text is meant as Markdown.
+    pub(super) fn render(self, markdown: &str) -> String {
+        let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+        let events = Parser::new_ext(markdown, options).into_offset_iter();
+        // `[Note]: hello` defines a link, and would vanish.
+        let mut definitions: Vec<_> =
+            events.reference_definitions().iter().map(|(_, definition)| definition.span.clone()).collect();
+        definitions.sort_by_key(|span| span.start);
+        let mut page = Page {
+            markup: self,
+            text: String::new(),
+            gap: 0,
+            indents: Vec::new(),
+            marks: Vec::new(),
+            links: Vec::new(),
+            is_after_bullet: false,
+        };
+        for (event, span) in events {
+            page.take(event, &markdown[span]);
+        }
+        for span in definitions {
+            page.gap(2);
+            page.write(&markdown[span]);
+        }
+        let text = page.text.trim();
+        if text.is_empty() { markdown.trim() } else { text }.to_owned()
+    }
+}
+
+struct Page {
+    markup: Markup,
+    text: String,
+    /// How many line breaks are owed before the next text.
+    gap: usize,
+    indents: Vec<&'static str>,
+    /// The marks that are open. One that was open already is empty.
+    marks: Vec<&'static str>,
+    /// Each open link's address, and where its label starts.
+    links: Vec<(String, usize)>,
+    is_after_bullet: bool,
+}
+
+impl Page {
+    fn take(&mut self, event: Event<'_>, source: &str) {
+        match event {
+            Event::Start(tag) => self.start(tag, source),
+            Event::End(tag) => self.end(tag),
+            Event::Code(code) => {
+                self.open("`");
+                self.write(&code);
+                self.close();
+            }
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text),
+            Event::SoftBreak | Event::HardBreak => self.gap(1),
+            Event::Rule => self.gap(2),
+            _ => self.write(source),
+        }
+    }
+
+    fn start(&mut self, tag: Tag<'_>, source: &str) {
+        match tag {
+            Tag::Strong | Tag::Heading { .. } | Tag::TableHead => self.open("*"),
+            Tag::Emphasis
+                if source.starts_with('*') && self.text.ends_with(char::is_alphanumeric) && self.gap == 0 =>
+            {
+                // As in 2*3*4. WhatsApp has no emphasis within a word.
+                self.write("*");
+                self.marks.push("*");
+            }
+            Tag::Emphasis => self.open("_"),
+            Tag::Strikethrough => self.open("~"),
+            Tag::CodeBlock(_) => self.open("```"),
+            Tag::BlockQuote(_) => {
+                self.write("> ");
+                self.indents.push("> ");
+                self.is_after_bullet = true;
+            }
+            Tag::List(_) => self.gap(1),
+            Tag::Item => {
+                let marker = source
+                    .split_whitespace()
+                    .next()
+                    .filter(|marker| marker.starts_with(|first: char| first.is_ascii_digit()));
+                self.write(&format!("{} ", marker.unwrap_or("-")));
+                self.indents.push("  ");
+                self.is_after_bullet = true;
+            }
+            Tag::TableCell if self.gap == 0 && !self.is_after_bullet => self.write(" | "),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.write("");
+                self.links.push((dest_url.into_string(), self.text.len()));
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough => self.close(),
+            TagEnd::Heading(_) | TagEnd::CodeBlock => {
+                self.close();
+                self.gap(2);
+            }
+            TagEnd::TableHead => {
+                self.close();
+                self.gap(1);
+            }
+            TagEnd::Item | TagEnd::BlockQuote(_) => {
+                self.indents.pop();
+                self.is_after_bullet = false;
+                self.gap(if tag == TagEnd::Item { 1 } else { 2 });
+            }
+            TagEnd::List(_) => self.gap(if self.indents.is_empty() { 2 } else { 1 }),
+            TagEnd::TableRow => self.gap(1),
+            TagEnd::TableCell => self.is_after_bullet = false,
+            TagEnd::Paragraph | TagEnd::Table | TagEnd::HtmlBlock => self.gap(2),
+            TagEnd::Link | TagEnd::Image => {
+                let Some((url, start)) = self.links.pop() else { return };
+                let label = &self.text[start..];
+                if label.is_empty() {
+                    self.write(&url);
+                } else if !url.is_empty()
+                    && ![url.as_str(), url.trim_start_matches("mailto:"), url.trim_start_matches("tel:")]
+                        .contains(&label)
+                {
+                    self.write(&format!(" ({url})"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, mark: &'static str) {
+        let is_shown = self.markup == Markup::WhatsApp && !self.marks.contains(&mark);
+        self.marks.push(if is_shown { mark } else { "" });
+        self.write(if is_shown { mark } else { "" });
+        self.is_after_bullet = true;
+    }
+
+    /// Before any line break that is owed.
+    fn close(&mut self) {
+        self.text.push_str(self.marks.pop().unwrap_or_default());
+        self.is_after_bullet = false;
+    }
+
+    fn gap(&mut self, lines: usize) {
+        if !self.is_after_bullet {
+            self.gap = self.gap.max(lines);
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        for (index, line) in text.split('\n').enumerate() {
+            self.gap += usize::from(index > 0);
+            if line.is_empty() && index > 0 {
+                continue;
+            }
+            if self.gap > 0 {
+                self.text.extend(std::iter::repeat_n('\n', std::mem::take(&mut self.gap)));
+                self.text.extend(self.indents.iter().take(DEEPEST_INDENT).copied());
+            }
+            self.text.push_str(line);
+            self.is_after_bullet &= line.is_empty();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Markup;
+
+    #[test]
+    fn markdown_becomes_whatsapp_or_plain_text() {
+        for (markdown, whatsapp, plain) in [
+            (
+                "**Bold**, *slanted*, ~~gone~~, `code`",
+                "*Bold*, _slanted_, ~gone~, `code`",
+                "Bold, slanted, gone, code",
+            ),
+            ("# The **plan**\nGo.", "*The plan*\n\nGo.", "The plan\n\nGo."),
+            (
+                "[Map](https://a.example/x_y) <https://b.example>",
+                "Map (https://a.example/x_y) https://b.example",
+                "",
+            ),
+            ("Pick:\n* one\n  * deep\n* two\n\nDone", "Pick:\n\n- one\n  - deep\n- two\n\nDone", ""),
+            ("3) three\n7) seven", "3) three\n7) seven", ""),
+            ("> said\n> twice\n\nYes", "> said\n> twice\n\nYes", ""),
+            ("```sh\nls **\n\n  pwd\n```\nOk", "```ls **\n\n  pwd```\n\nOk", "ls **\n\n  pwd\n\nOk"),
+            (
+                "|Day|Time|\n|-|-|\n|Mon|9|\n|Tue|10|",
+                "*Day | Time*\nMon | 9\nTue | 10",
+                "Day | Time\nMon | 9\nTue | 10",
+            ),
+            ("one\ntwo_by_two, 2*3*4 <b> a < b", "one\ntwo_by_two, 2*3*4 <b> a < b", ""),
+            ("Hi\n\n[Note]: hello", "Hi\n\n[Note]: hello", ""),
+            ("---", "---", ""),
+        ] {
+            assert_eq!(Markup::WhatsApp.render(markdown), whatsapp);
+            assert_eq!(Markup::Plain.render(markdown), if plain.is_empty() { whatsapp } else { plain });
+        }
+    }
+}

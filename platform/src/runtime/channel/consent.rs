@@ -1,0 +1,74 @@
+//! STOP and START, and the providers' own opt-outs.
+
+use deskbell_sdk::Severity;
+use serde_json::json;
+
+use super::{Arrival, Channel};
+use crate::clock::Timestamp;
+use crate::runtime::Runtime;
+use crate::store::{Addressee, Connection, Contact, LockedThread, NewEvent, OptOut, Result};
+
+/// What a message does to its sender's consent.
+pub(super) struct ChangeOfMind {
+    pub(super) is_out: bool,
+    pub(super) is_confirmed_by_provider: bool,
+}
+
+impl Channel {
+    /// A word to start counts only from somebody who has stopped, and a button's title never counts.
+    pub(super) fn change_of_mind(&self, arrival: &Arrival, is_out: bool) -> Option<ChangeOfMind> {
+        let plain =
+            |text: &str| text.trim_matches(|character: char| !character.is_alphanumeric()).to_lowercase();
+        let (traits, settings, word) = (self.adapter.traits(), &self.settings, plain(&arrival.text));
+        let is_word = |other: &str| arrival.question_id.is_none() && !word.is_empty() && plain(other) == word;
+        let among = |stop: bool, start: bool| if stop { Some(true) } else { start.then_some(false) };
+        let by_provider = arrival.opts_out.or_else(|| {
+            // The provider takes only the bare word.
+            let is_bare = |other: &&str| arrival.text.trim().eq_ignore_ascii_case(other);
+            among(traits.stop_words.iter().any(is_bare), traits.start_words.iter().any(is_bare))
+        });
+        let by_us = among(
+            settings.stop_words.iter().any(|other| is_word(other)),
+            settings.start_words.iter().any(|other| is_word(other)),
+        );
+        let goes_out = by_provider.or(by_us).filter(|goes_out| *goes_out || is_out)?;
+        Some(ChangeOfMind { is_out: goes_out, is_confirmed_by_provider: by_provider.is_some() })
+    }
+}
+
+impl Runtime {
+    pub(super) fn opt_out_key(&self, channel_id: &str, name: &str) -> Result<String> {
+        self.keyed_hash(&json!(["opt-out", channel_id, name]))
+    }
+
+    pub(crate) fn opt_out_keys(&self, contact: &Contact) -> Result<Vec<String>> {
+        contact
+            .address
+            .iter()
+            .chain(&contact.handle)
+            .map(|name| self.opt_out_key(&contact.channel, name))
+            .collect()
+    }
+
+    /// Records what a person said at the time `at`. If that changes anything it tells staff, and gives `true`.
+    pub(in crate::runtime) async fn set_consent(
+        &self,
+        connection: &mut Connection,
+        (contact, locked): (&Contact, &mut LockedThread),
+        (scope, is_out): (OptOut, bool),
+        at: Timestamp,
+    ) -> Result<bool> {
+        let keys = self.opt_out_keys(contact)?;
+        let was_out = connection.opt_outs(&keys).await?.contains(&scope);
+        connection.set_opt_out(&keys, scope, is_out, at).await?;
+        if connection.opt_outs(&keys).await?.contains(&scope) == was_out {
+            return Ok(false);
+        }
+        let (name, verb) = if is_out { ("opted_out", "out of") } else { ("opted_in", "back in to") };
+        let what = if scope == OptOut::All { "all messages" } else { "marketing" };
+        let message = format!("The user has opted {verb} {what} on {}.", contact.channel);
+        let data = json!({ "scope": scope, "severity": Severity::Info, "message": message });
+        locked.append(NewEvent::new(name, &data)?.to(Addressee::Staff));
+        Ok(true)
+    }
+}

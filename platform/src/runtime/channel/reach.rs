@@ -1,0 +1,135 @@
+//! Writing to an address first.
+
+use std::sync::Arc;
+
+use deskbell_sdk::internal::Speech;
+use deskbell_sdk::{Error, ErrorKind};
+
+use super::contacts::{current_thread, meet};
+use super::{Channel, Person};
+use crate::clock::Timestamp;
+use crate::runtime::names::check_key;
+use crate::runtime::{Runtime, lasting};
+use crate::store::{Connection, LockedThread, Outgoing, Receipt, Result, SendTerms, Thread};
+
+const MOST_PARAMETERS: usize = 20;
+const LONGEST_PARAMETER: usize = 1024;
+
+#[derive(Clone)]
+pub(crate) struct Recipient {
+    pub(crate) channel: Arc<Channel>,
+    pub(crate) person: Person,
+}
+
+impl Runtime {
+    /// Checks what is to be said, so that nothing is stored that could not be sent.
+    pub(crate) fn outgoing(&self, what: &str, speech: &Speech) -> Result<Outgoing, Error> {
+        self.check_words(what, &speech.content)?;
+        self.check_files(&speech.files)?;
+        if let Some(template) = &speech.template {
+            check_key("a template's name", &template.name)?;
+            template.parameters.iter().try_for_each(|(name, _)| check_key("a template's variable", name))?;
+            let fits = |value: &str| !value.trim().is_empty() && value.chars().count() <= LONGEST_PARAMETER;
+            if template.parameters.len() > MOST_PARAMETERS
+                || !template.parameters.iter().all(|(_, value)| fits(value))
+            {
+                return Err(lasting(
+                    ErrorKind::Invalid,
+                    format!(
+                        "a template has at most {MOST_PARAMETERS} parameters, of 1 to {LONGEST_PARAMETER} characters each"
+                    ),
+                ));
+            }
+        }
+        let terms = SendTerms {
+            template: speech.template.clone(),
+            deadline: speech.deadline.map(|time| Timestamp::from(time).0),
+            is_marketing: speech.is_marketing,
+            ..SendTerms::default()
+        };
+        Ok(Outgoing { terms, ..Outgoing::new(&speech.content) })
+    }
+
+    /// Chooses the channel for an address: `via`, else that of the thread it is written `from`, else its agent's.
+    pub(crate) fn recipient(
+        &self,
+        address: &str,
+        via: Option<&str>,
+        from: Option<&Thread>,
+    ) -> Result<Recipient, Error> {
+        let able = (self.channels.all().filter(|channel| via.is_none_or(|via| via == channel.id)))
+            .filter_map(|channel| {
+                Some(Recipient { person: channel.adapter.person_at(address)?, channel: channel.clone() })
+            });
+        let is_fallback =
+            |id: &str| self.channels.all().any(|other| other.settings.fallback.as_deref() == Some(id));
+        let remoteness = |Recipient { channel, .. }: &Recipient| {
+            let is_own = from.is_some_and(|thread| thread.channel.as_ref() == Some(&channel.id));
+            (
+                !is_own,
+                from.is_some_and(|thread| thread.agent != channel.settings.agent),
+                is_fallback(&channel.id),
+            )
+        };
+        able.min_by_key(remoteness).ok_or_else(|| {
+            let address: String = address.chars().take(64).collect();
+            let cause = match via {
+                Some(via) if self.channels.get(via).is_none() => format!("there is no channel `{via}`"),
+                _ if self.channels.all().next().is_none() => {
+                    format!("no channel is configured that could reach {address:?}")
+                }
+                _ => format!(
+                    "no channel takes the address {address:?}; a number starts with + and its country's code"
+                ),
+            };
+            lasting(ErrorKind::Invalid, cause)
+        })
+    }
+
+    /// Gives the thread's id, or `None` if the receipt was used for another request.
+    pub(crate) async fn write_first(
+        self: &Arc<Self>,
+        recipient: Recipient,
+        outgoing: Outgoing,
+        receipt: Option<Receipt>,
+    ) -> Result<Option<String>> {
+        self.store.write(write_first, (self.clone(), recipient, outgoing, receipt)).await
+    }
+}
+
+/// Locks the thread in which the recipient is written to.
+pub(in crate::runtime) async fn open_thread(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    recipient: &Recipient,
+) -> Result<LockedThread> {
+    let Recipient { channel, person } = recipient;
+    let known = connection
+        .lock_contacts_like(&channel.id, person.address.as_deref(), person.handle.as_deref())
+        .await?;
+    // An author's spelling of an address must not replace the provider's.
+    let mut contact = match known.into_iter().next() {
+        Some(contact) => contact,
+        None => meet(connection, runtime, channel, person, connection.now()).await?,
+    };
+    let locked = current_thread(connection, channel, &mut contact).await?;
+    connection.save_contact(&contact).await.map(|()| locked)
+}
+
+async fn write_first(
+    connection: &mut Connection,
+    (runtime, recipient, outgoing, receipt): &(Arc<Runtime>, Recipient, Outgoing, Option<Receipt>),
+) -> Result<Option<String>> {
+    if let Some(receipt) = receipt
+        && let Some((fingerprint, thread_id)) = connection.find_receipt(&receipt.key).await?
+    {
+        return Ok((fingerprint == receipt.fingerprint).then_some(thread_id));
+    }
+    let mut locked = open_thread(connection, runtime, recipient).await?;
+    let thread_id = locked.thread.id.clone();
+    if let Some(receipt) = receipt {
+        connection.insert_receipt(receipt, &thread_id).await?;
+    }
+    connection.say(&mut locked, outgoing).await?;
+    connection.save_thread(locked).await.map(|()| Some(thread_id))
+}

@@ -1,0 +1,160 @@
+//! Storing what a channel has brought. Each update is one commit, which a duplicate leaves empty.
+
+use std::sync::Arc;
+
+use deskbell_sdk::Severity;
+use serde_json::json;
+
+use super::contacts::{current_thread, follow, meet};
+use super::message::{LockedSender, take_message};
+use super::{Act, Channel, Person, Update};
+use crate::clock::Timestamp;
+use crate::runtime::Runtime;
+use crate::runtime::outbox::take_status;
+use crate::store::{Addressee, Connection, Contact, FileData, NewEvent, Receipt, Release, Result, TurnClaim};
+
+struct Receiving {
+    runtime: Arc<Runtime>,
+    channel: Arc<Channel>,
+    update: Arc<Update>,
+    may_claim: bool,
+}
+
+impl Runtime {
+    /// Returns once all are on disk, in order. It works during a shutdown too, since not every provider tries again.
+    pub(crate) async fn receive(self: &Arc<Self>, updates: Vec<(String, Update)>) -> Result<()> {
+        for (channel, update) in updates {
+            let Some(channel) = self.channels.get(&channel) else { continue };
+            let update = Arc::new(update);
+            match self.receive_one(channel, update.clone()).await {
+                // Sending it again would not help, and it must not cost its neighbours.
+                Err(error) if !error.is_outage() => {
+                    let (cause, content) =
+                        (format!("An update could not be stored: {error}."), format!("{update:#?}").into());
+                    self.receive_one(
+                        channel,
+                        Arc::new(Update::ForStaff { cause, media_type: "text/plain", content }),
+                    )
+                    .await?;
+                }
+                stored => stored?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn receive_one(self: &Arc<Self>, channel: &Arc<Channel>, update: Arc<Update>) -> Result<()> {
+        let (runtime, channel) = (self.clone(), channel.clone());
+        self.write_and_work(receive, move |may_claim| Receiving { runtime, channel, update, may_claim }).await
+    }
+}
+
+async fn receive(connection: &mut Connection, receiving: &Receiving) -> Result<((), Option<TurnClaim>)> {
+    let Receiving { runtime, channel, update, .. } = receiving;
+    let claim = match &**update {
+        Update::Status(status) => take_status(connection, runtime, channel, status).await.map(|()| None)?,
+        Update::Act { id, person, at, act } if is_new(connection, receiving, id).await? => {
+            take_act(connection, receiving, (id, person, (*at).min(connection.now())), act).await?
+        }
+        Update::ForStaff { cause, media_type, content }
+            if is_new(connection, receiving, &hex::encode(content)).await? =>
+        {
+            let file = FileData::new("update", media_type);
+            connection.insert_file(None, &file, content).await?;
+            let message =
+                format!("{}: {} It is kept at /v1/files/{}.", channel.id, runtime.showable(cause), file.id);
+            connection
+                .insert_loose_event(NewEvent::notice(Severity::Warning, &message)?)
+                .await
+                .map(|()| None)?
+        }
+        _ => None,
+    };
+    Ok(((), claim))
+}
+
+/// Of two transactions with one id, the second fails and runs again.
+async fn is_new(
+    connection: &mut Connection,
+    Receiving { runtime, channel, .. }: &Receiving,
+    id: &str,
+) -> Result<bool> {
+    let key = runtime.keyed_hash(&json!(["received", channel.id, id]))?;
+    if connection.find_receipt(&key).await?.is_some() {
+        return Ok(false);
+    }
+    connection.insert_receipt(&Receipt { key, fingerprint: String::new() }, "").await.map(|()| true)
+}
+
+async fn take_act(
+    connection: &mut Connection,
+    Receiving { runtime, channel, may_claim, .. }: &Receiving,
+    (id, person, at): (&str, &Person, Timestamp),
+    act: &Act,
+) -> Result<Option<TurnClaim>> {
+    let mut contact = meet(connection, runtime, channel, person, at).await?;
+    let mut locked = match act {
+        Act::Wrote(arrival) => {
+            let sender = LockedSender { runtime, channel, contact, provider_id: id, at };
+            return take_message(connection, sender, arrival, may_claim.then_some(&runtime.node)).await;
+        }
+        Act::Moved(person) => {
+            contact = follow(connection, runtime, channel, contact, person, at).await?;
+            current_thread(connection, channel, &mut contact).await?
+        }
+        _ => current_thread(connection, channel, &mut contact).await?,
+    };
+    let mut quote = async |provider_id| -> Result<_> {
+        Ok(connection
+            .message_by_provider_id(&channel.id, provider_id, &contact.id)
+            .await?
+            .map(|message| message.content))
+    };
+    let event = match act {
+        Act::Reacted { to, emoji } => {
+            Some(NewEvent::new("reaction", &json!({ "emoji": emoji, "to": quote(to).await? }))?)
+        }
+        Act::Deleted { provider_id } => {
+            let content = quote(provider_id).await?;
+            let which = content.as_ref().map(|content| format!(": {}", json!(content))).unwrap_or_default();
+            let data =
+                json!({ "content": content, "line": format!("The user deleted an earlier message{which}") });
+            Some(NewEvent::new("message.deleted", &data)?.to(Addressee::Agent))
+        }
+        Act::WasWrittenTo { text } => {
+            let data = json!({ "content": text, "line": format!("Staff wrote to the user directly: {}", json!(text)) });
+            Some(NewEvent::new("echo", &data)?.to(Addressee::Agent))
+        }
+        Act::Moved(_) => Some(NewEvent::new(
+            "address.changed",
+            &json!({ "address": contact.address, "handle": contact.handle }),
+        )?),
+        Act::Chose { scope, is_out } => runtime
+            .set_consent(connection, (&contact, &mut locked), (*scope, *is_out), at)
+            .await
+            .map(|_| None)?,
+        Act::Wrote(_) => None,
+    };
+    if let Some(event) = event {
+        locked.append(event);
+    }
+    if matches!(act, Act::Reacted { .. }) {
+        hear(connection, channel, &mut contact, at).await?;
+    }
+    connection.save_contact(&contact).await?;
+    connection.save_thread(locked).await.map(|()| None)
+}
+
+/// Notes that the person wrote at the time `at`. If that leaves the window open, what was held for them goes.
+pub(super) async fn hear(
+    connection: &mut Connection,
+    channel: &Channel,
+    contact: &mut Contact,
+    at: Timestamp,
+) -> Result<()> {
+    contact.heard_at = contact.heard_at.max(Some(at));
+    if channel.is_window_open(contact, connection.now()) {
+        connection.release_held(&contact.id, Release::All).await?;
+    }
+    Ok(())
+}

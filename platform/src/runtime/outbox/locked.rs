@@ -1,0 +1,183 @@
+//! A send with all that it touches locked, and telling people what became of it.
+
+use deskbell_sdk::{Delivery, Severity};
+use serde_json::json;
+
+use crate::runtime::Runtime;
+use crate::runtime::answers::deliver_answer;
+use crate::runtime::channel::{Channel, Recipient, open_thread};
+use crate::store::{
+    Addressee, Connection, Contact, Fault, LockedThread, MessageData, NewEvent, OptOut, OutboxRow, Outgoing,
+    Release, Result, SendError, SendStatus, SendTerms, StoreError, Try, TryStatus,
+};
+
+const LONGEST_QUOTE: usize = 200;
+
+/// Changed in memory, and then saved.
+pub(super) struct LockedSend<'a> {
+    pub(super) runtime: &'a Runtime,
+    pub(super) channel: &'a Channel,
+    pub(super) contact: Contact,
+    pub(super) thread: LockedThread,
+    pub(super) send: OutboxRow,
+    pub(super) tries: Vec<Try>,
+}
+
+impl<'a> LockedSend<'a> {
+    /// Fails as stale if the send has moved to another lane since it was `seen`.
+    pub(super) async fn lock(
+        connection: &mut Connection,
+        runtime: &'a Runtime,
+        channel: &'a Channel,
+        seen: &OutboxRow,
+    ) -> Result<Self> {
+        let contact = connection.lock_contact(&seen.lane).await?.ok_or(StoreError::Stale)?;
+        let thread = connection.lock_thread(&seen.thread_id).await?.ok_or(StoreError::Stale)?;
+        let send = connection.lock_send(&seen.lane, &seen.id).await?.ok_or(StoreError::Stale)?;
+        Ok(Self { runtime, channel, contact, thread, tries: connection.tries_of(&send.id).await?, send })
+    }
+
+    pub(super) async fn save(self, connection: &mut Connection) -> Result<()> {
+        connection.save_contact(&self.contact).await?;
+        connection.save_send(&self.send).await?;
+        connection.advance_lane(&self.send.lane).await?;
+        connection.save_thread(self.thread).await
+    }
+
+    /// Moves a try forward, never back, and learns what a failure says about the recipient.
+    pub(super) async fn move_try(
+        &mut self,
+        connection: &mut Connection,
+        index: usize,
+        status: TryStatus,
+        error: Option<&SendError>,
+    ) -> Result<()> {
+        let (tried, now) = (&mut self.tries[index], connection.now());
+        let is_forward = status > tried.status;
+        if is_forward {
+            let error = error.map(|error| SendError::new(error.kind, self.runtime.showable(&error.message)));
+            (tried.status, tried.error, tried.updated_at) = (status, error, now);
+        }
+        connection.save_try(&self.channel.id, tried).await?;
+        let (tried_at, person) = (tried.created_at, (&self.contact, &mut self.thread));
+        let scope = match error.filter(|_| is_forward).map(|error| error.kind) {
+            Some(Fault::OptedOut) => OptOut::All,
+            Some(Fault::MarketingOptedOut) => OptOut::Marketing,
+            Some(Fault::WindowClosed) => {
+                // Unless they have written since, by the provider's whole seconds.
+                self.contact.heard_at.take_if(|heard_at| heard_at.0 / 1000 < tried_at.0 / 1000);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        // A second earlier, so that a START in the same second wins.
+        let at = crate::clock::Timestamp(tried_at.0 - 1000);
+        self.runtime.set_consent(connection, person, (scope, true), at).await.map(drop)
+    }
+
+    /// For any status but a failure.
+    pub(super) async fn set_status(&mut self, connection: &mut Connection, status: SendStatus) -> Result<()> {
+        if std::mem::replace(&mut self.send.status, status) == status {
+            return Ok(());
+        }
+        if status != SendStatus::Forwarded {
+            self.send.error = None;
+        }
+        if let Some(number) = self.send.event {
+            self.thread
+                .append(NewEvent::new("delivery", &json!({ "message_id": number, "status": status }))?);
+        }
+        if status >= SendStatus::Delivered {
+            self.tell_waiter(connection, &Delivery::Delivered).await?;
+        }
+        Ok(())
+    }
+
+    /// Hands the message to the fallback channel or, failing that, tells everybody who should know.
+    pub(super) async fn fail(&mut self, connection: &mut Connection, error: SendError) -> Result<()> {
+        self.send.error = Some(error.clone());
+        let Some(number) = self.send.event else {
+            // Each message that it announced fails by itself.
+            self.send.status = SendStatus::Failed;
+            return connection.release_held(&self.send.lane, Release::AnnouncedBy(&self.send.id)).await;
+        };
+        let event = connection.event(&self.send.thread_id, number).await?;
+        let message: MessageData = event.data()?;
+        if let Some(recipient) = self.fallback(connection, error.kind).await? {
+            let terms =
+                SendTerms { template: None, is_fallback: true, ..std::mem::take(&mut self.send.terms) };
+            let mut other = open_thread(connection, self.runtime, &recipient).await?;
+            if let Some(id) = &self.send.question_id {
+                connection.place_question(id, &other.thread.id, None).await?;
+            }
+            connection.say(&mut other, &Outgoing { message, run_id: event.run_id, terms }).await?;
+            connection.save_thread(other).await?;
+            return self.set_status(connection, SendStatus::Forwarded).await;
+        }
+        self.send.status = SendStatus::Failed;
+        let notice = format!("A message on {} was not delivered: {error}.", self.channel.id);
+        let data = json!({ "message_id": number, "status": SendStatus::Failed, "error": error, "severity": Severity::Warning, "message": notice });
+        self.thread.append(NewEvent::new("delivery", &data)?.to(Addressee::Staff));
+        self.tell_agents(connection, &message, &error).await?;
+        if let Some(id) = &self.send.question_id
+            && let Some(question) = connection.question(id).await?
+        {
+            deliver_answer(connection, &question, "null").await?;
+        }
+        self.tell_waiter(connection, &Delivery::Failed(error.message)).await
+    }
+
+    /// An opt-out never leads to another channel, and neither does a message that may have arrived or is too late.
+    async fn fallback(&self, connection: &mut Connection, fault: Fault) -> Result<Option<Recipient>> {
+        let is_of_use =
+            matches!(fault, Fault::WindowClosed | Fault::Undeliverable | Fault::Temporary | Fault::Setup);
+        let fallback = self.channel.settings.fallback.as_deref().and_then(|id| self.runtime.channels.get(id));
+        let terms = &self.send.terms;
+        let Some(channel) = fallback.filter(|_| is_of_use && !terms.is_fallback && !terms.confirms_opt_out)
+        else {
+            return Ok(None);
+        };
+        let opt_outs = connection.opt_outs(&self.runtime.opt_out_keys(&self.contact)?).await?;
+        if opt_outs.contains(&OptOut::All) || (terms.is_marketing && opt_outs.contains(&OptOut::Marketing)) {
+            return Ok(None);
+        }
+        let mut addresses = connection.addresses_of(&self.contact.user_id).await?;
+        addresses.retain(|address| address.kind == channel.adapter.traits().address_kind);
+        let person = addresses.iter().find_map(|address| channel.adapter.person_at(&address.address));
+        Ok(person.map(|person| Recipient { channel: channel.clone(), person }))
+    }
+
+    /// The agent of the message's thread, and that of the thread whose run wrote it.
+    async fn tell_agents(
+        &mut self,
+        connection: &mut Connection,
+        message: &MessageData,
+        error: &SendError,
+    ) -> Result<()> {
+        let quote = json!(message.content.chars().take(LONGEST_QUOTE).collect::<String>());
+        let notification = |line: String| {
+            Ok::<_, StoreError>(NewEvent::new("notification", &json!({ "line": line }))?.to(Addressee::Agent))
+        };
+        self.thread.append(notification(format!("Your message {quote} did not reach the user: {error}."))?);
+        if let Some(id) = self.send.terms.origin_thread_id.as_ref().filter(|id| **id != self.send.thread_id)
+            && let Some(mut origin) = connection.lock_thread(id).await?
+        {
+            // The cause is left out, since it tells of another person.
+            origin.append(notification(format!(
+                "The message {quote}, sent by {}, did not arrive.",
+                self.channel.id
+            ))?);
+            connection.save_thread(origin).await?;
+        }
+        Ok(())
+    }
+
+    async fn tell_waiter(&mut self, connection: &mut Connection, delivery: &Delivery) -> Result<()> {
+        match self.send.terms.waiter.take() {
+            Some((run_id, signal)) => {
+                connection.insert_signal(&run_id, &signal, &serde_json::to_string(delivery)?).await
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The outbox: sends go in order for each contact, at the provider's pace, until it is known what became of them.
+//!
+//! A claim on a send makes at most one request. A try is committed before that request and its outcome after, so a
+//! crash leaves a try whose outcome is known to be unknown.
+
+mod decide;
+mod locked;
+mod status;
+mod step;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
+
+pub(super) use status::take_status;
+
+use super::channel::{Channel, Letter};
+use super::{Runtime, SAFETY_POLL};
+use crate::clock::Timestamp;
+use crate::store::{self, Connection, Fault, MessageData, OutboxRow, SendError, StoreError, new_id};
+use step::{Claim, Step};
+
+/// For each channel, so that slow recipients or a slow provider hold up no others.
+const CONCURRENT_SENDS: usize = 256;
+const REQUEST_TIME: Duration = Duration::from_secs(30);
+const SECOND: Duration = Duration::from_secs(1);
+
+impl Runtime {
+    /// Ends when the server has halted, or is stopping and has nothing more to send at once.
+    pub(super) async fn dispatch_sends(self: Arc<Self>, channel: Arc<Channel>) {
+        let (mut changes, slots) =
+            (self.store.hub.sends.subscribe(), Arc::new(Semaphore::new(CONCURRENT_SENDS)));
+        let mut pace =
+            Pace::new(channel.settings.sends_per_second.unwrap_or(channel.adapter.traits().sends_per_second));
+        let dispatch = async {
+            loop {
+                let is_last_pass = self.workers.last_words_said.is_cancelled()
+                    && slots.available_permits() == CONCURRENT_SENDS;
+                changes.mark_unchanged();
+                let next_due =
+                    self.dispatch_sends_once(&channel, &slots, &mut pace).await.unwrap_or_else(|error| {
+                        tracing::warn!(%error, channel = channel.id, "sends cannot be claimed");
+                        Timestamp::NEVER
+                    });
+                if is_last_pass && next_due > self.clock.now() {
+                    return;
+                }
+                let all_ended = async {
+                    self.workers.last_words_said.cancelled().await;
+                    while slots.available_permits() < CONCURRENT_SENDS {
+                        tokio::time::sleep(Duration::from_millis(5)).await;
+                    }
+                };
+                tokio::select! {
+                    _ = changes.changed() => {}
+                    () = self.clock.sleep_until(next_due.min(self.clock.now().after(SAFETY_POLL))) => {}
+                    () = all_ended => {}
+                }
+            }
+        };
+        self.halted.run_until_cancelled(dispatch).await;
+    }
+
+    /// Gives the time at which to look again.
+    async fn dispatch_sends_once(
+        self: &Arc<Self>,
+        channel: &Arc<Channel>,
+        slots: &Arc<Semaphore>,
+        pace: &mut Pace,
+    ) -> store::Result<Timestamp> {
+        let next_due = self.store.read().await?.next_send(&channel.id).await?.unwrap_or(Timestamp::NEVER);
+        if next_due > self.clock.now() {
+            return Ok(next_due);
+        }
+        let first = slots.clone().acquire_owned().await.ok();
+        let more = std::iter::from_fn(|| slots.clone().try_acquire_owned().ok());
+        let free: Vec<_> = first.into_iter().chain(more).take(pace.allowance().await).collect();
+        let sends = self.store.write(claim, (self.node.clone(), channel.id.clone(), free.len())).await?;
+        pace.spend(sends.len());
+        // With none, another node was claiming them.
+        let next_pass =
+            self.clock.now().after(if sends.is_empty() { Duration::from_millis(20) } else { Duration::ZERO });
+        for (send, slot) in sends.into_iter().zip(free) {
+            self.workers.senders.spawn(self.clone().work_on_send(channel.clone(), send, slot));
+        }
+        Ok(next_pass)
+    }
+
+    async fn work_on_send(
+        self: Arc<Self>,
+        channel: Arc<Channel>,
+        send: OutboxRow,
+        _slot: OwnedSemaphorePermit,
+    ) {
+        let _in_hand = self.workers.take_in_hand(&send.id, send.fence);
+        // It goes on when the server halts, since a request that is cut off may have to be made twice.
+        match self.advance_send(channel, &send).await {
+            Ok(()) | Err(StoreError::Stale | StoreError::Closed) => {}
+            Err(error) => tracing::error!(send = send.id, %error, "a send's state cannot be stored"),
+        }
+    }
+
+    async fn advance_send(self: &Arc<Self>, channel: Arc<Channel>, send: &OutboxRow) -> store::Result<()> {
+        let parts = match super::dispatch::check_attempts(send.attempts) {
+            Ok(()) => self.outlast_outage(|| self.render(&channel, send)).await?,
+            Err(_) => Vec::new(),
+        };
+        let claim = Arc::new(Claim {
+            runtime: self.clone(),
+            channel,
+            send: send.clone(),
+            parts: parts.len(),
+            try_id: new_id("try"),
+        });
+        let Some((part, contact)) =
+            self.persist(step::step, Step { claim: claim.clone(), outcome: None }).await?
+        else {
+            return Ok(());
+        };
+        let request = claim.channel.adapter.send(&parts[part], &contact, &claim.try_id);
+        let no_answer = |_| {
+            Err(SendError::new(Fault::Unknown, format!("the provider did not answer in {REQUEST_TIME:?}")))
+        };
+        let outcome = tokio::time::timeout(REQUEST_TIME, request).await.unwrap_or_else(no_answer);
+        self.persist(step::step, Step { claim, outcome: Some(outcome) }).await.map(drop)
+    }
+
+    async fn render(&self, channel: &Channel, send: &OutboxRow) -> store::Result<Vec<Value>> {
+        let Some(number) = send.event else {
+            return Ok(send
+                .terms
+                .template
+                .iter()
+                .map(|template| channel.adapter.render_template(template))
+                .collect());
+        };
+        let MessageData { content, question, files, .. } =
+            self.store.read().await?.event(&send.thread_id, number).await?.data()?;
+        let files =
+            files.iter().map(|file| Ok((file, self.file_url(&file.id)?))).collect::<store::Result<_>>()?;
+        let question = question.as_ref().filter(|question| !question.choices.is_empty());
+        Ok(channel.adapter.render(&Letter { text: &content, question, files }))
+    }
+}
+
+async fn claim(
+    connection: &mut Connection,
+    (node, channel, limit): &(String, String, usize),
+) -> store::Result<Vec<OutboxRow>> {
+    connection.claim_sends(node, channel, *limit).await
+}
+
+/// Keeps this node's sends within a rate, over any second.
+struct Pace {
+    per_second: usize,
+    recent: VecDeque<Instant>,
+}
+
+impl Pace {
+    fn new(per_second: usize) -> Self {
+        Self { per_second, recent: VecDeque::new() }
+    }
+
+    /// Waits until at least one may go.
+    async fn allowance(&mut self) -> usize {
+        loop {
+            while self.recent.pop_front_if(|sent| sent.elapsed() >= SECOND).is_some() {}
+            match self.recent.front() {
+                Some(oldest) if self.recent.len() >= self.per_second => {
+                    tokio::time::sleep_until(*oldest + SECOND).await
+                }
+                _ => return self.per_second - self.recent.len(),
+            }
+        }
+    }
+
+    fn spend(&mut self, count: usize) {
+        self.recent.extend(std::iter::repeat_n(Instant::now(), count));
+    }
+}
