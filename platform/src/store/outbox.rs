@@ -141,8 +141,8 @@ impl Connection {
         Ok(())
     }
 
-    /// They keep their place, so they go ahead of all that was said after them.
-    pub(crate) async fn release_held(&mut self, lane: &str, release: Release<'_>) -> Result<()> {
+    /// They keep their place, so they go ahead of all that was said after them. `false` if there were none.
+    pub(crate) async fn release_held(&mut self, lane: &str, release: Release<'_>) -> Result<bool> {
         self.lock_name(lane).await?;
         let (announcement, condition, value) = match release {
             Release::All => ("NULL", "due_at <= $2", Arg::from(Timestamp::NEVER)),
@@ -154,10 +154,10 @@ impl Connection {
                                announcement_id = {announcement}
              WHERE lane = $1 AND status = 'held' AND {condition}"
         );
-        if self.execute(sql, &[lane.into(), value]).await? > 0 {
-            self.advance_lane(lane).await?;
+        if self.execute(sql, &[lane.into(), value]).await? == 0 {
+            return Ok(false);
         }
-        Ok(())
+        self.advance_lane(lane).await.map(|()| true)
     }
 
     /// Has a held question looked at now, since it has closed.

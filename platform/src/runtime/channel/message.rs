@@ -54,6 +54,8 @@ pub(super) async fn take_message(
     let text = &arrival.text[..arrival.text.floor_char_boundary(runtime.limits.message_bytes)];
     connection.remember_arrival(&channel.id, provider_id, &locked.thread.id, &excerpt(text)).await?;
 
+    let has_released = hear(connection, channel, &mut sender.contact, at).await?;
+
     let is_out = connection.opt_outs(&runtime.opt_out_keys(&sender.contact)?).await?.contains(&OptOut::All);
     let mut message = MessageData::new(Role::User, text);
     let claim = if let Some(change) = channel.change_of_mind(arrival, is_out) {
@@ -77,7 +79,7 @@ pub(super) async fn take_message(
         let burst = channel.settings.burst_time.filter(|_| answers.is_none());
         let origin = Origin {
             provider_id: provider_id.to_owned(),
-            context: context(arrival, referred.as_ref()),
+            context: context(arrival, referred.as_ref(), has_released),
             burst: burst.map(|wait| (now.0, if is_short { now.after(wait).0 } else { now.0 })),
         };
         enqueue(
@@ -89,7 +91,6 @@ pub(super) async fn take_message(
         )
         .await?
     };
-    hear(connection, channel, &mut sender.contact, at).await?;
     connection.save_contact(&sender.contact).await?;
     connection.save_thread(locked).await.map(|()| claim)
 }
@@ -170,8 +171,12 @@ fn excerpt(text: &str) -> String {
     text.chars().take(LONGEST_EXCERPT).collect()
 }
 
-fn context(arrival: &Arrival, referred: Option<&MessageData>) -> Vec<String> {
-    let reference = arrival.refers_to.as_ref().map(|_| {
+fn context(arrival: &Arrival, referred: Option<&MessageData>, has_released: bool) -> Vec<String> {
+    let release = has_released.then(|| {
+        "Your latest messages were held, and reach the user only now. Do not repeat them.".to_owned()
+    });
+    // What such a message quotes is the template that announced them.
+    let reference = arrival.refers_to.as_ref().filter(|_| referred.is_some() || !has_released).map(|_| {
         let verb = if arrival.is_edit { "replaces" } else { "answers" };
         match referred {
             Some(MessageData { role, content, .. }) => {
@@ -181,5 +186,5 @@ fn context(arrival: &Arrival, referred: Option<&MessageData>) -> Vec<String> {
             None => format!("This message {verb} an earlier one, whose text is not known."),
         }
     });
-    reference.into_iter().chain(arrival.context.iter().cloned()).collect()
+    release.into_iter().chain(reference).chain(arrival.context.iter().cloned()).collect()
 }

@@ -146,15 +146,14 @@ async fn take_act(
 }
 
 /// Notes that the person wrote at the time `at`. If that leaves the window open, what was held for them goes.
+/// `true` if there was any.
 pub(super) async fn hear(
     connection: &mut Connection,
     channel: &Channel,
     contact: &mut Contact,
     at: Timestamp,
-) -> Result<()> {
+) -> Result<bool> {
     contact.heard_at = contact.heard_at.max(Some(at));
-    if channel.is_window_open(contact, connection.now()) {
-        connection.release_held(&contact.id, Release::All).await?;
-    }
-    Ok(())
+    Ok(channel.is_window_open(contact, connection.now())
+        && connection.release_held(&contact.id, Release::All).await?)
 }

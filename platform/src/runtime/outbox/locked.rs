@@ -99,7 +99,10 @@ impl<'a> LockedSend<'a> {
         let Some(number) = self.send.event else {
             // Each message that it announced fails by itself.
             self.send.status = SendStatus::Failed;
-            return connection.release_held(&self.send.lane, Release::AnnouncedBy(&self.send.id)).await;
+            return connection
+                .release_held(&self.send.lane, Release::AnnouncedBy(&self.send.id))
+                .await
+                .map(drop);
         };
         let event = connection.event(&self.send.thread_id, number).await?;
         let message: MessageData = event.data()?;

@@ -52,7 +52,7 @@ pub(super) async fn step(
     }
     if locked.send.status == SendStatus::Held {
         // All that are due at once, so that they keep their order.
-        return connection.release_held(&send.lane, Release::Due).await.map(|()| None);
+        return connection.release_held(&send.lane, Release::Due).await.map(|_| None);
     }
     match (locked.tries.iter().position(|tried| tried.id == *try_id), outcome) {
         (Some(index), Some(outcome)) => locked.record(connection, index, outcome, early_status).await?,

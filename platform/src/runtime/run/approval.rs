@@ -173,7 +173,7 @@ pub(super) async fn wait_and_report(run: Arc<ActiveRun>) -> Result<String> {
     let id = run.claim.run.id.clone();
     let text = format!("The call of `{tool}` with {arguments} ({id}) {words}. Tell the user the outcome.");
     let data = to_raw_value(&Outcome { id, tool, arguments, outcome, result: None, is_error: None })?;
-    let wake = Effect::Wake(TurnInput::from_run(InputKind::Approval, text, data, hops));
+    let wake = Effect::Wake(Box::new(TurnInput::from_run(InputKind::Approval, text, data, hops)));
     run.once("outcome".into(), Kind::Wake, |_| Ok((Box::default(), wake))).await?;
     Ok(serde_json::to_string(&outcome)?)
 }

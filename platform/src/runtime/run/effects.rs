@@ -35,7 +35,7 @@ pub(super) enum Effect {
         notices: Vec<(Severity, String)>,
     },
     Speak(Box<Words>),
-    Wake(TurnInput),
+    Wake(Box<TurnInput>),
     Start(NewRun),
     /// Refused if the signal is gone.
     Take {

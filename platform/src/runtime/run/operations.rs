@@ -116,7 +116,7 @@ impl RunHost for ActiveRun {
                 );
                 Ok((
                     Box::default(),
-                    Effect::Wake(TurnInput::from_run(InputKind::Wake, text, data, run.hops + 1)),
+                    Effect::Wake(Box::new(TurnInput::from_run(InputKind::Wake, text, data, run.hops + 1))),
                 ))
             };
             self.once(name, Kind::Wake, wake).await.map(drop)
