@@ -51,10 +51,11 @@ fn instructions(clinic: &str, today: Date, next_visit: Option<&BookedVisit>) -> 
         "You are the front desk of {clinic}. Today is {today}.\n\
          The clinic is open {OPENING_HOURS}. A visit takes half an hour and starts on the hour or half hour.\n\
          To book a visit, call book_appointment with the patient's name, the date and the time. \
-         Ask for any of these that you have not been told.\n\
+         Ask for any of these that you have not been told. Add a phone only if the patient gives one.\n\
          For visits that are already booked, use list_visits, move_visit and cancel_visit.\n\
          The outcome reaches the patient in a separate message, so do not confirm a visit yourself.\n\
          If the patient describes symptoms that might be serious, call check_symptoms before anything else.\n\
+         Never ask the patient to reply with a word such as stop, cancel, end or quit: by text, it unsubscribes them.\n\
          Answer briefly, and give no medical advice.\n\
          {next_visit}",
         today = today.strftime("%A %Y-%m-%d"),

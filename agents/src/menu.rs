@@ -47,6 +47,7 @@ pub(crate) async fn reply(
         Action::Ask(question) => ask(turn, question, now).await?,
         Action::AskAgain(question, refusal) => format!("{refusal} {}", ask(turn, question, now).await?),
         Action::Book(visit) => {
+            let visit = visit.booked_from(turn.address());
             let key = run_key::for_request(turn.id(), &visit);
             turn.start("booking", booking(), visit).key(key).await?;
             // Only the run knows whether the slot is still free.

@@ -3,6 +3,7 @@
 mod emergencies;
 mod menu;
 mod reminders;
+mod texts;
 mod visits;
 
 use std::time::SystemTime;

@@ -4,6 +4,7 @@ mod hold;
 mod moving;
 mod reminder;
 mod reserve;
+mod texting;
 
 use deskbell_sdk::{Result, Run, Step, Workflow, workflow};
 use serde::{Deserialize, Serialize};
@@ -11,14 +12,18 @@ use serde::{Deserialize, Serialize};
 use self::hold::Hold;
 pub use self::moving::{MOVE_SIGNAL, NewTime};
 use self::reserve::try_to_reserve;
+use self::texting::tell;
 use crate::{Slot, Visit};
 
 /// Reserves a slot, confirms it, and asks on the day before whether the patient is coming.
 ///
 /// Until the visit starts, the signal [`MOVE_SIGNAL`] moves it, and cancelling the run cancels it. A visit
 /// that cannot be booked is no failure: the run says why, offers free slots, and is done.
+///
+/// With a phone, all news of the visit is also texted, and the reminder is asked there.
 pub fn booking() -> Workflow<Visit> {
-    workflow("booking", book).on_cancel(async |run: Run, _: Visit| cancel(&run).await)
+    workflow("booking", book)
+        .on_cancel(async |run: Run, visit: Visit| cancel(&run, visit.phone.as_deref()).await)
 }
 
 /// What ends the wait for a slot.
@@ -35,14 +40,16 @@ async fn book(run: Run, visit: Visit) -> Result<()> {
     else {
         return Ok(());
     };
-    run.say("confirm", format!("Confirmed: {} is booked for {}.", hold.visit.name, hold.visit.slot)).await?;
+    let phone = visit.phone.as_deref();
+    let news = format!("Confirmed: {} is booked for {}.", hold.visit.name, hold.visit.slot);
+    tell(&run, "confirm", &news, phone).await?;
 
     // One round for each slot that the visit has. A move ends the round, and so withdraws its reminder.
     for round in 1_u64.. {
         let race = run.race(format!("wait-{round}"));
         let race = race.or(moving::until_moved(&run, round, &hold));
-        if let Change::Declined = race.or(reminder::until_visit(&run, round, &hold)).await? {
-            return cancel(&run).await;
+        if let Change::Declined = race.or(reminder::until_visit(&run, round, &hold, phone)).await? {
+            return cancel(&run, phone).await;
         }
         let slot = hold.visit.slot;
         let Some(moved) = run.step(format!("leave-{round}"), |step| leave(step, &run, slot)).await? else {
@@ -50,7 +57,7 @@ async fn book(run: Run, visit: Visit) -> Result<()> {
         };
         hold = moved;
         let news = format!("Moved: {} is now booked for {}.", hold.visit.name, hold.visit.slot);
-        run.say(format!("moved-{round}"), news).await?;
+        tell(&run, &format!("moved-{round}"), &news, phone).await?;
     }
     Ok(())
 }
@@ -66,12 +73,12 @@ async fn leave(step: Step, run: &Run, slot: Slot) -> Result<Option<Hold>> {
     Ok(moved)
 }
 
-async fn cancel(run: &Run) -> Result<()> {
+async fn cancel(run: &Run, phone: Option<&str>) -> Result<()> {
     let released = run.step("release", |step| async move { Hold::release(&step, run).await }).await?;
-    let news = match released {
-        Some(visit) => format!("Cancelled: {} is no longer booked for {}.", visit.name, visit.slot),
-        // A run can be cancelled before it has reserved anything.
-        None => "Your request for a visit has been cancelled.".to_owned(),
+    // A run can be cancelled before it has reserved anything.
+    let Some(visit) = released else {
+        return run.say("cancelled", "Your request for a visit has been cancelled.").await;
     };
-    run.say("cancelled", news).await
+    let news = format!("Cancelled: {} is no longer booked for {}.", visit.name, visit.slot);
+    tell(run, "cancelled", &news, phone).await
 }

@@ -3,6 +3,7 @@
 mod booking;
 mod diary;
 mod memory;
+mod phone;
 mod red_flag;
 mod refusal;
 mod slot;
@@ -11,6 +12,7 @@ mod visit;
 pub use booking::{MOVE_SIGNAL, NewTime, booking};
 pub use diary::free_slots_on;
 pub use memory::{BookedVisit, upcoming_visits};
+pub use phone::parse_phone;
 pub use red_flag::{EMERGENCY_ADVICE, Symptoms, Verdict, names_an_emergency, red_flag};
 pub use refusal::Refusal;
 pub use slot::{OPENING_HOURS, Slot, local_time};

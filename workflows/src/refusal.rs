@@ -20,6 +20,8 @@ pub enum Refusal {
     MalformedDate,
     /// The time is not HH:MM, or is not on the clock.
     MalformedTime,
+    /// The phone number is not in international form.
+    MalformedPhone,
     /// The clinic is closed on that day.
     ClosedDay,
     /// No visit starts at that time of day.
@@ -40,6 +42,7 @@ impl fmt::Display for Refusal {
             Self::NameUnprintable => write!(f, "The name must not contain control characters."),
             Self::MalformedDate => write!(f, "The date must be a real date, written as YYYY-MM-DD."),
             Self::MalformedTime => write!(f, "The time must be written as HH:MM, on the 24-hour clock."),
+            Self::MalformedPhone => write!(f, "The phone number must start with + and the country's code."),
             Self::ClosedDay => write!(f, "We are closed on that day. We are open {OPENING_HOURS}."),
             Self::ClosedTime => write!(f, "Visits start on the hour or half hour, from 09:00 to 16:30."),
             Self::Past => write!(f, "That time is in the past."),

@@ -4,7 +4,8 @@ use jiff::civil::{Date, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
+use crate::phone::is_same_number;
+use crate::{Refusal, parse_phone};
 
 pub(crate) const MAX_NAME_CHARS: usize = 100;
 
@@ -17,17 +18,31 @@ pub struct Visit {
     pub date: String,
     /// The start time, as HH:MM on the 24-hour clock.
     pub time: String,
+    /// A mobile number to text the confirmation and the reminder to, with + and the country's code. Only if the patient gave one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phone: Option<String>,
 }
 
 impl Visit {
     /// A visit with its date as YYYY-MM-DD and its time as HH:MM.
     pub fn new(name: impl Into<String>, date: Date, time: Time) -> Self {
-        Self { name: name.into(), date: date.to_string(), time: time.strftime("%H:%M").to_string() }
+        let time = time.strftime("%H:%M").to_string();
+        Self { name: name.into(), date: date.to_string(), time, phone: None }
     }
 
     /// The same visit in its standard spelling, or what is wrong with its first malformed field.
     pub fn normalized(&self) -> Result<Self, Refusal> {
-        Ok(Self::new(parse_name(&self.name)?, parse_date(&self.date)?, parse_time(&self.time)?))
+        let visit = Self::new(parse_name(&self.name)?, parse_date(&self.date)?, parse_time(&self.time)?);
+        // Models often fill an optional field with an empty string.
+        let phone = self.phone.as_deref().map(str::trim).filter(|phone| !phone.is_empty());
+        Ok(Self { phone: phone.map(parse_phone).transpose()?, ..visit })
+    }
+
+    /// Drops a phone that is the `address` of the thread which books, where everything is said anyway.
+    #[must_use]
+    pub fn booked_from(mut self, address: Option<&str>) -> Self {
+        self.phone.take_if(|phone| address.is_some_and(|address| is_same_number(phone, address)));
+        self
     }
 }
 
@@ -78,8 +93,13 @@ mod tests {
     #[test]
     fn a_visit_is_normalized() {
         for time in ["9:00", "09:00", "09:00:00", " 9:00:00 "] {
-            let visit = Visit { name: " Ana Silva\n".into(), date: " 2027-01-04".into(), time: time.into() };
-            let Visit { name, date, time } = visit.normalized().unwrap();
+            let visit = Visit {
+                name: " Ana Silva\n".into(),
+                date: " 2027-01-04".into(),
+                time: time.into(),
+                phone: None,
+            };
+            let Visit { name, date, time, .. } = visit.normalized().unwrap();
             assert_eq!([name, date, time], ["Ana Silva", "2027-01-04", "09:00"]);
         }
     }

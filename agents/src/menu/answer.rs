@@ -1,14 +1,29 @@
-//! Finds a date, a time and a name in what a patient wrote.
+//! Finds a date, a time, a phone number and a name in what a patient wrote.
 
-use deskbell_workflows::Refusal;
+use deskbell_workflows::{Refusal, parse_date, parse_phone};
 use jiff::civil::{Date, Time, Weekday};
 
 use super::draft::Question;
-use super::words::{is_any, is_month, is_number, looks_like_time, read_date, read_time, read_weekday};
+use super::words::{
+    is_any, is_month, is_number, looks_like_phone, looks_like_time, read_date, read_time, read_weekday,
+};
 
 /// Words that add nothing to an answer.
-const FILLERS: &[&str] =
-    &["appointment", "at", "for", "me", "next", "ok", "on", "please", "thanks", "this", "visit", "yes"];
+const FILLERS: &[&str] = &[
+    "appointment",
+    "at",
+    "for",
+    "me",
+    "next",
+    "ok",
+    "on",
+    "phone",
+    "please",
+    "thanks",
+    "this",
+    "visit",
+    "yes",
+];
 /// Phrases that can come before a name. Their words are no fillers, since An and My are names too.
 const OPENERS: &[&[&str]] =
     &[&["a", "visit"], &["an", "appointment"], &["my", "name", "is"], &["i", "am"], &["i'm"]];
@@ -20,6 +35,7 @@ const PROSE: &[&str] = &["a", "after", "an", "before", "in", "my", "not", "or", 
 pub(super) struct Answer {
     pub(super) date: Option<Result<Date, Refusal>>,
     pub(super) time: Option<Result<Time, Refusal>>,
+    pub(super) phone: Option<Result<String, Refusal>>,
     /// The other words: a name, or something that the menu does not understand.
     pub(super) rest: String,
 }
@@ -36,7 +52,15 @@ impl Answer {
             unread = after;
             let next = after.first().copied().unwrap_or_default();
             let hour_expected = is_any(previous, &["at"]) || matches!(asked, Some(Question::Time(_)));
-            if is_day_and_month(previous, word) || is_day_and_month(word, next) {
+            if looks_like_phone(word) {
+                let groups;
+                (groups, unread) = after.split_at(groups_of_phone(word, after));
+                give(
+                    &mut answer.phone,
+                    parse_phone(&format!("{word}{}", groups.concat())),
+                    Refusal::MalformedPhone,
+                );
+            } else if is_day_and_month(previous, word) || is_day_and_month(word, next) {
                 answer.date = Some(Err(Refusal::MalformedDate));
             } else if is_number(word) && is_any(next, &["am", "pm"]) {
                 give(&mut answer.time, read_time(&format!("{word}{next}")), Refusal::MalformedTime);
@@ -80,6 +104,16 @@ fn without_opener<'a>(words: &'a [&'a str]) -> &'a [&'a str] {
         head.iter().zip(*opener).all(|(word, wanted)| word.eq_ignore_ascii_case(wanted)).then_some(tail)
     };
     OPENERS.iter().find_map(strip).unwrap_or(words)
+}
+
+/// How many of the words `after` belong to the number that starts with `first`, as in "+351 912 345 678".
+fn groups_of_phone(first: &str, after: &[&str]) -> usize {
+    let is_group = |&(index, word): &(usize, &&str)| {
+        let next = after.get(index + 1).copied().unwrap_or_default();
+        let tells_when = parse_date(word).is_ok() || is_any(next, &["am", "pm"]) || is_month(next);
+        word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') && !tells_when
+    };
+    if parse_phone(first).is_ok() { 0 } else { after.iter().enumerate().take_while(is_group).count() }
 }
 
 /// Two different values, as in "Monday or Tuesday", are refused rather than chosen between.

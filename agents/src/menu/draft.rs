@@ -19,6 +19,8 @@ pub(super) struct Draft {
     name: Option<String>,
     date: Option<Date>,
     time: Option<Time>,
+    /// Never asked for.
+    phone: Option<String>,
     /// The slot that the visit has now, if this is a move.
     pub(super) moves: Option<Slot>,
 }
@@ -43,13 +45,13 @@ impl Draft {
 
     /// The visit, once no field is missing.
     pub(super) fn visit(&self) -> Option<Visit> {
-        Some(Visit::new(self.name.as_ref()?, self.date?, self.time?))
+        Some(Visit { phone: self.phone.clone(), ..Visit::new(self.name.as_ref()?, self.date?, self.time?) })
     }
 
     /// Keeps every good field of `answer`, and gives the reason against the first bad one.
     pub(super) fn take(&mut self, answer: Answer, now: &ZonedDateTime) -> Result<(), Refusal> {
         // Words that are not understood may change the meaning, as in "the day after tomorrow".
-        let understood = answer.is_only_date_or_time();
+        let understood = answer.is_only_date_or_time() || answer.rest.is_empty() && answer.phone.is_some();
         let name = match self.question() {
             Question::Date if !understood => return Err(Refusal::MalformedDate),
             Question::Time(_) if !understood => return Err(Refusal::MalformedTime),
@@ -59,7 +61,8 @@ impl Draft {
         let name = update(&mut self.name, name);
         let date = update(&mut self.date, answer.date);
         let time = update(&mut self.time, answer.time);
-        name.and(date).and(time).and(self.drop_unbookable(now))
+        let phone = update(&mut self.phone, answer.phone);
+        name.and(date).and(time).and(phone).and(self.drop_unbookable(now))
     }
 
     /// Checks earlier answers too, since a draft can be left for days.

@@ -26,7 +26,7 @@ fn after_with(visits: &[BookedVisit], messages: &[&str]) -> Action {
 }
 
 fn books(name: &str, date: &str, time: &str) -> Action {
-    Action::Book(Visit { name: name.into(), date: date.into(), time: time.into() })
+    Action::Book(Visit { name: name.into(), date: date.into(), time: time.into(), phone: None })
 }
 
 #[test]
@@ -65,6 +65,23 @@ fn fields_can_come_early_and_in_any_order() {
     for messages in conversations {
         assert_eq!(after(messages), books("Ana Silva", "2027-01-04", "10:00"), "{messages:?}");
     }
+}
+
+#[test]
+fn a_phone_number_may_come_along() {
+    let visit = Visit::new("Ana", date(2027, 1, 4), jiff::civil::time(10, 0, 0, 0));
+    let texted = Action::Book(Visit { phone: Some("+12025550101".into()), ..visit });
+    let conversations: [&[&str]; 5] = [
+        &["book Ana monday 10:00 +12025550101"],
+        &["book Ana +1 (202) 555-0101 2027-01-04 10:00"],
+        &["book Ana, phone +1 202 555 0101, 10 am monday"],
+        &["book Ana 0012025550101", "monday", "10"],
+        &["book Ana monday 10:00 2025550101", "+12025550101"],
+    ];
+    for messages in conversations {
+        assert_eq!(after(messages), texted, "{messages:?}");
+    }
+    assert_eq!(after(&["book Ana monday 10:00 +1202"]), Action::AskAgain(MONDAY, Refusal::MalformedPhone));
 }
 
 #[test]

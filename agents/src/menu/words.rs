@@ -37,6 +37,12 @@ pub(super) fn looks_like_time(word: &str) -> bool {
     is_number(&word) && (word.contains(':') || word.ends_with("am") || word.ends_with("pm"))
 }
 
+/// Also one with no country's code, which must not end up in the name.
+pub(super) fn looks_like_phone(word: &str) -> bool {
+    word.strip_prefix('+').is_some_and(is_number)
+        || word.len() > 8 && word.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// Takes `10`, `2pm` and `2:30pm` as well as HH:MM.
 pub(super) fn read_time(word: &str) -> Result<Time, Refusal> {
     let word = word.to_ascii_lowercase();

@@ -33,7 +33,7 @@ struct Move {
 
 pub(super) fn book_appointment() -> Tool {
     define_tool("book_appointment", "Book a visit to the clinic.", async |call: ToolCall, visit: Visit| {
-        let visit = visit.normalized()?;
+        let visit = visit.normalized()?.booked_from(call.address());
         let key = run_key::for_request(call.turn_id(), &visit);
         call.start(booking(), visit).key(key).await?;
         Ok("The request is being handled. A message with the outcome follows.")

@@ -42,7 +42,7 @@ pub(super) async fn until_moved(run: &Run, round: u64, hold: &Hold) -> Result<Ch
         let name = format!("move-{round}-{request}");
         let signal = run.signal(MOVE_SIGNAL, WAIT).named(format!("{name}-asked"));
         let Some(NewTime { date, time }) = signal.await? else { continue };
-        let visit = Visit { name: hold.visit.name.clone(), date, time };
+        let visit = Visit { name: hold.visit.name.clone(), date, time, phone: None };
         if try_to_reserve(run, &name, &visit, SORRY).await?.is_some() {
             return Ok(Change::Moved);
         }
