@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::list::List;
 use super::query::ListQuery;
 use super::{Answer, Shared};
-use crate::store::{Event, Failure};
+use crate::store::Event;
 
 /// An event for staff, with what they need to see first.
 #[derive(Serialize)]
@@ -22,7 +22,13 @@ pub(super) struct Notice {
 struct Gist {
     severity: Option<Severity>,
     message: Option<String>,
-    error: Option<Failure>,
+    error: Option<Cause>,
+}
+
+/// Turns and sends have kinds of error of their own, so only the words are read.
+#[derive(Deserialize)]
+struct Cause {
+    message: String,
 }
 
 pub(super) async fn list(
