@@ -22,7 +22,9 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
     );
     print("ok    the configuration fits the agents\n");
     if channels.all().next().is_none() {
-        print("\nNo channel is configured, so there is nothing more to check.\n");
+        print(
+            "\nNo channel is configured, so there is nothing more to check. `deskbell simulate` needs none.\n",
+        );
     }
     let mut problems = 0;
     for (channel, findings) in

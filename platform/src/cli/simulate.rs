@@ -1,5 +1,6 @@
 //! `deskbell simulate`: a phone in the terminal, through the real webhook and outbox, on a database that is thrown away.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -19,7 +20,8 @@ use crate::store::Page;
 use crate::telemetry;
 
 const HELP: &str = "Type a message, or:\n  /tap TITLE     tap a button\n  /file PATH     send an image or a document\n  \
-                    /wait TIME     let time pass, such as 25h or 3d\nCtrl-D leaves.";
+                    /wait TIME     let time pass, such as 25h or 3d\n  \
+                    /as NUMBER     take up another phone\nCtrl-D leaves.";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -63,8 +65,9 @@ pub(super) async fn simulate(app: App, arguments: Arguments) -> Result<()> {
         screen: Screen::new(&agent),
         whatsapp,
         server: &server,
+        timezone: config.timezone.0.clone(),
         number: arguments.from,
-        shown: 0,
+        shown: BTreeMap::new(),
         last_notice: 0,
     };
     let mut stop_requests = StopRequests::listen()?;
@@ -113,9 +116,10 @@ struct Phone<'a> {
     screen: Screen,
     whatsapp: SimulatedWhatsApp,
     server: &'a Server,
+    timezone: String,
     number: String,
-    /// How many of its messages.
-    shown: usize,
+    /// How many of each number's messages.
+    shown: BTreeMap<String, usize>,
     last_notice: i64,
 }
 
@@ -147,38 +151,52 @@ impl Phone<'_> {
         let runtime = &self.server.runtime;
         match line.split_once(' ').map_or((line, ""), |(command, rest)| (command, rest.trim())) {
             ("", _) => {}
+            ("/tap" | "/file" | "/wait" | "/as", "") => {
+                return Err(format!("{line} needs more. {HELP}").into());
+            }
+            ("/as", other) => self.number = number(other)?,
             ("/tap", title) => self.whatsapp.tap(&self.number, title).await?,
             ("/file", path) => self.whatsapp.attach(&self.number, read_file(Path::new(path))?, "").await?,
             ("/wait", time) => {
                 runtime.let_time_pass(Period::try_from(time.to_owned())?.0).await?;
                 self.show_news().await?;
-                Screen::note(&format!(
-                    "(It is now {}.)",
-                    serde_json::json!(runtime.clock.now()).as_str().unwrap_or_default()
-                ));
+                let now = jiff::Timestamp::from_millisecond(runtime.clock.now().0)?;
+                let now = now.in_tz(&self.timezone)?.strftime("%A %Y-%m-%d %H:%M");
+                Screen::note(&format!("(It is now {now}.)"));
             }
-            _ if line.starts_with('/') => return Err(HELP.into()),
+            (command, _) if line.starts_with('/') => {
+                return Err(format!("there is no command {command}. {HELP}").into());
+            }
             _ => self.whatsapp.write(&self.number, line).await?,
         }
         Ok(runtime.settle().await?)
     }
 
-    async fn show_news(&mut self) -> Result<()> {
-        for PhoneMessage { text, buttons, template, file, .. } in
-            self.whatsapp.received(&self.number).into_iter().skip(self.shown)
-        {
-            let template =
-                template.map(|name| format!("(the template {name}, since the 24-hour window is closed) "));
-            let file = file.map(|file| {
-                format!("({} {}, {} bytes) ", file.media_type(), file.name(), file.bytes().len())
-            });
-            self.screen.message(
-                deskbell_sdk::Role::Assistant,
-                format!("{}{text}", template.or(file).unwrap_or_default()).trim_end(),
-            );
-            buttons.iter().for_each(|title| print(&format!("  [{title}]\n")));
-            self.shown += 1;
+    /// What goes to other numbers is shown too, or a workflow's `to` would seem to do nothing.
+    fn show_messages(&mut self) {
+        let requests = self.whatsapp.requests();
+        let recipients: BTreeSet<_> = requests.iter().filter_map(|(body, _)| body["to"].as_str()).collect();
+        for to in recipients {
+            let shown = self.shown.entry(to.to_owned()).or_default();
+            for PhoneMessage { text, buttons, template, file, .. } in
+                self.whatsapp.received(to).split_off(*shown)
+            {
+                let whose = if to == self.number { String::new() } else { format!("(to {to}) ") };
+                let template = template
+                    .map(|name| format!("(the template {name}, since the 24-hour window is closed) "));
+                let file = file.map(|file| {
+                    format!("({} {}, {} bytes) ", file.media_type(), file.name(), file.bytes().len())
+                });
+                let line = format!("{whose}{}{text}", template.or(file).unwrap_or_default());
+                self.screen.message(deskbell_sdk::Role::Assistant, line.trim_end());
+                buttons.iter().for_each(|title| print(&format!("  [{title}]\n")));
+                *shown += 1;
+            }
         }
+    }
+
+    async fn show_news(&mut self) -> Result<()> {
+        self.show_messages();
         for notice in self
             .server
             .runtime

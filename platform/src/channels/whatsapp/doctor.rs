@@ -7,6 +7,7 @@ use sha2::Sha256;
 use super::WhatsApp;
 use crate::channels::{judge_template, request};
 use crate::runtime::channel::Finding::{self, Bad, Doubtful, Good};
+use crate::store::Fault;
 
 impl WhatsApp {
     pub(super) async fn examine(&self) -> Vec<Finding> {
@@ -57,6 +58,9 @@ impl WhatsApp {
             Ok(body) if body == b"1" => {
                 Good("a server answers the webhook's handshake with this `verify_token`".into())
             }
+            Err(error) if error.kind == Fault::Setup => Doubtful(
+                "the server at the webhook URL refuses this `verify_token`; restart it if you have changed that".into(),
+            ),
             _ => Doubtful(
                 "no server answers the webhook's handshake; start one before you give Meta the address"
                     .into(),
