@@ -48,6 +48,15 @@ impl Database {
         count.expect(rows)
     }
 
+    /// `query` selects one column of text.
+    pub(crate) async fn texts(&mut self, query: &str) -> Vec<String> {
+        let texts = match self {
+            Self::Sqlite(link) => sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(link).await,
+            Self::Postgres(link) => sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(link).await,
+        };
+        texts.expect(query)
+    }
+
     pub(crate) async fn close(self) {
         let closed = match self {
             Self::Sqlite(link) => link.close().await,

@@ -2,6 +2,7 @@
 
 mod database;
 mod model;
+mod number;
 mod process;
 mod proxy;
 mod server;
@@ -14,6 +15,7 @@ use jiff::{Timestamp, ToSpan};
 
 pub(crate) use database::{Database, postgres_url};
 pub(crate) use model::{Hold, Model};
+pub(crate) use number::{Number, serve};
 pub(crate) use process::Process;
 pub(crate) use proxy::Proxy;
 pub(crate) use server::Server;

@@ -37,7 +37,11 @@ impl Server {
         list["data"].as_array().unwrap_or_else(|| panic!("{path} gave {list}")).clone()
     }
 
-    fn get(&self, path: &str) -> RequestBuilder {
+    pub(crate) fn post(&self, path: &str, body: &Value) -> RequestBuilder {
+        self.http.post(format!("{}{path}", self.url)).bearer_auth(&self.key).json(body)
+    }
+
+    pub(crate) fn get(&self, path: &str) -> RequestBuilder {
         self.http.get(format!("{}{path}", self.url)).bearer_auth(&self.key)
     }
 

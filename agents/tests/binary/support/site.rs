@@ -45,6 +45,11 @@ impl Site {
         self.write("deskbell.toml", text);
     }
 
+    /// Adds to the end of `deskbell.toml`.
+    pub(crate) fn add_tables(&self, tables: &str) {
+        self.write("deskbell.toml", self.read("deskbell.toml") + tables);
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
