@@ -1,4 +1,4 @@
-//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat` or `-- runs`.
+//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs` or `-- webhooks`.
 //!
 //! The server is this same program, started again with `serve`, on SQLite with every default.
 
@@ -6,6 +6,7 @@ mod chat;
 mod model;
 mod runs;
 mod server;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -18,8 +19,13 @@ fn main() -> Result<ExitCode> {
         Some("serve") => return Ok(deskbell_platform::run(runs::app())),
         Some("chat") => runtime()?.block_on(chat::measure())?,
         Some("runs") => runtime()?.block_on(runs::measure())?,
-        Some(other) => return Err(format!("there is no benchmark `{other}`; try `chat` or `runs`").into()),
-        None => runtime()?.block_on(async { chat::measure().await.and(runs::measure().await) })?,
+        Some("webhooks") => runtime()?.block_on(webhooks::measure())?,
+        Some(other) => {
+            return Err(format!("there is no benchmark `{other}`; try `chat`, `runs` or `webhooks`").into());
+        }
+        None => runtime()?.block_on(async {
+            chat::measure().await.and(runs::measure().await).and(webhooks::measure().await)
+        })?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,19 +10,24 @@ const KEY: &str = "benchmark-key";
 
 pub(crate) struct Server {
     process: Child,
-    url: String,
+    pub(crate) url: String,
     http: reqwest::Client,
     _folder: TempDir,
 }
 
 impl Server {
     pub(crate) async fn start() -> Result<Self> {
+        Self::start_with(Duration::ZERO, "").await
+    }
+
+    /// `tables` are added to its configuration.
+    pub(crate) async fn start_with(model_time: Duration, tables: &str) -> Result<Self> {
         // Not the system's temporary folder, which is often in memory, where syncing is free.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let config = format!(
             "listen = '127.0.0.1:0'\napi_keys = ['{KEY}']\n[providers.scripted]\nbase_url = '{}'\n\
-             [agents.helper]\ninstructions = 'You are a helpful assistant.'\nmodel = 'scripted/model'\n",
-            crate::model::start().await?
+             [agents.helper]\ninstructions = 'You are a helpful assistant.'\nmodel = 'scripted/model'\n{tables}",
+            crate::model::start(model_time).await?
         );
         std::fs::write(folder.path().join("deskbell.toml"), config)?;
         let http = reqwest::Client::builder().no_proxy().build()?;
