@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use super::connection::{Row, args};
-use super::{Connection, RecordScope, Result, new_id};
+use super::{Change, Connection, RecordScope, Result, new_id};
 
 /// A name by which a user is known. Each kind is a namespace of its own.
 #[derive(Clone, Serialize)]
@@ -62,8 +62,12 @@ impl Connection {
                 .await?;
         }
         self.execute("UPDATE threads SET user_id = $1 WHERE user_id = $2", args![kept, gone]).await?;
-        let sql = "UPDATE runs SET user_id = $1 WHERE user_id = $2 AND thread_id IN (SELECT id FROM threads WHERE user_id = $1)";
-        self.execute(sql, args![kept, gone]).await?;
+        // A run in hand is interrupted, or its steps would go on writing to the memory of the user who has gone.
+        let sql = "UPDATE runs SET user_id = $1, node = NULL, fence = fence + 1
+                   WHERE user_id = $2 AND thread_id IN (SELECT id FROM threads WHERE user_id = $1)";
+        if self.execute(sql, args![kept, gone]).await? > 0 {
+            self.changes.push(Change::Work);
+        }
         self.merge_records(&RecordScope::user(kept), &RecordScope::user(gone)).await?;
         self.execute("DELETE FROM users WHERE id = $1", args![gone]).await.map(drop)
     }

@@ -3,7 +3,7 @@
 use super::{Channel, Person};
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
-use crate::store::{Address, Connection, Contact, LockedThread, Result, new_id};
+use crate::store::{Address, Connection, Contact, LockedThread, Result, StoreError, new_id};
 
 const LONGEST_NAME: usize = 100;
 
@@ -36,6 +36,13 @@ pub(super) async fn meet(
     if let (None, Some(moved)) = (&by_handle, having(handle, |contact| &contact.previous_handle)) {
         return Ok(moved);
     }
+    // From before a change of number, and delivered after a message from the new one.
+    if let Some(moved) = &by_handle
+        && moved.address.as_deref().zip(address).is_some_and(|(current, named)| current != named)
+        && moved.heard_at > Some(at)
+    {
+        return Ok(moved.clone());
+    }
     if let Some(owner) = by_address
         .take_if(|owner| handle.is_some() && owner.handle.is_some() && owner.handle.as_deref() != handle)
     {
@@ -43,7 +50,7 @@ pub(super) async fn meet(
             // The number's last owner, delivered late.
             address = None;
         } else {
-            give_up_address(connection, runtime, channel, &owner).await?;
+            give_up_address(connection, runtime, channel, &owner, at).await?;
         }
     }
     let (stored, mut contact) = match (by_handle, by_address) {
@@ -54,6 +61,9 @@ pub(super) async fn meet(
             (None, connection.new_contact(&channel.id, user_id))
         }
     };
+    if address.is_some() && contact.address.as_deref() != address {
+        give_up_address(connection, runtime, channel, &contact, at).await?;
+    }
     identify(connection, channel, &mut contact, address, handle).await?;
     // A person who hides their number is written to by their handle.
     if handle.is_some() || contact.handle.is_none() {
@@ -79,17 +89,23 @@ pub(in crate::runtime) async fn follow(
     at: Timestamp,
 ) -> Result<Contact> {
     let opt_outs = connection.opt_outs(&runtime.opt_out_keys(&contact)?).await?;
-    // With a new handle and no address named, the old address may be the one that changed.
-    if contact.address.is_some() && contact.address != person.address {
-        give_up_address(connection, runtime, channel, &contact).await?;
-    }
-    let previous_handle = contact.handle.take().or(contact.previous_handle.take());
-    (contact.address, contact.spelling, contact.previous_handle) = (None, None, None);
-    connection.save_contact(&contact).await?;
+    let nameless =
+        Contact { address: None, spelling: None, handle: None, previous_handle: None, ..contact.clone() };
+    connection.save_contact(&nameless).await?;
     // This may well have a history, if they wrote from the new number before the notice came.
     let new = meet(connection, runtime, channel, person, at).await?;
+    // Meeting them may have made the two users one.
+    contact.user_id = connection.contact(&contact.id).await?.ok_or(StoreError::Stale)?.user_id;
+    // With a new handle and no address named, the old address may be the one that changed.
+    if contact.address != new.address {
+        give_up_address(connection, runtime, channel, &contact, at).await?;
+    }
     let (address, spelling, handle) = (new.address.clone(), new.spelling.clone(), new.handle.clone());
-    let previous_handle = previous_handle.filter(|previous| Some(previous) != handle.as_ref());
+    let previous_handle = [&contact.handle, &contact.previous_handle]
+        .into_iter()
+        .flatten()
+        .find(|old| Some(*old) != handle.as_ref())
+        .cloned();
     let contact =
         Contact { address, spelling, handle, previous_handle, ..merge(connection, contact, new).await? };
     for scope in opt_outs {
@@ -104,11 +120,12 @@ async fn give_up_address(
     runtime: &Runtime,
     channel: &Channel,
     contact: &Contact,
+    at: Timestamp,
 ) -> Result<()> {
     let Some(address) = &contact.address else { return Ok(()) };
     let keys = runtime.opt_out_keys(contact)?;
     for scope in connection.opt_outs(&keys).await? {
-        connection.set_opt_out(&keys, scope, true, connection.now()).await?;
+        connection.set_opt_out(&keys, scope, true, at).await?;
     }
     connection.delete_opt_outs(&runtime.opt_out_key(&channel.id, address)?).await?;
     connection.take_address(&channel.address(address), &contact.user_id).await
@@ -158,9 +175,6 @@ async fn identify(
         contact.handle = Some(handle.to_owned());
     }
     if let Some(address) = address.filter(|address| contact.address.as_deref() != Some(address)) {
-        if let Some(old) = &contact.address {
-            connection.take_address(&channel.address(old), &contact.user_id).await?;
-        }
         match connection.find_user(&channel.address(address)).await? {
             None => connection.insert_address(&channel.address(address), &contact.user_id).await?,
             // With another handle, it may be the number's last owner, as another channel knows them.

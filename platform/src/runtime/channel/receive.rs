@@ -1,6 +1,7 @@
 //! Storing what a channel has brought. Each update is one commit, which a duplicate leaves empty.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use deskbell_sdk::Severity;
 use serde_json::json;
@@ -8,7 +9,7 @@ use serde_json::json;
 use super::contacts::{current_thread, follow, meet};
 use super::message::{LockedSender, take_message};
 use super::{Act, Channel, Person, Update};
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, millis};
 use crate::runtime::Runtime;
 use crate::runtime::outbox::take_status;
 use crate::store::{Addressee, Connection, Contact, FileData, NewEvent, Receipt, Release, Result, TurnClaim};
@@ -51,13 +52,15 @@ impl Runtime {
 
 async fn receive(connection: &mut Connection, receiving: &Receiving) -> Result<((), Option<TurnClaim>)> {
     let Receiving { runtime, channel, update, .. } = receiving;
+    let day = connection.now().0 / millis(Duration::from_hours(24));
     let claim = match &**update {
         Update::Status(status) => take_status(connection, runtime, channel, status).await.map(|()| None)?,
         Update::Act { id, person, at, act } if is_new(connection, receiving, id).await? => {
             take_act(connection, receiving, (id, person, (*at).min(connection.now())), act).await?
         }
+        // It has no id, and the same trouble on another day is news.
         Update::ForStaff { cause, media_type, content }
-            if is_new(connection, receiving, &hex::encode(content)).await? =>
+            if is_new(connection, receiving, &format!("{day} {}", hex::encode(content))).await? =>
         {
             let file = FileData::new("update", media_type);
             connection.insert_file(None, &file, content).await?;
@@ -98,8 +101,11 @@ async fn take_act(
             let sender = LockedSender { runtime, channel, contact, provider_id: id, at };
             return take_message(connection, sender, arrival, may_claim.then_some(&runtime.node)).await;
         }
-        Act::Moved(person) => {
-            contact = follow(connection, runtime, channel, contact, person, at).await?;
+        Act::Moved(new) => {
+            // One change may bring two notices, of which that for the handle names only the old address.
+            if new.handle.is_none() || new.handle != contact.handle || new.address != person.address {
+                contact = follow(connection, runtime, channel, contact, new, at).await?;
+            }
             current_thread(connection, channel, &mut contact).await?
         }
         _ => current_thread(connection, channel, &mut contact).await?,
