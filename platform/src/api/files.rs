@@ -10,6 +10,10 @@ use super::{Answer, Problem, Shared};
 
 /// Anybody may have sent it, so it is never shown as a page.
 pub(super) async fn download(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
+    if let Some(cause) = runtime.fetch_for_staff(&id).await? {
+        let detail = format!("The file could not be fetched from its channel: {cause}.");
+        return Err(Problem::new(StatusCode::BAD_GATEWAY, "file_not_fetched", detail));
+    }
     let file = runtime.store.read().await?.file(&id).await?;
     let (data, content) = file.ok_or_else(|| Problem::not_found("file_not_found", "fetched file", &id))?;
     let name = form_urlencoded::byte_serialize(data.name.replace(['/', '\\', '*'], "_").as_bytes())

@@ -72,10 +72,11 @@ impl Connection {
             .map(drop)
     }
 
-    /// `None` once the fetch is over.
-    pub(crate) async fn file_source(&mut self, id: &str) -> Result<Option<String>> {
-        let sql = "SELECT source FROM files WHERE id = $1 AND source IS NOT NULL";
-        self.optional(sql, args![id], |row| row.json("source")).await
+    /// Its channel and its source. `None` once the fetch is over.
+    pub(crate) async fn file_source(&mut self, id: &str) -> Result<Option<(String, String)>> {
+        let sql = "SELECT t.channel, f.source FROM files f JOIN threads t ON t.id = f.thread_id
+                   WHERE f.id = $1 AND f.source IS NOT NULL";
+        self.optional(sql, args![id], |row| Ok((row.get("channel")?, row.json("source")?))).await
     }
 
     /// With no `content`, it has failed for good. `false` if it was over already.

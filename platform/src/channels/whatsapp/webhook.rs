@@ -67,8 +67,12 @@ impl WhatsApp {
 
     fn read_change(&self, change: &Value, now: Timestamp, updates: &mut Vec<(String, Update)>) {
         let (value, own_id, before) = (&change["value"], &self.around.channel_id, updates.len());
-        let number = value["metadata"]["phone_number_id"].as_str().unwrap_or(&self.config.phone_number_id);
-        let Some(channel_id) = self.channels_of_app.get(number) else {
+        let number = match &value["metadata"]["phone_number_id"] {
+            Value::Null => self.config.phone_number_id.clone(),
+            Value::String(id) => id.clone(),
+            other => other.to_string(),
+        };
+        let Some(channel_id) = self.channels_of_app.get(&number) else {
             let cause =
                 format!("An update came for the number with the id {number:?}, which no channel has.");
             return updates.push((own_id.clone(), for_staff(cause, change)));

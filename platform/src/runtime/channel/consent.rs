@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{Arrival, Channel};
 use crate::clock::Timestamp;
+use crate::config::ChannelSettings;
 use crate::runtime::Runtime;
 use crate::store::{Addressee, Connection, Contact, LockedThread, NewEvent, OptOut, Result};
 
@@ -15,12 +16,22 @@ pub(super) struct ChangeOfMind {
 }
 
 impl Channel {
-    /// A word to start counts only from somebody who has stopped, and a button's title never counts.
-    pub(super) fn change_of_mind(&self, arrival: &Arrival, is_out: bool) -> Option<ChangeOfMind> {
-        let plain =
-            |text: &str| text.trim_matches(|character: char| !character.is_alphanumeric()).to_lowercase();
+    /// Refuses words by which somebody who has stopped could not start again.
+    pub(super) fn check_words(&self) -> Result<(), String> {
+        let ChannelSettings { stop_words, start_words, .. } = &self.settings;
+        if start_words.first().is_none_or(|word| word.trim().is_empty()) {
+            return Err("`start_words` needs a word, or nobody could opt back in".into());
+        }
+        match start_words.iter().find(|word| stop_words.iter().any(|other| plain(other) == plain(word))) {
+            Some(word) => Err(format!("`{word}` is among both `stop_words` and `start_words`")),
+            None => Ok(()),
+        }
+    }
+
+    /// The title of a question's button never counts.
+    pub(super) fn change_of_mind(&self, arrival: &Arrival) -> Option<ChangeOfMind> {
         let (traits, settings, word) = (self.adapter.traits(), &self.settings, plain(&arrival.text));
-        let is_word = |other: &str| arrival.question_id.is_none() && !word.is_empty() && plain(other) == word;
+        let is_word = |other: &str| arrival.question_id.is_none() && plain(other) == word;
         let among = |stop: bool, start: bool| if stop { Some(true) } else { start.then_some(false) };
         let by_provider = arrival.opts_out.or_else(|| {
             // The provider takes only the bare word.
@@ -31,9 +42,14 @@ impl Channel {
             settings.stop_words.iter().any(|other| is_word(other)),
             settings.start_words.iter().any(|other| is_word(other)),
         );
-        let goes_out = by_provider.or(by_us).filter(|goes_out| *goes_out || is_out)?;
-        Some(ChangeOfMind { is_out: goes_out, is_confirmed_by_provider: by_provider.is_some() })
+        Some(ChangeOfMind { is_out: by_provider.or(by_us)?, is_confirmed_by_provider: by_provider.is_some() })
     }
+}
+
+/// In lower case and without the marks around it, unless marks are all that it is, as an emoji is.
+fn plain(text: &str) -> String {
+    let word = text.trim_matches(|character: char| !character.is_alphanumeric());
+    if word.is_empty() { text.trim() } else { word }.to_lowercase()
 }
 
 impl Runtime {

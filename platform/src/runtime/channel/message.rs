@@ -19,7 +19,7 @@ use crate::store::{
 };
 
 const LONGEST_EXCERPT: usize = 500;
-/// After a longer message, no more is waited for.
+/// A longer message neither starts nor prolongs the wait for more.
 const LONGEST_IN_BURST: usize = 300;
 /// Providers count whole seconds, by a clock of their own.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
@@ -56,9 +56,20 @@ pub(super) async fn take_message(
 
     let has_released = hear(connection, channel, &mut sender.contact, at).await?;
 
-    let is_out = connection.opt_outs(&runtime.opt_out_keys(&sender.contact)?).await?.contains(&OptOut::All);
+    let keys = runtime.opt_out_keys(&sender.contact)?;
+    let is_out = connection.opt_outs(&keys).await?.contains(&OptOut::All);
+    let mut change = channel.change_of_mind(arrival);
+    // A needless START goes to the agent. It is noted too, since it may have overtaken a STOP.
+    if change.take_if(|change| !change.is_out && !is_out).is_some() {
+        connection.set_opt_out(&keys, OptOut::All, false, at).await?;
+    }
     let mut message = MessageData::new(Role::User, text);
-    let claim = if let Some(change) = channel.change_of_mind(arrival, is_out) {
+    for attached in &arrival.files {
+        let file = FileData::new(&attached.name, &attached.media_type);
+        connection.insert_unfetched_file(&locked.thread.id, &file, &attached.source).await?;
+        message.files.push(file);
+    }
+    let claim = if let Some(change) = change {
         locked.append(NewEvent::message(&message)?);
         sender.change_consent(connection, &mut locked, change).await.map(|()| None)?
     } else if let Some(why) = sender.why_unanswered(connection, &mut locked, is_out).await? {
@@ -66,11 +77,6 @@ pub(super) async fn take_message(
         locked.append(NewEvent::message(&message)?);
         None
     } else {
-        for attached in &arrival.files {
-            let file = FileData::new(&attached.name, &attached.media_type);
-            connection.insert_unfetched_file(&locked.thread.id, &file, &attached.source).await?;
-            message.files.push(file);
-        }
         let answers = match arrival.is_unreadable {
             true => None,
             false => take_answer(connection, &locked, text, question_id, Some(at.after(CLOCK_SLACK))).await?,

@@ -54,6 +54,7 @@ impl Channels {
                 let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();
                 return Err(format!("[{id}]: there is no agent `{}`{hint}", settings.agent));
             }
+            channel.check_words().map_err(|cause| format!("[{id}]: {cause}"))?;
             if let Some(fallback) = &settings.fallback
                 && (fallback == id || channels.get(fallback).is_none())
             {

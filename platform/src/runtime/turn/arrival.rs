@@ -43,8 +43,6 @@ impl Runtime {
     }
 
     /// Waits for the burst to end, and has its other messages join this turn. `true` if any did.
-    ///
-    /// A message belongs to the burst by the time of its arrival, so a resumed turn finds no more than it had.
     pub(super) async fn gather_burst(&self, claim: &Arc<TurnClaim>, history: &History) -> Result<bool> {
         let Some((_, mut until)) = history.origin.as_ref().and_then(|origin| origin.burst) else {
             return Ok(false);
@@ -70,8 +68,7 @@ impl Runtime {
         let fetch = async |file: &FileData| {
             let source =
                 self.outlast_outage(|| async { self.store.read().await?.file_source(&file.id).await });
-            let Some(source) = source.await? else { return Ok(()) };
-            let _permit = self.workers.fetches.acquire().await;
+            let Some((_, source)) = source.await? else { return Ok(()) };
             let content = self.fetch(channel, &source).await.map_err(|error| {
                 format!(
                     "The file {:?} could not be fetched from {}: {}.",
@@ -85,7 +82,22 @@ impl Runtime {
         try_join_all(files.iter().map(fetch)).await.map(drop)
     }
 
+    /// Fetches a file that no turn has, such as one of a flood. Gives the cause if it cannot be had now.
+    pub(crate) async fn fetch_for_staff(&self, id: &str) -> Result<Option<String>> {
+        let Some((channel, source)) = self.store.read().await?.file_source(id).await? else {
+            return Ok(None);
+        };
+        let Some(channel) = self.channels.get(&channel) else {
+            return Ok(Some(format!("there is no channel {channel} any more")));
+        };
+        match self.fetch(channel, &source).await {
+            Ok(content) => self.store.write(store_late_file, (id.to_owned(), content)).await.map(|()| None),
+            Err(error) => Ok(Some(self.showable(&error.message))),
+        }
+    }
+
     async fn fetch(&self, channel: &Channel, source: &str) -> Result<Vec<u8>, SendError> {
+        let _permit = self.workers.fetches.acquire().await;
         let tries = async {
             for wait in FETCH_WAITS {
                 match channel.adapter.fetch(source, self.limits.file_bytes).await {
@@ -113,6 +125,10 @@ async fn absorb(connection: &mut Connection, (claim, until): &(Arc<TurnClaim>, i
     connection.delete_queued_turn(&mut locked, &id).await?;
     locked.append(input.event()?.of_turn(&claim.turn_id));
     connection.save_thread(locked).await.map(|()| Some(later))
+}
+
+async fn store_late_file(connection: &mut Connection, (id, content): &(String, Vec<u8>)) -> Result<()> {
+    connection.end_fetch(id, Some(content)).await.map(drop)
 }
 
 async fn store_file(

@@ -54,7 +54,8 @@ impl ActiveTurn {
         };
         let load = async {
             let loaded = runtime.outlast_outage(read).await?;
-            if runtime.gather_burst(&claim, &loaded.0).await? {
+            // Once it has recorded anything, its inputs must stay as they were.
+            if loaded.1.is_empty() && runtime.gather_burst(&claim, &loaded.0).await? {
                 runtime.outlast_outage(read).await
             } else {
                 Ok(loaded)
