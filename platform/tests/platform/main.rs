@@ -34,5 +34,7 @@ mod steps;
 mod streams;
 mod support;
 mod tools;
+mod twilio;
 mod wakes;
+mod whatsapp_in;
 mod wiring;
