@@ -1,6 +1,6 @@
 //! From Markdown to what a phone shows.
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Markup {
@@ -10,16 +10,13 @@ pub(super) enum Markup {
 
 /// Lists and quotes that are nested deeper are not indented further, or the text could grow with its square.
 const DEEPEST_INDENT: usize = 6;
+/// How far back the start of an address is looked for, for the same reason.
+const LONGEST_ADDRESS: usize = 500;
 
 impl Markup {
     /// Keeps line breaks and the numbers of lists as they were written, since not all text is meant as Markdown.
     pub(super) fn render(self, markdown: &str) -> String {
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-        let events = Parser::new_ext(markdown, options).into_offset_iter();
-        // `[Note]: hello` defines a link, and would vanish.
-        let mut definitions: Vec<_> =
-            events.reference_definitions().iter().map(|(_, definition)| definition.span.clone()).collect();
-        definitions.sort_by_key(|span| span.start);
         let mut page = Page {
             markup: self,
             text: String::new(),
@@ -29,16 +26,33 @@ impl Markup {
             links: Vec::new(),
             is_after_bullet: false,
         };
-        for (event, span) in events {
-            page.take(event, &markdown[span]);
+        let mut read = 0;
+        for (event, span) in Parser::new_ext(markdown, options).into_offset_iter() {
+            let source = &markdown[span.clone()];
+            let (from, to) = match &event {
+                Event::Start(tag) => (span.start, span.start + opening(tag, source).len()),
+                Event::End(TagEnd::Link | TagEnd::Image) => (read, span.end),
+                Event::End(_) => (span.end, span.end),
+                _ => (span.start, span.end),
+            };
+            page.keep(markdown.get(read..from).unwrap_or_default(), event == Event::End(TagEnd::TableRow));
+            page.take(event, source);
+            read = read.max(to);
         }
-        for span in definitions {
-            page.gap(2);
-            page.write(&markdown[span]);
-        }
+        page.keep(&markdown[read..], false);
         let text = page.text.trim();
         if text.is_empty() { markdown.trim() } else { text }.to_owned()
     }
+}
+
+/// The words at the start of an element that come with its tag: an item's number, or a fence's first line.
+fn opening<'a>(tag: &Tag<'_>, source: &'a str) -> &'a str {
+    let rest = match tag {
+        Tag::Item => source.trim_start().trim_start_matches(|first: char| first.is_ascii_digit()),
+        Tag::CodeBlock(CodeBlockKind::Fenced(_)) => source.trim_start_matches(|first| first != '\n'),
+        _ => source,
+    };
+    &source[..source.len() - rest.len()]
 }
 
 struct Page {
@@ -49,12 +63,35 @@ struct Page {
     indents: Vec<&'static str>,
     /// The marks that are open. One that was open already is empty.
     marks: Vec<&'static str>,
-    /// Each open link's address, and where its label starts.
-    links: Vec<(String, usize)>,
+    /// Each open link's address and title, and where its label starts.
+    links: Vec<(String, String, usize)>,
     is_after_bullet: bool,
 }
 
 impl Page {
+    /// Writes what the parser passed over: `[Note]: hello`, which defines a link, or a row's surplus cells.
+    fn keep(&mut self, skipped: &str, is_in_row: bool) {
+        let is_mark = |character: char| character.is_ascii_punctuation() || character.is_whitespace();
+        let lines: Vec<_> =
+            skipped.lines().filter(|line| !line.chars().all(is_mark)).map(str::trim).collect();
+        match lines.as_slice() {
+            [] => {}
+            [cells] if is_in_row => self.write(&format!(" | {}", cells.trim_matches(['|', ' ']))),
+            _ => {
+                self.gap(2);
+                self.write(&lines.join("\n"));
+                self.gap(2);
+            }
+        }
+    }
+
+    fn is_in_address(&self) -> bool {
+        let is_of_address = |byte: &&u8| byte.is_ascii_graphic() && **byte != b')';
+        let bytes = self.text.as_bytes();
+        let length = bytes.iter().rev().take(LONGEST_ADDRESS).take_while(is_of_address).count();
+        self.gap == 0 && self.text[bytes.len() - length..].contains("://")
+    }
+
     fn take(&mut self, event: Event<'_>, source: &str) {
         match event {
             Event::Start(tag) => self.start(tag, source),
@@ -73,6 +110,12 @@ impl Page {
 
     fn start(&mut self, tag: Tag<'_>, source: &str) {
         match tag {
+            Tag::Strong | Tag::Emphasis | Tag::Strikethrough if self.is_in_address() => {
+                let marks: &[_] = if tag == Tag::Emphasis { &["*", "_"] } else { &["**", "__", "~~", "~"] };
+                let mark = marks.iter().copied().find(|mark| source.starts_with(mark)).unwrap_or_default();
+                self.write(mark);
+                self.marks.push(mark);
+            }
             Tag::Strong | Tag::Heading { .. } | Tag::TableHead => self.open("*"),
             Tag::Emphasis
                 if source.starts_with('*') && self.text.ends_with(char::is_alphanumeric) && self.gap == 0 =>
@@ -83,7 +126,18 @@ impl Page {
             }
             Tag::Emphasis => self.open("_"),
             Tag::Strikethrough => self.open("~"),
-            Tag::CodeBlock(_) => self.open("```"),
+            Tag::CodeBlock(_) => {
+                self.open("```");
+                let first_line = opening(&tag, source).trim_start().trim_start_matches(['`', '~']).trim();
+                let is_language = first_line.starts_with(|first: char| first.is_ascii_lowercase())
+                    && first_line
+                        .bytes()
+                        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'+' | b'#' | b'-'));
+                if !is_language && !first_line.is_empty() {
+                    self.write(first_line);
+                    self.gap(1);
+                }
+            }
             Tag::BlockQuote(_) => {
                 self.write("> ");
                 self.indents.push("> ");
@@ -100,9 +154,9 @@ impl Page {
                 self.is_after_bullet = true;
             }
             Tag::TableCell if self.gap == 0 && !self.is_after_bullet => self.write(" | "),
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+            Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => {
                 self.write("");
-                self.links.push((dest_url.into_string(), self.text.len()));
+                self.links.push((dest_url.into_string(), title.into_string(), self.text.len()));
             }
             _ => {}
         }
@@ -129,7 +183,7 @@ impl Page {
             TagEnd::TableCell => self.is_after_bullet = false,
             TagEnd::Paragraph | TagEnd::Table | TagEnd::HtmlBlock => self.gap(2),
             TagEnd::Link | TagEnd::Image => {
-                let Some((url, start)) = self.links.pop() else { return };
+                let Some((url, title, start)) = self.links.pop() else { return };
                 let label = &self.text[start..];
                 if label.is_empty() {
                     self.write(&url);
@@ -138,6 +192,9 @@ impl Page {
                         .contains(&label)
                 {
                     self.write(&format!(" ({url})"));
+                }
+                if !title.is_empty() {
+                    self.write(&format!(" {title}"));
                 }
             }
             _ => {}
@@ -212,6 +269,30 @@ mod tests {
         ] {
             assert_eq!(Markup::WhatsApp.render(markdown), whatsapp);
             assert_eq!(Markup::Plain.render(markdown), if plain.is_empty() { whatsapp } else { plain });
+        }
+    }
+
+    #[test]
+    fn no_mix_of_marks_loses_a_word() {
+        let marks = [
+            " ", "\n", "\n", "\n\n", "\r", "\t", "    ", "*", "**", "_", "~~", "`", "```", "~~~", "# ", "> ",
+            "- ", "1. ", "|", "\n|-|\n", "[", "]", "](", ")", "]: ", "[é]: ", "![", " \"", "<", ">", "\\",
+            "&", "a://", "é",
+        ];
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..10_000 {
+            let pieces: Vec<_> = (0..random.usize(1..24))
+                .map(|index| {
+                    marks
+                        .get(random.usize(..marks.len() + 12))
+                        .map_or(format!("W{index}X"), ToString::to_string)
+                })
+                .collect();
+            let markdown = pieces.concat();
+            for text in [Markup::WhatsApp, Markup::Plain].map(|markup| markup.render(&markdown)) {
+                let is_lost = |piece: &String| piece.starts_with('W') && !text.contains(piece);
+                assert!(!pieces.iter().any(is_lost), "{markdown:?} became {text:?}");
+            }
         }
     }
 }

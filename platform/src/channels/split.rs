@@ -46,6 +46,8 @@ pub(super) fn split(text: &str, limit: usize) -> Vec<&str> {
         parts.push(&text[first.bytes.0..pieces[last].bytes.1]);
         start = last + 1;
     }
+    // Providers refuse a part that has only spaces, of any script.
+    parts.retain(|part| !part.trim().is_empty());
     parts
 }
 
