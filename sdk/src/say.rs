@@ -111,7 +111,7 @@ impl Future for Say {
 pub enum Delivery {
     /// It has arrived, as far as its channel can tell. In a thread with no channel, it is in the log.
     Delivered,
-    /// It will not arrive, for this reason. Staff have been told.
+    /// It will not arrive, for this reason. If it failed on a channel, staff have been told.
     Failed(String),
     /// The time ran out first. It may still arrive.
     Pending,

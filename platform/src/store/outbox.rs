@@ -42,7 +42,7 @@ pub(crate) struct SendTerms {
     /// The run that waits for the delivery, and its signal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) waiter: Option<(String, String)>,
-    /// The thread whose run wrote to an address.
+    /// The thread whose run wrote to an address, or whose channel forwarded the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) origin_thread_id: Option<String>,
 }
@@ -158,6 +158,15 @@ impl Connection {
             return Ok(false);
         }
         self.advance_lane(lane).await.map(|()| true)
+    }
+
+    /// Whether a send that was said before this one is back in the lane's order, or due to be.
+    pub(crate) async fn has_earlier_send(&mut self, send: &OutboxRow) -> Result<bool> {
+        let earlier = "SELECT id FROM outbox WHERE lane = $1 AND pk < (SELECT pk FROM outbox WHERE id = $2)";
+        let sql = format!(
+            "{earlier} AND status = 'queued' UNION ALL {earlier} AND status = 'held' AND due_at <= $3 LIMIT 1"
+        );
+        Ok(self.optional(sql, args![&send.lane, &send.id, self.now], |_| Ok(())).await?.is_some())
     }
 
     /// Has a held question looked at now, since it has closed.

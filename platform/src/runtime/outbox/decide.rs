@@ -15,10 +15,16 @@ const LONGEST_BACKOFF: Duration = Duration::from_mins(10);
 /// The provider bills what it has taken, even if it then fails.
 const MOST_LATE_FAILURES: usize = 3;
 const MOST_UNKNOWN_OUTCOMES: usize = 2;
+/// After a longer pause, in which it was held or the server was down, a send's tries start afresh.
+const LONGEST_PAUSE: Duration = Duration::from_mins(30);
 
 pub(super) enum Decision {
-    Send { part: usize },
+    Send {
+        part: usize,
+    },
     Wait(Timestamp),
+    /// An earlier send has rejoined the order.
+    GiveWay,
     HoldForMorning(Timestamp),
     HoldForAnswer(Timestamp),
     Finish(SendStatus),
@@ -32,6 +38,8 @@ pub(super) struct Situation<'a> {
     pub(super) contact: &'a Contact,
     pub(super) send: &'a OutboxRow,
     pub(super) tries: &'a [Try],
+    /// It is not, once it is suspected of killing the server.
+    pub(super) is_rendered: bool,
     pub(super) opt_outs: Vec<OptOut>,
     /// Its question has closed, or it announces nothing any more.
     pub(super) has_lost_purpose: bool,
@@ -72,13 +80,13 @@ impl Situation<'_> {
             Ok(status) => return Decision::Finish(status),
             Err(part) => part,
         };
-        let Some(index) = usize::try_from(part).ok().filter(|_| self.send.parts > 0) else {
+        let Some(index) = usize::try_from(part).ok().filter(|_| self.is_rendered) else {
             return fail(Fault::Undeliverable, "the server died each time that it tried to send it");
         };
         let tries: Vec<_> = self.tries.iter().filter(|tried| tried.part == part).collect();
-        let earliest = self.retry_time(&tries).max(self.paced_time());
+        let earliest = self.retry_time(since_pause(&tries)).max(self.paced_time());
         (self.verdict_on(&tries).or_else(|| self.obstacle())).unwrap_or(if earliest > self.now {
-            Decision::Wait(earliest)
+            Decision::Wait(earliest.min(self.deadline()))
         } else {
             Decision::Send { part: index }
         })
@@ -86,7 +94,7 @@ impl Situation<'_> {
 
     /// What the part's tries settle by themselves.
     fn verdict_on(&self, tries: &[&Try]) -> Option<Decision> {
-        let (first, last) = (tries.first()?, tries.last()?);
+        let (first, last) = (since_pause(tries).first()?, tries.last()?);
         let count = |test: fn(&Try) -> bool| tries.iter().filter(|tried| test(tried)).count();
         if last.status != TryStatus::Failed {
             let until = last.updated_at.after(self.limits.status_time);
@@ -103,7 +111,9 @@ impl Situation<'_> {
             .clone()
             .unwrap_or_else(|| SendError::new(Fault::Undeliverable, "the provider gave no reason"));
         let may_pass = match error.kind {
-            Fault::Temporary | Fault::Setup => self.now < first.created_at.after(self.limits.send_time),
+            Fault::Temporary | Fault::Setup => {
+                last.updated_at < first.created_at.after(self.limits.send_time)
+            }
             Fault::WindowClosed => self.send.event.is_some(),
             _ => false,
         };
@@ -114,7 +124,7 @@ impl Situation<'_> {
     /// What keeps it from going now, whatever the provider would say.
     fn obstacle(&self) -> Option<Decision> {
         let Self { channel, contact, send, now, .. } = *self;
-        let deadline = send.terms.deadline.map_or(Timestamp::NEVER, Timestamp);
+        let deadline = self.deadline();
         let is_prompted = contact.heard_at.is_some_and(|heard_at| now < heard_at.after(CONVERSATION_TIME));
         Some(if now >= deadline {
             fail(Fault::Expired, "its deadline passed before it could be sent")
@@ -126,13 +136,15 @@ impl Situation<'_> {
             fail(Fault::MarketingOptedOut, "the user has opted out of marketing")
         } else if contact.spelling.is_none() && contact.handle.is_none() {
             fail(Fault::Undeliverable, "the user's address is somebody else's now")
-        } else if send.event.is_none() {
-            return None;
-        } else if channel.is_window_open(contact, now) {
+        } else if send.event.is_none() || channel.is_window_open(contact, now) {
             Decision::HoldForMorning(self.quiet_until.filter(|_| !is_prompted)?.min(deadline))
         } else {
             self.outside_window(deadline)
         })
+    }
+
+    fn deadline(&self) -> Timestamp {
+        self.send.terms.deadline.map_or(Timestamp::NEVER, Timestamp)
     }
 
     fn outside_window(&self, deadline: Timestamp) -> Decision {
@@ -164,6 +176,11 @@ impl Situation<'_> {
         let Some((interval, burst)) = self.channel.adapter.traits().pace else { return self.now };
         Timestamp(self.contact.paced_until.0 - crate::clock::millis(interval * (burst - 1)))
     }
+}
+
+fn since_pause<'a>(tries: &'a [&'a Try]) -> &'a [&'a Try] {
+    let runs = tries.chunk_by(|one, next| next.created_at <= one.updated_at.after(LONGEST_PAUSE));
+    runs.last().unwrap_or_default()
 }
 
 fn fail(kind: Fault, cause: &str) -> Decision {

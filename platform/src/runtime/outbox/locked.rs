@@ -1,5 +1,7 @@
 //! A send with all that it touches locked, and telling people what became of it.
 
+use std::time::Duration;
+
 use deskbell_sdk::{Delivery, Severity};
 use serde_json::json;
 
@@ -12,6 +14,8 @@ use crate::store::{
 };
 
 const LONGEST_QUOTE: usize = 200;
+/// A provider that has failed this often in a row is having more than a hiccup.
+const FAILURES_WORTH_A_NOTICE: usize = 4;
 
 /// Changed in memory, and then saved.
 pub(super) struct LockedSend<'a> {
@@ -59,20 +63,46 @@ impl<'a> LockedSend<'a> {
             (tried.status, tried.error, tried.updated_at) = (status, error, now);
         }
         connection.save_try(&self.channel.id, tried).await?;
-        let (tried_at, person) = (tried.created_at, (&self.contact, &mut self.thread));
-        let scope = match error.filter(|_| is_forward).map(|error| error.kind) {
-            Some(Fault::OptedOut) => OptOut::All,
-            Some(Fault::MarketingOptedOut) => OptOut::Marketing,
-            Some(Fault::WindowClosed) => {
+        let (tried_at, Some(error)) = (tried.created_at, error.filter(|_| is_forward)) else { return Ok(()) };
+        let scope = match error.kind {
+            Fault::OptedOut => OptOut::All,
+            Fault::MarketingOptedOut => OptOut::Marketing,
+            Fault::WindowClosed => {
                 // Unless they have written since, by the provider's whole seconds.
                 self.contact.heard_at.take_if(|heard_at| heard_at.0 / 1000 < tried_at.0 / 1000);
                 return Ok(());
             }
-            _ => return Ok(()),
+            _ => return self.alert_staff(connection, error).await,
         };
         // A second earlier, so that a START in the same second wins.
         let at = crate::clock::Timestamp(tried_at.0 - 1000);
-        self.runtime.set_consent(connection, person, (scope, true), at).await.map(drop)
+        self.runtime
+            .set_consent(connection, (&self.contact, &mut self.thread), (scope, true), at)
+            .await
+            .map(drop)
+    }
+
+    /// Of a failure that is tried again, at most once an hour.
+    async fn alert_staff(&mut self, connection: &mut Connection, error: &SendError) -> Result<()> {
+        let failures = self.tries.iter().filter(|tried| tried.status == TryStatus::Failed).count();
+        let severity = match error.kind {
+            Fault::Setup => Severity::Urgent,
+            Fault::Temporary if failures >= FAILURES_WORTH_A_NOTICE => Severity::Warning,
+            _ => return Ok(()),
+        };
+        let (channel, cause) = (&self.channel.id, self.runtime.showable(&error.message));
+        if connection
+            .count_within(&format!("cannot-send:{channel}:{severity:?}"), Duration::from_hours(1))
+            .await?
+            == 1
+        {
+            tracing::warn!(channel, cause, "messages cannot be sent");
+            self.thread.append(NewEvent::notice(
+                severity,
+                &format!("{channel} cannot send, and keeps trying: {cause}."),
+            )?);
+        }
+        Ok(())
     }
 
     /// For any status but a failure.
@@ -107,8 +137,9 @@ impl<'a> LockedSend<'a> {
         let event = connection.event(&self.send.thread_id, number).await?;
         let message: MessageData = event.data()?;
         if let Some(recipient) = self.fallback(connection, error.kind).await? {
-            let terms =
+            let mut terms =
                 SendTerms { template: None, is_fallback: true, ..std::mem::take(&mut self.send.terms) };
+            terms.origin_thread_id.get_or_insert_with(|| self.send.thread_id.clone());
             let mut other = open_thread(connection, self.runtime, &recipient).await?;
             if let Some(id) = &self.send.question_id {
                 connection.place_question(id, &other.thread.id, None).await?;
@@ -150,7 +181,7 @@ impl<'a> LockedSend<'a> {
         Ok(person.map(|person| Recipient { channel: channel.clone(), person }))
     }
 
-    /// The agent of the message's thread, and that of the thread whose run wrote it.
+    /// The agent of the message's thread, and that of the thread from which it came.
     async fn tell_agents(
         &mut self,
         connection: &mut Connection,

@@ -182,3 +182,17 @@ impl Pace {
         self.recent.extend(std::iter::repeat_n(Instant::now(), count));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Instant, Pace, SECOND};
+
+    #[tokio::test]
+    async fn only_the_last_seconds_sends_count_against_the_rate() {
+        let (long_ago, yet_to_lapse) = (Instant::now() - SECOND, Instant::now() + 60 * SECOND);
+        let mut pace = Pace { per_second: 3, recent: [long_ago, long_ago, yet_to_lapse].into() };
+        assert_eq!(pace.allowance().await, 2);
+        pace.spend(2);
+        assert_eq!(futures_util::FutureExt::now_or_never(pace.allowance()), None);
+    }
+}

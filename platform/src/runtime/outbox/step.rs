@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deskbell_sdk::Severity;
 use deskbell_sdk::internal::Template;
 
 use super::decide::{Decision, Situation};
@@ -12,12 +11,10 @@ use crate::clock::Timestamp;
 use crate::runtime::Runtime;
 use crate::runtime::channel::{Channel, Person, Sent, follow};
 use crate::store::{
-    Connection, Contact, Fault, NewEvent, NewSend, OutboxRow, Release, Result, SendError, SendStatus,
-    SendTerms, StoreError, Try, TryStatus,
+    Connection, Contact, Fault, NewSend, OutboxRow, Release, Result, SendError, SendStatus, SendTerms,
+    StoreError, Try, TryStatus,
 };
 
-/// A provider that has failed this often in a row is having more than a hiccup.
-const FAILURES_WORTH_A_NOTICE: usize = 4;
 /// What is held within this time of an announcement gets none of its own, since each is billed.
 const ANNOUNCEMENT_TIME: Duration = Duration::from_hours(24);
 
@@ -66,8 +63,13 @@ pub(super) async fn step(
             }
         }
     }
-    locked.send.parts = i64::try_from(*parts).unwrap_or(i64::MAX);
-    let decision = locked.decide(connection).await?;
+    if *parts > 0 {
+        locked.send.parts = i64::try_from(*parts).unwrap_or(i64::MAX);
+    }
+    let decision = match locked.decide(connection, *parts > 0).await? {
+        Decision::Send { part: 0 } if connection.has_earlier_send(&locked.send).await? => Decision::GiveWay,
+        decision => decision,
+    };
     if let (Decision::Send { part }, None) = (&decision, outcome) {
         locked.begin_try(connection, try_id, *part).await?;
         let contact = locked.contact.clone();
@@ -103,23 +105,21 @@ async fn respell(
 }
 
 impl LockedSend<'_> {
-    async fn decide(&self, connection: &mut Connection) -> Result<Decision> {
-        let Self { runtime, channel, contact, send, tries, .. } = self;
+    async fn decide(&mut self, connection: &mut Connection, is_rendered: bool) -> Result<Decision> {
+        let announcement_error = self.announcement_error(connection).await?;
+        let Self { runtime, channel, contact, send, tries, .. } = &*self;
         let has_lost_purpose = match (&send.question_id, send.event) {
             (Some(id), _) => connection.question(id).await?.is_none(),
             (None, None) => !connection.is_announcing(send).await?,
             (None, Some(_)) => false,
         };
-        let announcement = match &send.announcement_id {
-            Some(id) => connection.send(id).await?,
-            None => None,
-        };
         let now = connection.now();
         let situation = Situation {
             opt_outs: connection.opt_outs(&runtime.opt_out_keys(contact)?).await?,
-            announcement_error: announcement.and_then(|announcement| announcement.error),
             quiet_until: channel.settings.quiet_hours.and_then(|hours| hours.end(now, &runtime.timezone)),
             limits: &runtime.limits,
+            announcement_error,
+            is_rendered,
             has_lost_purpose,
             channel,
             contact,
@@ -128,6 +128,20 @@ impl LockedSend<'_> {
             now,
         };
         Ok(situation.decide())
+    }
+
+    /// If it shared another message's own template, and that has failed, the channel's is still to be tried.
+    async fn announcement_error(&mut self, connection: &mut Connection) -> Result<Option<SendError>> {
+        let Some(id) = &self.send.announcement_id else { return Ok(None) };
+        let Some(OutboxRow { error: Some(error), terms, .. }) = connection.send(id).await? else {
+            return Ok(None);
+        };
+        let name = |terms: &SendTerms| terms.template.as_ref().map(|template| template.name.clone());
+        if name(&terms) == name(&self.send.terms).or(self.channel.adapter.traits().template.clone()) {
+            return Ok(Some(error));
+        }
+        self.send.announcement_id = None;
+        Ok(None)
     }
 
     async fn begin_try(&mut self, connection: &mut Connection, id: &str, part: usize) -> Result<()> {
@@ -185,26 +199,7 @@ impl LockedSend<'_> {
             Err(error) => error,
         };
         let status = if error.kind == Fault::Unknown { TryStatus::Unknown } else { TryStatus::Failed };
-        self.move_try(connection, index, status, Some(error)).await?;
-        let failures = self.tries.iter().filter(|tried| tried.status == TryStatus::Failed).count();
-        let severity = match error.kind {
-            Fault::Setup => Severity::Urgent,
-            Fault::Temporary if failures >= FAILURES_WORTH_A_NOTICE => Severity::Warning,
-            _ => return Ok(()),
-        };
-        let (channel, cause) = (&self.channel.id, self.runtime.showable(&error.message));
-        if connection
-            .count_within(&format!("cannot-send:{channel}:{severity:?}"), Duration::from_hours(1))
-            .await?
-            == 1
-        {
-            tracing::warn!(channel, cause, "messages cannot be sent");
-            self.thread.append(NewEvent::notice(
-                severity,
-                &format!("{channel} cannot send, and keeps trying: {cause}."),
-            )?);
-        }
-        Ok(())
+        self.move_try(connection, index, status, Some(error)).await
     }
 
     /// Gives up the claim.
@@ -220,6 +215,7 @@ impl LockedSend<'_> {
             // The next part waits for its turn at the channel's pace.
             Decision::Send { .. } => self.send.due_at = Some(connection.now()),
             Decision::Wait(until) => self.send.due_at = Some(until),
+            Decision::GiveWay => drop(connection.release_held(&self.send.lane, Release::Due).await?),
             Decision::HoldForMorning(until) => self.hold(connection, until).await?,
             Decision::HoldForAnswer(until) => {
                 self.announce(connection).await?;
