@@ -172,7 +172,7 @@ async fn carry(meta: &Arc<Meta>, recipient: &str, shown: PhoneMessage, mishap: O
                 (json!("failed"), json!([error(&(code, "as the test asked".into()))]));
             (false, true)
         }
-        Some(Mishap::NoStatus) => (true, false),
+        Some(Mishap::NoStatus | Mishap::AnswerWaits) => (true, false),
         Some(Mishap::Unanswered { arrives, has_status }) => (arrives, arrives && has_status),
         Some(Mishap::Hangs) => {
             meta.changed.send_replace(());
@@ -192,6 +192,9 @@ async fn carry(meta: &Arc<Meta>, recipient: &str, shown: PhoneMessage, mishap: O
             tried,
         ));
         let _ = first_try.await;
+    }
+    if matches!(mishap, Some(Mishap::AnswerWaits)) {
+        meta.may_answer.notified().await;
     }
     if matches!(mishap, Some(Mishap::Unanswered { .. })) {
         return Body::from_stream(futures_util::stream::iter([Err::<&str, _>("the connection breaks")]))

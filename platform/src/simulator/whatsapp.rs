@@ -7,7 +7,7 @@ use deskbell_sdk::{File, Result};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::graph;
@@ -62,6 +62,9 @@ pub enum Mishap {
     },
     /// The request is never answered, and does not arrive.
     Hangs,
+    /// It arrives with no status, and is answered at `let_answer_go`.
+    #[doc(hidden)]
+    AnswerWaits,
 }
 
 pub(super) struct Meta {
@@ -70,6 +73,7 @@ pub(super) struct Meta {
     pub(super) clock: Clock,
     pub(super) http: HttpClients,
     pub(super) changed: watch::Sender<()>,
+    pub(super) may_answer: Notify,
     state: Mutex<State>,
 }
 
@@ -112,6 +116,7 @@ impl SimulatedWhatsApp {
             clock,
             http: HttpClients::default(),
             changed,
+            may_answer: Notify::new(),
             state,
         });
         let router = graph::router(meta.clone());
@@ -184,6 +189,11 @@ impl SimulatedWhatsApp {
     /// Has a send to this person go wrong: the next one, after those that earlier calls have spoilt.
     pub fn spoil_next(&self, to: &str, mishap: Mishap) {
         self.meta.state().phone(to).mishaps.push_back(mishap);
+    }
+
+    #[doc(hidden)]
+    pub fn let_answer_go(&self) {
+        self.meta.may_answer.notify_one();
     }
 
     /// Adds `from`, and an `id` and a `timestamp` unless it has them, to a message in Meta's form, and delivers it.

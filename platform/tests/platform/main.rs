@@ -17,6 +17,7 @@ mod lists;
 mod model_calls;
 mod model_faults;
 mod model_ids;
+mod outbox;
 mod outline;
 mod questions;
 mod queue;
