@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::internal::{SubmitRequest, Submitter};
 use crate::operation::{Operation, awaitable};
@@ -11,7 +12,7 @@ pub struct Submit(Operation<'static, SubmitRequest, Result<Reply>>);
 
 impl Submit {
     pub(crate) fn new(host: Arc<dyn Submitter>, messages: Vec<Message>) -> Self {
-        let request = SubmitRequest { messages, instructions: None, model: None, tools: None };
+        let request = SubmitRequest { messages, instructions: None, model: None, tools: None, timeout: None };
         Self(Operation::new(request, |request| host.submit(request)))
     }
 
@@ -29,6 +30,12 @@ impl Submit {
     /// A step cannot offer any.
     pub fn tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
         Self(self.0.with(|request| request.tools = Some(tools.into_iter().map(|tool| tool.0).collect())))
+    }
+
+    /// Fails with [`ErrorKind::Timeout`](crate::ErrorKind::Timeout) unless the reply has come within `timeout`,
+    /// counted over all its tool rounds. Tool calls that are under way finish first, within their own time-outs.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self(self.0.with(|request| request.timeout = Some(timeout)))
     }
 }
 

@@ -4,6 +4,7 @@ mod accept;
 mod answers;
 mod changes;
 pub(crate) mod channel;
+mod deadline;
 mod dispatch;
 mod feed;
 mod guard;

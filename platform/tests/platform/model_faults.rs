@@ -183,3 +183,60 @@ async fn a_redirect_is_not_followed() -> Result<()> {
     assert_eq!(elsewhere.requests().len(), 0);
     Ok(())
 }
+
+/// Gives its model, and the tool `slow`, half a minute between them.
+fn impatient() -> App {
+    App::new().agent(chat_agent("desk", async |turn: Turn| {
+        turn.submit(turn.messages()).tools([held_tool("slow")]).timeout(Duration::from_secs(30)).await
+    }))
+}
+
+#[tokio::test]
+async fn a_time_out_lets_a_tool_finish_and_asks_the_model_no_more() -> Result<()> {
+    let rig = Rig::start(impatient()).await?;
+    rig.model_calls(&["slow"]).says("Never asked for.");
+    let turn = rig.enqueue("t", "Go.").await?;
+    rig.probe.reached("slow", 1).await;
+
+    rig.set_time(rig.now() + Duration::from_secs(31));
+    rig.probe.release("slow");
+
+    assert_eq!(rig.transcript("t").await?, ["user: Go.", TURN_FAILED]);
+    assert_eq!(rig.turn(&turn).await?["error"]["kind"], "timeout");
+    assert_eq!([rig.probe.count("left slow"), rig.model().requests().len()], [0, 1]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_time_out_takes_back_the_text_that_was_streamed() -> Result<()> {
+    let rig = Rig::start(impatient()).await?;
+    let (chunks, answer) = piped();
+    rig.model().responds(answer);
+    chunks.send(Ok(words("Par")))?;
+    let mut events = Events::open(rig.message("t", "Go.")).await?;
+    events.until("text").await?;
+
+    rig.set_time(rig.now() + Duration::from_secs(31));
+
+    assert_eq!(column(&events.rest().await?, "name"), json!(["text.reset", "message", "turn.failed"]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_steps_submit_has_a_time_out_too() -> Result<()> {
+    let rig = Rig::start(echo().workflow(workflow("main", async |run: Run, (): ()| {
+        run.step("ask", async |step| {
+            step.submit([Message::user("Well?")]).timeout(Duration::from_secs(30)).await.map(drop)
+        })
+        .await
+    })))
+    .await?;
+    rig.hold_model("Too late.");
+    let id = rig.launch("main", json!({})).await?;
+    rig.probe.reached("model", 1).await;
+
+    rig.set_time(rig.now() + Duration::from_secs(31));
+
+    assert_eq!(rig.run(&id).await?["error"]["kind"], "timeout");
+    Ok(())
+}

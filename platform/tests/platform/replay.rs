@@ -60,7 +60,8 @@ async fn a_resumed_turn_sees_the_inputs_that_it_began_with() -> Result<()> {
 /// Asks the model how to behave, which may fail, and then submits the thread with the tool `slow`.
 fn two_submits() -> App {
     App::new().agent(chat_agent("desk", async |turn: Turn| {
-        let manner = match turn.submit([Message::user("How?")]).tools([quick_tool("look")]).await {
+        let asking = turn.submit([Message::user("How?")]).tools([quick_tool("look")]);
+        let manner = match asking.timeout(Duration::from_secs(30)).await {
             Ok(reply) => reply.content().to_owned(),
             Err(error) => format!("{:?}: {error}", error.kind()),
         };
@@ -113,6 +114,25 @@ async fn a_submit_that_had_run_out_of_rounds_fails_the_same_way_in_the_replay() 
         instructions_after_crash(&mut rig).await?,
         "system: Limit: the model was still calling tools after 1 rounds"
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_submit_that_had_timed_out_fails_the_same_way_in_the_replay() -> Result<()> {
+    let mut rig = Rig::start(two_submits()).await?;
+    rig.hold_model("Too late.");
+    rig.enqueue("t", "Go.").await?;
+    rig.probe.reached("model", 1).await;
+    rig.model_calls(&["slow"]).says("Done.");
+    rig.set_time(rig.now() + Duration::from_secs(31));
+    rig.probe.reached("slow", 1).await;
+
+    rig.crash_and_restart().await?;
+    rig.probe.release("slow");
+
+    assert_eq!(rig.transcript("t").await?, ["user: Go.", "assistant: Done."]);
+    assert_eq!(rig.model().requests().len(), 3);
+    assert_eq!(rig.last_prompt()[0], "system: Timeout: the model `scripted/model` gave no reply within 30s");
     Ok(())
 }
 

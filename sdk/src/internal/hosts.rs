@@ -53,6 +53,7 @@ pub struct SubmitRequest {
     pub instructions: Option<String>,
     pub model: Option<String>,
     pub tools: Option<Vec<ToolDefinition>>,
+    pub timeout: Option<Duration>,
 }
 
 pub struct StartRequest {

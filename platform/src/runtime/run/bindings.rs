@@ -122,11 +122,8 @@ impl Submitter for ActiveStep {
                 tools: &[],
                 may_call: false,
             };
-            let answer = model.answer(&prompt, &Unheard, &runtime.clock, &runtime.limits).await;
-            // Permanent, since what was worth trying again has been.
-            let answer = answer.map_err(|cause| {
-                lasting(ErrorKind::Model, format!("the model `{}` failed: {cause}", model.id))
-            })?;
+            let answer =
+                runtime.ask_model(&model, &prompt, &Unheard, runtime.deadline(request.timeout)).await?;
             Ok(Reply::new(answer.text))
         })
     }

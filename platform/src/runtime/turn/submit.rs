@@ -11,6 +11,7 @@ use super::host::ActiveTurn;
 use super::journal::{Action, Entry};
 use super::remote::Acting;
 use crate::models::{Answer, Listener, Model, Prompt, PromptMessage, Round, ToolSpec};
+use crate::runtime::deadline::Deadline;
 use crate::runtime::registry::check_tools;
 use crate::runtime::{lasting, lock};
 use crate::store::{Change, TextChunk};
@@ -38,6 +39,7 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
         })
         .collect();
 
+    let deadline = runtime.deadline(request.timeout);
     let mut rounds: Vec<Round> = Vec::new();
     loop {
         let name = format!("{submit_name}/round/{}", rounds.len() + 1);
@@ -53,7 +55,7 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
                     tools: &specs,
                     may_call,
                 };
-                ask(&turn, &name, &model, &prompt).await?
+                ask(&turn, &name, &model, &prompt, deadline).await?
             }
         };
         if answer.calls.is_empty() {
@@ -93,16 +95,21 @@ fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> R
 }
 
 /// Asks the model. An answer that calls tools is recorded before any of them runs.
-async fn ask(turn: &ActiveTurn, name: &str, model: &Model, prompt: &Prompt<'_>) -> Result<Answer> {
+async fn ask(
+    turn: &ActiveTurn,
+    name: &str,
+    model: &Model,
+    prompt: &Prompt<'_>,
+    deadline: Option<Deadline>,
+) -> Result<Answer> {
     let runtime = &turn.runtime;
     let fail = |kind, message: String, usage| {
         let error = runtime.failure(&lasting(kind, message));
         lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone(), usage });
         lasting(error.kind, error.message)
     };
-    let answer = model.answer(prompt, turn, &runtime.clock, &runtime.limits).await.map_err(|cause| {
-        fail(ErrorKind::Model, format!("the model `{}` failed: {cause}", model.id), Usage::default())
-    })?;
+    let answer = runtime.ask_model(model, prompt, turn, deadline).await;
+    let answer = answer.map_err(|error| fail(error.kind(), error.to_string(), Usage::default()))?;
     if !prompt.may_call && !answer.calls.is_empty() {
         let message =
             format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds);
