@@ -30,8 +30,8 @@ impl<O: 'static> Start<O> {
 
     /// Gives the run a key of 1 to 256 bytes, by which it can be [found](crate::ToolCall::find_run).
     ///
-    /// One key is one run of a workflow, for good: starting it again gives that run, or an error if it is
-    /// another user's.
+    /// One key is one run of a workflow, for good: starting it again gives that run, whatever the input, or
+    /// an error if it is another user's.
     pub fn key(self, key: impl Into<String>) -> Self {
         Self(self.0.with(|slot| *slot = Some(key.into())))
     }
@@ -77,8 +77,8 @@ impl<O> RunHandle<O> {
         self.remote.signal_run(self.id.clone(), name.to_owned(), json::encode(value)?).await
     }
 
-    /// Stops the run and starts its [clean-up](Workflow::on_cancel). It is an error if the run is done or
-    /// has failed.
+    /// Stops the run and starts its [clean-up](Workflow::on_cancel). A failed run can be cancelled too; it is an
+    /// error if the run is done.
     pub async fn cancel(&self) -> Result<()> {
         self.remote.cancel_run(self.id.clone()).await
     }

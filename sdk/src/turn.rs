@@ -105,7 +105,7 @@ impl Turn {
         Start::new(self.0.clone(), &workflow, &input, move |request| host.start(name, request))
     }
 
-    /// The run of `workflow` that was started with this [key](Start::key), unless it is another user's.
+    /// The run of `workflow` that has this [key](Start::key) or else this id, unless it is another user's.
     pub fn find_run<I, O>(
         &self,
         workflow: Workflow<I, O>,

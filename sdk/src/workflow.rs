@@ -69,7 +69,7 @@ impl<I, O> Workflow<I, O> {
     /// What to do when a run is cancelled, such as giving back what it had reserved.
     ///
     /// It is a workflow function like any other, with names of its own, so it runs once even across a crash.
-    /// It must allow for the run having stopped anywhere, also before its first step.
+    /// It must allow for the run having stopped anywhere, also before its first step or by failing.
     pub fn on_cancel<F, Fut>(mut self, clean_up: F) -> Self
     where
         I: DeserializeOwned + Send + 'static,

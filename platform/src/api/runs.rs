@@ -1,18 +1,20 @@
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::header::LOCATION;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use deskbell_sdk::internal::StartRequest;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
-use super::{Answer, Problem, Shared, check_thread_id, header_items};
+use super::{Answer, Problem, Shared, check_thread_id, header_items, receipts};
+use crate::auth::Caller;
 use crate::runtime::{Operation, Runtime};
 use crate::store::{Run, RunFilter, RunStatus};
 
@@ -23,27 +25,42 @@ const WAIT_FOR_CLEAN_UP: Duration = Duration::from_secs(5);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewRun {
-    #[serde(default)]
-    input: Box<RawValue>,
+    #[serde(default, deserialize_with = "present")]
+    input: Option<Box<RawValue>>,
     key: Option<String>,
     thread_id: Option<String>,
 }
 
+/// Tells a `null` from a field that is left out.
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Box<RawValue>>, D::Error> {
+    Deserialize::deserialize(field).map(Some)
+}
+
 pub(super) async fn start(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(workflow): Id,
     headers: HeaderMap,
     Body(NewRun { input, key, thread_id }): Body<NewRun>,
 ) -> Answer<Response> {
-    if !runtime.registry.workflows.contains_key(&workflow) {
+    let Some(definition) = runtime.registry.workflows.get(&workflow) else {
         return Err(Problem::not_found("workflow_not_found", "workflow", &workflow));
+    };
+    if input.is_none() && (definition.check_input)("null").is_err() {
+        return Err(Problem::invalid(format!(
+            "`input` is missing, and the workflow `{workflow}` needs one."
+        )));
     }
+    let input = input.unwrap_or_default();
     if let Some(id) = &thread_id {
         check_thread_id(id).map_err(|cause| Problem::invalid(format!("`thread_id` {cause}.")))?;
     }
     let wait = preferred_wait(&headers)?;
+    // Some JSON, such as a number out of range, has no `Value`, and counts as it was spelt.
+    let request = || json!([input.get().parse::<Value>().map_err(|_| input.get()), key, thread_id]);
+    let receipt = receipts::from_header(&headers, &caller, json!(["run", workflow]), request)?;
     let run = runtime.new_run(StartRequest { workflow, input: input.get().to_owned(), key }, 0)?;
-    let id = runtime.start_run(run, thread_id).await??;
+    let id = runtime.start_run(run, thread_id, receipt).await??;
     let run = run_when(&runtime, &id, wait.unwrap_or_default(), |run| run.status.has_ended()).await?;
     let status = if wait.is_some() && run.status.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED };
     Ok((status, [(LOCATION, format!("/v1/runs/{id}"))], run).into_response())
@@ -91,7 +108,8 @@ pub(super) async fn operations(
 pub(super) async fn cancel(State(runtime): Shared, Id(id): Id) -> Answer<Json<Run>> {
     runtime.cancel_run(&id).await??;
     run_when(&runtime, &id, WAIT_FOR_CLEAN_UP, |run| {
-        run.status != RunStatus::Running || !runtime.is_working()
+        let can_clean_up = runtime.is_working() && runtime.registry.workflows.contains_key(&run.workflow);
+        run.status != RunStatus::Running || !can_clean_up
     })
     .await
 }
@@ -114,6 +132,7 @@ async fn run_when(
     runtime
         .run_when(id, limit, is_ready)
         .await?
+        .filter(|run| !run.is_approval())
         .map(Json)
         .ok_or_else(|| Problem::not_found("run_not_found", "run", id))
 }

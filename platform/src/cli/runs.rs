@@ -27,9 +27,9 @@ enum Command {
     List(Filter),
     /// Show a run and what it has recorded
     Show(RunId),
-    /// Carry a failed run on from the operation that failed
+    /// Carry a failed run, or a failed clean-up, on from the operation that failed
     Retry(RunId),
-    /// Cancel a run
+    /// Cancel a run, also one that has failed, and run its clean-up
     Cancel(RunId),
 }
 

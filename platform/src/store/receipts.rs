@@ -1,7 +1,7 @@
 use super::connection::args;
 use super::{Connection, Result};
 
-/// Proof that a message or a signal was accepted, by which its duplicates are known.
+/// Proof that a message, a signal or a start was accepted, by which its duplicates are known.
 pub(crate) struct Receipt {
     /// The idempotency key within its scope.
     pub(crate) key: String,

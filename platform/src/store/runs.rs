@@ -51,6 +51,7 @@ pub(crate) struct Run {
     pub(crate) parent_id: Option<String>,
     pub(crate) input: Box<RawValue>,
     pub(crate) output: Option<Box<RawValue>>,
+    /// Why it failed or, if it is cancelled, why its clean-up did.
     pub(crate) error: Option<Failure>,
     /// When a parked run carries on, unless a signal comes first.
     wake_at: Option<Timestamp>,
@@ -71,6 +72,11 @@ pub(super) const COLUMNS: &str =
     error, wake_at, created_at, updated_at, cancelled_at, origin, hops, last_signal";
 
 impl Run {
+    /// Such a run is the platform's own business: only a decision may end it, or its agent would never hear.
+    pub(crate) fn is_approval(&self) -> bool {
+        self.workflow == APPROVAL_WORKFLOW
+    }
+
     pub(super) fn from_row(row: &Row) -> Result<Self> {
         let status = row.variant("status")?;
         Ok(Self {
@@ -168,8 +174,10 @@ impl Connection {
         self.select_runs(&format!("id > $1 AND workflow <> $3{conditions} ORDER BY id LIMIT $2"), &args).await
     }
 
-    pub(crate) async fn unfinished_runs(&mut self, page: Page<&str>) -> Result<Vec<Run>> {
-        let ending = "id > $1 AND status IN ('running', 'parked') ORDER BY id LIMIT $2";
+    /// Those that have not ended, and those that can be retried.
+    pub(crate) async fn resumable_runs(&mut self, page: Page<&str>) -> Result<Vec<Run>> {
+        let ending =
+            "id > $1 AND (status IN ('running', 'parked') OR error IS NOT NULL) ORDER BY id LIMIT $2";
         self.select_runs(ending, args![page.after, page.limit]).await
     }
 
@@ -182,6 +190,10 @@ impl Connection {
     pub(crate) async fn unfinished_children(&mut self, parent_id: &str) -> Result<Vec<Run>> {
         self.select_runs("parent_id = $1 AND status IN ('running', 'parked') ORDER BY id", args![parent_id])
             .await
+    }
+
+    pub(crate) async fn failed_children(&mut self, parent_id: &str) -> Result<Vec<Run>> {
+        self.select_runs("parent_id = $1 AND status = 'failed' ORDER BY id", args![parent_id]).await
     }
 
     /// Stores a run, ready to be claimed. Of two transactions with one key or origin, the second fails and
@@ -219,7 +231,8 @@ impl Connection {
     /// Has the run claimed anew, for its clean-up.
     pub(crate) async fn begin_clean_up(&mut self, id: &str) -> Result<()> {
         self.changes.push(Change::Work);
-        self.take_run_back(id, "status = 'running', wake_at = $2, cancelled_at = $2", args![]).await
+        self.take_run_back(id, "status = 'running', wake_at = $2, cancelled_at = $2, error = NULL", args![])
+            .await
     }
 
     pub(crate) async fn reopen_run(&mut self, id: &str) -> Result<()> {

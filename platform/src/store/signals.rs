@@ -58,9 +58,10 @@ impl Connection {
         Ok(self.execute(sql, args![run_id, number, operation]).await? > 0)
     }
 
-    pub(crate) async fn put_signal_back(&mut self, run_id: &str, operation: &str) -> Result<()> {
+    /// `false` if the operation had taken none.
+    pub(crate) async fn put_signal_back(&mut self, run_id: &str, operation: &str) -> Result<bool> {
         let sql = "UPDATE signals SET taken_by = NULL WHERE run_id = $1 AND taken_by = $2";
-        self.execute(sql, args![run_id, operation]).await.map(drop)
+        Ok(self.execute(sql, args![run_id, operation]).await? > 0)
     }
 
     pub(crate) async fn discard_signals(&mut self, run_id: &str, name: &str) -> Result<()> {

@@ -130,7 +130,8 @@ async fn neither_the_model_nor_the_user_can_decide_for_staff() -> Result<()> {
     rig.model().calls("refund", json!({ "cents": 5, "approve": true, "id": ids[0] })).says("Yes");
     rig.ask("t", "Yes").await?;
     assert_eq!(rig.press("t", &ids[0], "Yes").await?, "Noted.");
-    rig.signal(&ids[0], "decision", json!(true)).await?;
+    let signal = rig.run_request(&ids[0], "signals/decision").json(&true);
+    assert_eq!(refusal(signal).await?, "404 run_not_found");
 
     assert_eq!(open_approvals(&rig).await?.len(), 2);
     assert_eq!(rig.probe.marks("paid "), [""; 0]);
@@ -205,5 +206,21 @@ async fn nobody_is_asked_about_a_call_that_could_never_be_made() -> Result<()> {
     rig.model().calls("refund", json!({ "cents": 5 })).says("Noted.");
     assert_eq!(rig.failure("t", "My money, please.").await?.1["kind"], "invalid");
     assert_eq!(open_approvals(&rig).await?.len(), 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_routes_for_runs_do_not_reach_an_approval() -> Result<()> {
+    let (rig, ids) = awaiting(Approver::Staff, &[5]).await?;
+    let id = &ids[0];
+
+    let reads = ["", "/operations"].map(|path| rig.get(&format!("/v1/runs/{id}{path}")));
+    let writes = ["cancel", "retry", "signals/go"].map(|action| rig.run_request(id, action));
+    for request in reads.into_iter().chain(writes) {
+        assert_eq!(refusal(request).await?, "404 run_not_found");
+    }
+
+    ok(decide(&rig, id, false)).await?;
+    assert_eq!(outcomes(&rig).await?, ["5 denied null"]);
     Ok(())
 }

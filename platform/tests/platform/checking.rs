@@ -98,3 +98,48 @@ async fn unchanged_code_fits_wherever_its_runs_wait() -> Result<()> {
     assert_eq!(rig.check(app).await?, [""; 0], "in its clean-up");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_run_that_failed_for_not_fitting_is_checked_as_its_retry_would_find_it() -> Result<()> {
+    let child =
+        |is_bad: bool| {
+            workflow("child", async move |run: Run, (): ()| {
+                if is_bad { quick_step(&run, "nap").await } else { run.sleep("nap", HOUR).await }
+            })
+        };
+    let app = |is_bad: bool| {
+        let main = workflow("main", async move |run: Run, (): ()| run.call("child", child(is_bad), ()).await);
+        let broken = workflow("broken", async |_: Run, (): ()| Err::<(), _>("no luck".into()));
+        echo().workflow(child(is_bad)).workflow(main).workflow(broken)
+    };
+    let (mut rig, id) = Rig::with_run_in(app(false)).await?;
+    rig.launch("broken", json!({})).await?;
+    rig.settle().await?;
+    rig.deploy(app(true)).await?;
+    rig.advance(HOUR).await?;
+    assert_eq!(rig.run(&id).await?["error"]["kind"], "replay");
+
+    let misfit = "the run no longer fits its workflow: `nap` was recorded as a sleep, and is now a step";
+    assert_eq!(rig.check(app(true)).await?, [misfit]);
+    assert_eq!(rig.check(app(false)).await?, [""; 0]);
+
+    rig.deploy(app(false)).await?;
+    ok(rig.run_request(&id, "retry")).await?;
+    assert_eq!(rig.run(&id).await?["status"], "done");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_clean_up_that_failed_for_not_fitting_is_checked_too() -> Result<()> {
+    let good = echo().workflow(original().on_cancel(async |run: Run, (): ()| run.sleep("nap", HOUR).await));
+    let bad = echo().workflow(original().on_cancel(async |run: Run, (): ()| quick_step(&run, "nap").await));
+    let (mut rig, id) = Rig::with_run_in(good.clone()).await?;
+    ok(rig.run_request(&id, "cancel")).await?;
+    rig.settle().await?;
+    rig.deploy(bad.clone()).await?;
+    rig.advance(HOUR).await?;
+    assert_eq!(rig.run(&id).await?["status"], "cancelled");
+
+    assert_eq!([rig.check(bad).await?.len(), rig.check(good).await?.len()], [1, 0]);
+    Ok(())
+}

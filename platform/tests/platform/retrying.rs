@@ -120,3 +120,48 @@ async fn retrying_a_parent_carries_on_each_child_that_failed() -> Result<()> {
     assert_eq!([rig.probe.count("finished"), rig.probe.count("work")], [2, 4]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_retried_parent_does_not_wait_for_a_child_that_was_cancelled_meanwhile() -> Result<()> {
+    let child = workflow("child", async |run: Run, (): ()| fragile_step(&run, "work").await)
+        .on_cancel(async |run: Run, (): ()| run.sleep("slow", DAY).await);
+    let app = echo().workflow(child.clone());
+    let main = workflow("main", async |run: Run, (): ()| run.call("child", child, ()).await);
+    let (rig, id) = Rig::with_run_in(app.workflow(main)).await?;
+    rig.settle().await?;
+    let failed = rig.list("/v1/runs?workflow=child").await?.remove(0);
+    ok(rig.run_request(text(&failed["id"]), "cancel")).await?;
+
+    assert_eq!(mend_and_retry(&rig, &id).await?["status"], "done");
+    assert_eq!(rig.statuses("child").await?, ["parked", "done"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_signal_that_a_failed_race_put_back_is_delivered_once_after_the_retry() -> Result<()> {
+    let (rig, id) = Rig::with_run(workflow("main", async |run: Run, (): ()| {
+        let slow = async {
+            let first = run.signal::<u8>("a", DAY).await?;
+            held_step(&run, "slow").await.map(|()| first)
+        };
+        let failing = async {
+            run.signal::<()>("go", DAY).await?;
+            fragile_step(&run, "work").await?;
+            run.sleep("long", DAY).await.map(|()| None)
+        };
+        let first = run.race("race").or(slow).or(failing).await?;
+        Ok((first, run.signal::<u8>("a", DAY).named("again").await?))
+    }))
+    .await?;
+    rig.signal(&id, "a", json!(1)).await?;
+    rig.probe.reached("slow", 1).await;
+    rig.signal(&id, "go", json!(null)).await?;
+    rig.settle().await?;
+    rig.probe.release("slow");
+
+    assert_eq!(mend_and_retry(&rig, &id).await?["status"], "parked");
+    rig.signal(&id, "a", json!(2)).await?;
+
+    assert_eq!(rig.run(&id).await?["output"], json!([1, 2]));
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Turns and tools that wait for runs, and find them by key.
+//! Turns and tools that wait for runs, and find them by key or id.
 
 use std::time::Duration;
 
@@ -82,6 +82,43 @@ async fn another_users_run_is_out_of_reach() -> Result<()> {
     assert_eq!(tell(&rig, "ana", "cancel").await?, "done");
     assert_eq!(rig.run(&id).await?["status"], "cancelled");
     assert_eq!(tell(&rig, "ana", "output").await?, "the run was cancelled");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_handle_cancels_a_run_that_has_failed() -> Result<()> {
+    let rig = Rig::start(clerk()).await?;
+    tell(&rig, "ana", "start").await?;
+    tell(&rig, "ana", "0").await?;
+    assert_eq!(rig.statuses("order").await?, ["failed"]);
+
+    assert_eq!(tell(&rig, "ana", "cancel").await?, "done");
+
+    assert_eq!(rig.statuses("order").await?, ["cancelled"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_id_finds_a_run_of_that_workflow_within_the_users_reach() -> Result<()> {
+    let finder = chat_agent("desk", async |turn: Turn| {
+        let run = turn.find_run(order(), turn.input().text()).await?;
+        Ok(Reply::new(run.as_ref().map_or("not found", RunHandle::id)))
+    });
+    let other = workflow("other", async |_: Run, (): ()| Ok(()));
+    let rig = Rig::start(App::new().agent(finder).workflow(order()).workflow(other)).await?;
+    for user in ["ana", "rui"] {
+        ok(rig.chat_request(json!({ "user": user, "thread_id": user, "message": "Hello." }))).await?;
+    }
+    let anas = rig.launch("order", json!({ "thread_id": "ana" })).await?;
+    let nobodys = rig.launch("order", json!({})).await?;
+    let of_other = rig.launch("other", json!({ "thread_id": "ana" })).await?;
+
+    assert_eq!(tell(&rig, "rui", &anas).await?, "not found");
+    assert_eq!(tell(&rig, "rui", &nobodys).await?, nobodys);
+    assert_eq!(tell(&rig, "ana", &of_other).await?, "not found");
+    // Another user's key cannot hide it.
+    rig.launch("order", json!({ "thread_id": "rui", "key": anas })).await?;
+    assert_eq!(tell(&rig, "ana", &anas).await?, anas);
     Ok(())
 }
 

@@ -56,6 +56,44 @@ async fn one_key_is_one_run_of_a_workflow_and_of_one_user() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_key_gives_its_first_run_whatever_the_input() -> Result<()> {
+    let rig = Rig::start(app()).await?;
+    let weigh = |weight: u32| rig.launch("weigh", json!({ "key": "k", "input": { "weights": [weight] } }));
+
+    let id = weigh(1).await?;
+
+    assert_eq!(weigh(2).await?, id);
+    assert_eq!(rig.run(&id).await?["output"], 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_idempotency_key_starts_one_run_and_refuses_another_request() -> Result<()> {
+    let mut rig = Rig::start(app()).await?;
+    let start = |rig: &Rig, key: &str, body: &'static str| {
+        rig.post("/v1/workflows/weigh/runs").header("idempotency-key", key).body(body)
+    };
+    let body = r#"{"input":{"weights":[1],"to":"Ana"}}"#;
+
+    let mut answers =
+        futures_util::future::try_join_all((0..8).map(|_| send(start(&rig, "k", body)))).await?;
+    rig.crash_and_restart().await?;
+    answers.push(send(start(&rig, "k", r#"{"input": {"to": "Ana", "weights": [ 1 ]}}"#)).await?);
+
+    for other in [r#"{"input":{"weights":[2]}}"#, r#"{"input":{"weights":[1],"to":"Ana"},"key":"x"}"#] {
+        assert_eq!(refusal(start(&rig, "k", other)).await?, "422 idempotency_key_reused");
+    }
+    let runs = rig.list("/v1/runs").await?;
+    assert_eq!(runs.len(), 1);
+    for (status, run) in answers {
+        assert_eq!((status, &run["id"]), (202, &runs[0]["id"]));
+    }
+    assert_eq!(send(start(&rig, "another", body)).await?.0, 202);
+    assert_eq!(rig.list("/v1/runs").await?.len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
 async fn prefer_wait_answers_200_with_a_run_that_ends_in_time_and_else_202() -> Result<()> {
     let rig = Rig::start(app()).await?;
     let weigh = |weight: u32| {
@@ -85,7 +123,8 @@ async fn a_start_that_does_not_fit_says_why_and_makes_no_run() -> Result<()> {
     for (body, status, named) in [
         (json!({ "input": { "weights": [1, "two"] } }), 400, "`weights[1]`"),
         (json!({ "input": {} }), 400, "`weights`"),
-        (json!({}), 400, "input"),
+        (json!({}), 400, "`input` is missing"),
+        (json!({ "input": null }), 400, "input does not fit"),
         (json!({ "input": { "weights": vec![1; 600_000] } }), 413, "input"),
         (json!({ "input": fits, "thread": "t" }), 400, "`thread`"),
         (json!({ "input": fits, "key": "" }), 400, "key"),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use deskbell_sdk::ErrorKind;
+
 use super::host::ActiveRun;
 use super::{Stop, driver};
 use crate::runtime::{Runtime, lock};
@@ -11,21 +13,22 @@ const RUNS_PER_READ: i64 = 500;
 
 impl Runtime {
     /// Tells `report` of each unfinished run that no longer fits, and why. Gives how many there were in all.
+    ///
+    /// One that failed for not fitting counts as unfinished, so that a mend can be tried before the retry.
     pub(crate) async fn check_runs(
         self: &Arc<Self>,
         mut report: impl FnMut(&Run, String),
     ) -> store::Result<usize> {
         let (mut after, mut count) = (String::new(), 0);
         loop {
-            let runs = self
-                .store
-                .read()
-                .await?
-                .unfinished_runs(Page { after: &after, limit: RUNS_PER_READ })
-                .await?;
+            let runs =
+                self.store.read().await?.resumable_runs(Page { after: &after, limit: RUNS_PER_READ }).await?;
             let Some(last) = runs.last() else { return Ok(count) };
-            (after, count) = (last.id.clone(), count + runs.len());
-            for run in runs {
+            after = last.id.clone();
+            let is_checked =
+                |run: &Run| run.error.as_ref().is_none_or(|error| error.kind == ErrorKind::Replay);
+            for run in runs.into_iter().filter(is_checked) {
+                count += 1;
                 let claim = Arc::new(RunClaim { run, fence: -1, attempts: 0 });
                 if let Err(error) = self.replay(&claim).await {
                     report(&claim.run, self.failure(&error).message);

@@ -43,8 +43,13 @@ impl Runtime {
     }
 
     /// Gives the run's id.
-    pub(crate) async fn start_run(&self, run: NewRun, thread_id: Option<String>) -> Verdict<String> {
-        self.store.write(start, (run, thread_id)).await
+    pub(crate) async fn start_run(
+        &self,
+        run: NewRun,
+        thread_id: Option<String>,
+        receipt: Option<Receipt>,
+    ) -> Verdict<String> {
+        self.store.write(start, (run, thread_id, receipt)).await
     }
 
     pub(crate) async fn signal_run(&self, signal: NewSignal) -> Verdict {
@@ -123,20 +128,41 @@ pub(super) fn check_hops(hops: i64) -> Result<(), Error> {
     Ok(())
 }
 
-async fn start(connection: &mut Connection, (run, thread_id): &(NewRun, Option<String>)) -> Verdict<String> {
+async fn start(
+    connection: &mut Connection,
+    (run, thread_id, receipt): &(NewRun, Option<String>, Option<Receipt>),
+) -> Verdict<String> {
     let mut stage = Stage::lock(connection, thread_id.as_deref()).await?;
+    if let Some(receipt) = receipt
+        && let Some((fingerprint, id)) = connection.find_receipt(&receipt.key).await?
+    {
+        return Ok(if fingerprint == receipt.fingerprint { Ok(id) } else { Err(RunRefusal::ReceiptUsed) });
+    }
     if thread_id.is_some() && stage.thread().is_none() {
         return Ok(Err(RunRefusal::NoSuchThread));
     }
     let started = lifecycle::start(connection, &mut stage, run).await?;
+    if let (Some(receipt), Ok(id)) = (receipt, &started) {
+        connection.insert_receipt(receipt, id).await?;
+    }
     stage.save(connection).await?;
     Ok(started)
 }
 
 async fn cancel(connection: &mut Connection, (runtime, id): &(Arc<Runtime>, String)) -> Verdict {
+    if is_approval(connection, id).await? {
+        return Ok(Err(RunRefusal::NoSuchRun));
+    }
     lifecycle::cancel(connection, runtime, id).await
 }
 
 async fn retry(connection: &mut Connection, (id,): &(String,)) -> Verdict {
+    if is_approval(connection, id).await? {
+        return Ok(Err(RunRefusal::NoSuchRun));
+    }
     lifecycle::retry(connection, id).await
+}
+
+async fn is_approval(connection: &mut Connection, id: &str) -> Result<bool> {
+    Ok(connection.run(id).await?.is_some_and(|run| run.is_approval()))
 }

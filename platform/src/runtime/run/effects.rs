@@ -16,8 +16,8 @@ use crate::runtime::changes::MOST_RECORDS;
 use crate::runtime::channel::open_thread;
 use crate::runtime::turn::{TurnInput, enqueue};
 use crate::store::{
-    Changes, Connection, Found, JournalEntry, NewRun, RecordScope, Result, RunClaim, RunEnding, RunStatus,
-    new_id,
+    Changes, Connection, Found, JournalEntry, NewRun, RecordScope, Result, Run, RunClaim, RunEnding,
+    RunStatus, new_id,
 };
 
 /// What one try of a step read and changed in one scope.
@@ -52,9 +52,11 @@ pub(super) enum Effect {
         signal: String,
         until: Timestamp,
     },
-    /// Ends what a race's losers had begun. They are named by their keys.
+    /// Ends what a race's losers had begun.
     Withdraw {
+        /// By their keys.
         waits: Vec<String>,
+        /// By their names.
         last_operations: Vec<String>,
     },
 }
@@ -162,8 +164,11 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
             stage.notify(connection, run_id, Severity::Warning, notice).await?
         }
         Effect::Withdraw { waits, last_operations } => {
-            for key in last_operations {
-                connection.put_signal_back(run_id, key).await?;
+            for name in last_operations {
+                if connection.put_signal_back(run_id, &format!("{}/{name}", progress.owner)).await? {
+                    // Or a retry of the race would find the value both here and among the signals.
+                    connection.forget(&progress.owner, name).await?;
+                }
             }
             for key in waits {
                 connection.close_question(run_id, key).await?;
@@ -185,7 +190,9 @@ async fn start(connection: &mut Connection, mut stage: Stage, run: &NewRun) -> R
     let (Some(id), Some(parent_id), Some(origin)) = (id, &run.parent_id, &run.origin) else { return Ok(()) };
     // An ending that the parent had not come to before it failed is out of date.
     connection.discard_signals(parent_id, origin).await?;
-    match connection.run(&id).await?.map(|earlier| (earlier.status, earlier.output)) {
+    // One whose clean-up is still at work will give no output either.
+    let status = |earlier: &Run| earlier.cancelled_at.map_or(earlier.status, |_| RunStatus::Cancelled);
+    match connection.run(&id).await?.map(|earlier| (status(&earlier), earlier.output)) {
         Some((RunStatus::Failed, _)) => lifecycle::retry(connection, &id).await.map(drop),
         Some((RunStatus::Done, output)) => {
             let ending = RunEnding::Done(output.unwrap_or_default());

@@ -8,7 +8,7 @@ use tokio::sync::{RwLock, oneshot};
 
 use super::driver::Activity;
 use super::effects::{self, Effect, Progress};
-use super::journal::{Branch, Entry, Kind, State, clean_up_owner};
+use super::journal::{self, Branch, Entry, Kind, State};
 use super::{Stop, race, step};
 use crate::runtime::names::check_key;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
@@ -58,9 +58,15 @@ pub(super) struct Begun {
 impl ActiveRun {
     pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<RunClaim>, is_dry: bool) -> Result<Self> {
         let run = &claim.run;
-        let owner = if run.cancelled_at.is_some() { clean_up_owner(&run.id) } else { run.id.clone() };
+        let owner = journal::owner(run);
         let read = || async { runtime.store.read().await?.journal::<Entry>(&owner).await };
-        let entries = runtime.outlast_outage(read).await.map_err(storage_error)?;
+        let mut entries = runtime.outlast_outage(read).await.map_err(storage_error)?;
+        // Only a dry run loads one that has failed, and must find it as a retry would.
+        if let Some(error) = &run.error {
+            let redone: HashSet<_> =
+                journal::to_redo(&entries, error).into_iter().map(str::to_owned).collect();
+            entries.retain(|recorded| !redone.contains(&recorded.name));
+        }
         let journal = Journal {
             last_position: entries.last().map_or(0, |last| last.position),
             entries: entries.into_iter().map(|recorded| (recorded.name.clone(), recorded)).collect(),

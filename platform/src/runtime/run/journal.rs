@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::clock::Timestamp;
-use crate::store::{Failure, JournalEntry};
+use crate::store::{Failure, JournalEntry, Run};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -59,6 +59,11 @@ pub(super) enum State {
 /// A clean-up has a journal, and so names, of its own.
 pub(super) fn clean_up_owner(run_id: &str) -> String {
     format!("{run_id}:clean-up")
+}
+
+/// Whose journal is in use: the run's or, once it is cancelled, its clean-up's.
+pub(super) fn owner(run: &Run) -> String {
+    if run.cancelled_at.is_some() { clean_up_owner(&run.id) } else { run.id.clone() }
 }
 
 /// The entries to forget so that a run which failed with `error` does those operations again.

@@ -24,11 +24,11 @@ pub(crate) enum RunRefusal {
     KeyTaken,
     #[error("the run has already ended: it is {}", .0.as_str())]
     Ended(RunStatus),
-    #[error("only a failed run can be retried, and this one is {}", .0.as_str())]
+    #[error("only a run that failed, or whose clean-up did, can be retried, and this one is {}", .0.as_str())]
     NotFailed(RunStatus),
     #[error("{MOST_WAITING_SIGNALS} signals already wait for this run")]
     TooManySignals,
-    #[error("this Idempotency-Key was used with another signal")]
+    #[error("this Idempotency-Key was used with another request")]
     ReceiptUsed,
 }
 
@@ -72,7 +72,8 @@ pub(crate) struct NewSignal {
 /// The same signal again under its receipt is no error, and is not delivered again.
 pub(crate) async fn signal(connection: &mut Connection, signal: &NewSignal) -> Verdict {
     let NewSignal { run_id, name, value, receipt } = signal;
-    let Some(run) = connection.lock_run(run_id).await? else { return Ok(Err(RunRefusal::NoSuchRun)) };
+    let run = connection.lock_run(run_id).await?.filter(|run| !run.is_approval());
+    let Some(run) = run else { return Ok(Err(RunRefusal::NoSuchRun)) };
     if let Some(receipt) = receipt
         && let Some((fingerprint, _)) = connection.find_receipt(&receipt.key).await?
     {
@@ -128,8 +129,8 @@ pub(super) async fn end(
     }
     stage.save(connection).await?;
 
-    // A failed run keeps its signals for its retry.
-    if run.last_signal > 0 && !matches!(ending, RunEnding::Failed(_)) {
+    // What failed keeps its signals for its retry.
+    if run.last_signal > 0 && !matches!(ending, RunEnding::Failed(_) | RunEnding::Cancelled(Some(_))) {
         connection.delete_signals(&run.id).await?;
     }
     if let Some((parent_id, origin)) = run.parent_id.as_ref().zip(run.origin.as_ref()) {
@@ -149,12 +150,12 @@ async fn withdraw_all(connection: &mut Connection, runtime: &Runtime, run: &Run)
 
 pub(super) async fn withdraw_child(connection: &mut Connection, runtime: &Runtime, id: &str) -> Result<()> {
     connection.disown_run(id).await?;
-    // One that has just ended needs nothing more.
+    // One that is done needs nothing more.
     cancel(connection, runtime, id).await.map(drop)
 }
 
-/// Raises the fence, so the run's function does nothing more, and has its clean-up run. Cancelling twice is
-/// no error.
+/// Raises the fence, so the run's function does nothing more, and has its clean-up run. A failed run may still
+/// hold something, so it can be cancelled too. Cancelling twice is no error.
 pub(crate) fn cancel<'a>(
     connection: &'a mut Connection,
     runtime: &'a Runtime,
@@ -165,27 +166,34 @@ pub(crate) fn cancel<'a>(
         if run.cancelled_at.is_some() {
             return Ok(Ok(()));
         }
-        if run.status.has_ended() {
+        if run.status == RunStatus::Done {
             return Ok(Err(RunRefusal::Ended(run.status)));
         }
-        if runtime.registry.workflows.get(&run.workflow).is_none_or(|workflow| workflow.clean_up.is_none()) {
-            return end(connection, runtime, stage, &run, &RunEnding::Cancelled(None)).await.map(Ok);
+        // Only a server that has the workflow can tell whether it has a clean-up.
+        let workflow = runtime.registry.workflows.get(&run.workflow);
+        if run.is_approval() || workflow.is_some_and(|workflow| workflow.clean_up.is_none()) {
+            end(connection, runtime, stage, &run, &RunEnding::Cancelled(None)).await?;
+        } else {
+            connection.begin_clean_up(id).await?;
+            connection.delete_signals(id).await?;
+            withdraw_all(connection, runtime, &run).await?;
         }
-        connection.begin_clean_up(id).await?;
-        connection.delete_signals(id).await?;
-        withdraw_all(connection, runtime, &run).await.map(Ok)
+        // They were kept for a retry that can no longer come.
+        for child in connection.failed_children(id).await? {
+            withdraw_child(connection, runtime, &child.id).await?;
+        }
+        Ok(Ok(()))
     })
 }
 
-/// Has a failed run carry on from the operation that failed it.
+/// Has a failed run, or a failed clean-up, carry on from the operation that failed it.
 pub(crate) async fn retry(connection: &mut Connection, id: &str) -> Verdict {
     let Some((mut stage, run)) = lock(connection, id).await? else { return Ok(Err(RunRefusal::NoSuchRun)) };
-    let Some(error) = run.error.as_ref().filter(|_| run.status == RunStatus::Failed) else {
-        return Ok(Err(RunRefusal::NotFailed(run.status)));
-    };
-    let entries = connection.journal::<Entry>(id).await?;
+    let Some(error) = &run.error else { return Ok(Err(RunRefusal::NotFailed(run.status))) };
+    let owner = journal::owner(&run);
+    let entries = connection.journal::<Entry>(&owner).await?;
     for name in journal::to_redo(&entries, error) {
-        connection.forget(id, name).await?;
+        connection.forget(&owner, name).await?;
     }
     connection.reopen_run(id).await?;
     stage

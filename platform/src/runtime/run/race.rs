@@ -84,5 +84,5 @@ fn withdrawal(run: &ActiveRun, race: &str, winner: usize) -> Effect {
         }
     }
     let took_signal = last_of_branch.into_values().filter(|last| last.entry.kind == Kind::Signal);
-    Effect::Withdraw { waits, last_operations: took_signal.map(|last| run.key_of(&last.name)).collect() }
+    Effect::Withdraw { waits, last_operations: took_signal.map(|last| last.name.clone()).collect() }
 }

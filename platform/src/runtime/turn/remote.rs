@@ -12,7 +12,7 @@ use super::journal::{Action, Entry};
 use crate::runtime::names::check_key;
 use crate::runtime::run::lifecycle::{NewSignal, is_within_reach};
 use crate::runtime::{lasting, lock, storage_error};
-use crate::store::{NewRun, Receipt, RunStatus};
+use crate::store::{NewRun, Receipt, Run, RunStatus};
 
 /// Names what `execute` or one call does, the same way each time that it runs.
 pub(super) struct Actor {
@@ -127,11 +127,16 @@ remote_for!(super::call::ActiveCall);
 async fn find_run(acting: &impl Acting, RunLookup { workflow, key }: RunLookup) -> Result<Option<String>> {
     check_key("a run's key", &key)?;
     let ActiveTurn { runtime, claim, .. } = acting.turn();
-    let read = || async { runtime.store.read().await?.run_by_key(&workflow, &key).await };
-    let find = async {
-        let run = runtime.outlast_outage(read).await.map_err(storage_error)?;
-        Ok(run.filter(|run| is_within_reach(run, &claim.user_id)).map(|run| run.id))
+    let fits =
+        |run: &Run| run.workflow == workflow && !run.is_approval() && is_within_reach(run, &claim.user_id);
+    let read = || async {
+        let mut connection = runtime.store.read().await?;
+        match connection.run_by_key(&workflow, &key).await?.filter(fits) {
+            Some(run) => Ok(Some(run)),
+            None => Ok(connection.run(&key).await?.filter(fits)),
+        }
     };
+    let find = async { Ok(runtime.outlast_outage(read).await.map_err(storage_error)?.map(|run| run.id)) };
     acting.observe(format!("find/{workflow}/{key}"), find).await
 }
 
