@@ -1,5 +1,7 @@
 //! The clinic's front desk.
 
+use std::time::Duration;
+
 use deskbell_sdk::{Agent, InputKind, Reply, Result, Turn, chat_agent};
 use deskbell_workflows::{
     BookedVisit, EMERGENCY_ADVICE, OPENING_HOURS, Symptoms, local_time, names_an_emergency, red_flag,
@@ -9,6 +11,9 @@ use jiff::civil::Date;
 
 use crate::{menu, tools};
 
+/// While a turn runs, later messages and what runs say wait for it, and either may concern an emergency.
+const MODEL_TIME: Duration = Duration::from_secs(30);
+
 /// Declares no model, so that the clinic also opens without one, as a plain menu.
 pub(crate) fn health_chat() -> Agent {
     chat_agent("health-chat", execute).tools(tools::all())
@@ -17,7 +22,7 @@ pub(crate) fn health_chat() -> Agent {
 async fn execute(turn: Turn) -> Result<Reply> {
     // Only a message is the user's own words.
     let message = (turn.input().kind() == InputKind::Message).then(|| turn.input().text());
-    // First, and with no model, so that nothing can delay the advice or argue with it.
+    // First, and with no model to argue with the advice. It still waits for the thread's earlier turns.
     if let Some(text) = message.filter(|text| names_an_emergency(text)) {
         turn.start("red-flag", red_flag(), Symptoms::advised(text)).await?;
         return Ok(Reply::new(EMERGENCY_ADVICE));
@@ -30,6 +35,7 @@ async fn execute(turn: Turn) -> Result<Reply> {
         return turn
             .submit(turn.messages())
             .instructions(instructions(clinic, now.date(), visits.first()))
+            .timeout(MODEL_TIME)
             .await;
     }
     Ok(Reply::new(match message {

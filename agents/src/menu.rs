@@ -10,14 +10,16 @@ mod tests;
 mod words;
 
 use deskbell_sdk::{Result, RunHandle, Turn};
-use deskbell_workflows::{BookedVisit, MOVE_SIGNAL, OPENING_HOURS, Slot, booking, free_slots_on};
+use deskbell_workflows::{
+    BookedVisit, BookingOutcome, MOVE_SIGNAL, OPENING_HOURS, Slot, booking, free_slots_on,
+};
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
 
 use self::decide::{Action, Progress, decide};
 use self::draft::Question;
 use self::entry::ENTRIES;
-use crate::run_key::{self, Unreachable};
+use crate::run_key::{self, NO_SUCH_VISIT};
 
 const PROGRESS_KEY: &str = "menu";
 
@@ -54,33 +56,30 @@ pub(crate) async fn reply(
             "Thank you. I am checking that time, and will tell you in a moment.".to_owned()
         }
         Action::Move(slot, to) => match run_of(turn, visits, slot).await? {
-            Ok(run) => {
+            Some(run) => {
                 run.signal(MOVE_SIGNAL, &to).await?;
                 "Thank you. I am checking that time, and will tell you in the chat where you booked."
                     .to_owned()
             }
-            Err(reason) => reason.to_string(),
+            None => NO_SUCH_VISIT.to_owned(),
         },
         Action::Cancel(slot) => match run_of(turn, visits, slot).await? {
-            Ok(run) => {
+            Some(run) => {
                 run.cancel().await?;
                 format!("I am cancelling the visit on {slot}.")
             }
-            Err(reason) => reason.to_string(),
+            None => NO_SUCH_VISIT.to_owned(),
         },
     })
 }
 
-/// The inner error is an answer for the patient, and must not fail the turn.
 async fn run_of(
     turn: &Turn,
     visits: &[BookedVisit],
     slot: Slot,
-) -> Result<Result<RunHandle<()>, Unreachable>> {
-    Ok(match run_key::of_visit(visits, slot.date(), slot.time()) {
-        Ok(key) => turn.find_run(booking(), key).await?.ok_or(Unreachable::NoSuchVisit),
-        Err(reason) => Err(reason),
-    })
+) -> Result<Option<RunHandle<BookingOutcome>>> {
+    let Some(id) = run_key::of_visit(visits, slot.date(), slot.time()) else { return Ok(None) };
+    turn.find_run(booking(), id).await
 }
 
 fn list(visits: &[BookedVisit]) -> String {

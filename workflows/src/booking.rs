@@ -18,12 +18,30 @@ use crate::{Slot, Visit};
 /// Reserves a slot, confirms it, and asks on the day before whether the patient is coming.
 ///
 /// Until the visit starts, the signal [`MOVE_SIGNAL`] moves it, and cancelling the run cancels it. A visit
-/// that cannot be booked is no failure: the run says why, offers free slots, and is done.
+/// that cannot be booked is no failure: the run says why, offers free slots, and ends as refused.
 ///
 /// With a phone, all news of the visit is also texted, and the reminder is asked there.
-pub fn booking() -> Workflow<Visit> {
+pub fn booking() -> Workflow<Visit, BookingOutcome> {
     workflow("booking", book)
         .on_cancel(async |run: Run, visit: Visit| cancel(&run, visit.phone.as_deref()).await)
+}
+
+/// The output of [`booking`]. With no thread, it is all that tells a booking from a refusal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum BookingOutcome {
+    /// The visit was booked, and its time has come.
+    Booked {
+        /// When it was, after any moves.
+        slot: Slot,
+    },
+    /// The patient gave the visit up, in answer to the reminder.
+    Declined,
+    /// The visit was never booked.
+    Refused {
+        /// A sentence fit for the patient.
+        reason: String,
+    },
 }
 
 /// What ends the wait for a slot.
@@ -35,10 +53,10 @@ enum Change {
     Started,
 }
 
-async fn book(run: Run, visit: Visit) -> Result<()> {
-    let Some(mut hold) = try_to_reserve(&run, "reserve", &visit, "Sorry, I could not book that.").await?
-    else {
-        return Ok(());
+async fn book(run: Run, visit: Visit) -> Result<BookingOutcome> {
+    let mut hold = match try_to_reserve(&run, "reserve", &visit, "Sorry, I could not book that.").await? {
+        Ok(hold) => hold,
+        Err(reason) => return Ok(BookingOutcome::Refused { reason }),
     };
     let phone = visit.phone.as_deref();
     let news = format!("Confirmed: {} is booked for {}.", hold.visit.name, hold.visit.slot);
@@ -49,7 +67,7 @@ async fn book(run: Run, visit: Visit) -> Result<()> {
         let race = run.race(format!("wait-{round}"));
         let race = race.or(moving::until_moved(&run, round, &hold));
         if let Change::Declined = race.or(reminder::until_visit(&run, round, &hold, phone)).await? {
-            return cancel(&run, phone).await;
+            return cancel(&run, phone).await.map(|()| BookingOutcome::Declined);
         }
         let slot = hold.visit.slot;
         let Some(moved) = run.step(format!("leave-{round}"), |step| leave(step, &run, slot)).await? else {
@@ -59,7 +77,7 @@ async fn book(run: Run, visit: Visit) -> Result<()> {
         let news = format!("Moved: {} is now booked for {}.", hold.visit.name, hold.visit.slot);
         tell(&run, &format!("moved-{round}"), &news, phone).await?;
     }
-    Ok(())
+    Ok(BookingOutcome::Booked { slot: hold.visit.slot })
 }
 
 /// Gives the hold that has replaced `slot` or, if there is none, forgets the visit, which has started.

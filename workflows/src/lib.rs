@@ -9,7 +9,7 @@ mod refusal;
 mod slot;
 mod visit;
 
-pub use booking::{MOVE_SIGNAL, NewTime, booking};
+pub use booking::{BookingOutcome, MOVE_SIGNAL, NewTime, booking};
 pub use diary::free_slots_on;
 pub use memory::{BookedVisit, upcoming_visits};
 pub use phone::parse_phone;

@@ -17,8 +17,8 @@ pub struct BookedVisit {
     pub name: String,
     /// When the visit is.
     pub slot: Slot,
-    /// The key of its run of `booking`. A run that was started over HTTP may have none.
-    pub run_key: Option<String>,
+    /// The run of `booking` that looks after it.
+    pub run_id: String,
 }
 
 impl fmt::Display for BookedVisit {

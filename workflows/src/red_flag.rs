@@ -1,5 +1,6 @@
 //! The workflow that looks for an emergency in what a person has written. It is no medical device.
 
+mod excerpt;
 mod opinion;
 mod rules;
 
@@ -7,21 +8,19 @@ use deskbell_sdk::{Result, Run, Severity, Step, Workflow, workflow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::excerpt::excerpt;
 pub use self::rules::names_an_emergency;
 
 /// What a person with a red flag is told.
 pub const EMERGENCY_ADVICE: &str = "This may be an emergency. Please seek emergency care now: call your local \
     emergency number, or go to the nearest emergency department. Do not wait for an answer here.";
 
-/// How much of the person's words staff see in the notice. The thread has the rest.
-const EXCERPT_CHARS: usize = 500;
-
 /// What a person has said about their health.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Symptoms {
     /// Their words.
     text: String,
-    /// Whether the rules have matched and the person has had the advice, so that only staff are left to tell.
+    /// Whether the person has had the advice, so that a red flag leaves only staff to tell.
     #[serde(default)]
     advised: bool,
 }
@@ -33,7 +32,7 @@ impl Symptoms {
     }
 
     /// Words that [name an emergency](names_an_emergency), from a person who is given [`EMERGENCY_ADVICE`] by
-    /// the caller. They are cut short, so that no message is too long to raise the alarm.
+    /// the caller. They are cut down to that part, so that no message is too long to raise the alarm.
     pub fn advised(text: &str) -> Self {
         Self { text: excerpt(text), advised: true }
     }
@@ -65,7 +64,7 @@ pub fn red_flag() -> Workflow<Symptoms, Verdict> {
 
 async fn ground_for_alarm(run: &Run, symptoms: &Symptoms) -> Result<Option<&'static str>> {
     // In a step, so that a change to the rules cannot send a replay down another path.
-    let matches = symptoms.advised || names_an_emergency(&symptoms.text);
+    let matches = names_an_emergency(&symptoms.text);
     if run.step("rules", async move |_| Ok(matches)).await? {
         return Ok(Some("a fixed rule matched"));
     }
@@ -77,8 +76,4 @@ async fn ground_for_alarm(run: &Run, symptoms: &Symptoms) -> Result<Option<&'sta
         Ok(None) => Some("the model's verdict was unclear"),
         Err(_) => Some("the model could not be asked"),
     })
-}
-
-fn excerpt(text: &str) -> String {
-    text.chars().take(EXCERPT_CHARS).collect()
 }

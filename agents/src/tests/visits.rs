@@ -64,14 +64,14 @@ async fn the_menu_moves_lists_and_cancels_with_no_model() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_booking_without_a_key_is_left_to_staff() -> Result<()> {
+async fn a_booking_without_a_key_is_moved_and_cancelled_by_its_patient() -> Result<()> {
     let desk = clinic()?.start().await?;
     use_tool(&desk, "ana", "list_visits", json!({})).await?;
-    let run = start_booking(&desk, json!({ "input": at_ten(), "thread_id": "ana" })).await?;
-    use_tool(&desk, "ana", "cancel_visit", json!({ "date": DAY, "time": "10:00" })).await?;
-    assert_contains(tool_result(&desk), "booked by our staff");
+    start_booking(&desk, json!({ "input": at_ten(), "thread_id": "ana" })).await?;
 
-    desk.post(&format!("{run}/cancel"), json!({})).await?;
+    let wish = json!({ "date": DAY, "time": "10:00", "new_date": DAY, "new_time": "11:00" });
+    assert_contains(use_tool(&desk, "ana", "move_visit", wish).await?, "Moved");
+    use_tool(&desk, "ana", "cancel_visit", json!({ "date": DAY, "time": "11:00" })).await?;
     assert_contains(last_said(&desk, "ana").await?, "Cancelled");
     use_tool(&desk, "ana", "list_visits", json!({})).await?;
     assert_contains(tool_result(&desk), "no visit");
@@ -85,6 +85,22 @@ async fn a_booking_without_a_thread_holds_its_slot_and_ends_well() -> Result<()>
     assert_contains(book(&desk, "rui", "10:00").await?, "already taken");
     advance_to(&desk, "2027-01-06T10:01").await?;
     assert_eq!(desk.get(&run).await?["status"], "done");
+    let output = json!({ "outcome": "booked", "slot": "2027-01-06T10:00:00" });
+    assert_eq!(desk.get(&run).await?["output"], output);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_output_tells_a_refused_booking_from_a_declined_one() -> Result<()> {
+    let desk = clinic()?.start().await?;
+    book(&desk, "ana", "10:00").await?;
+    start_booking(&desk, json!({ "input": at_ten() })).await?;
+    advance_to(&desk, "2027-01-05T12:00").await?;
+    desk.chat(AGENT, "ana", "No").await?;
+
+    let runs = list(&desk, "/v1/runs").await?;
+    assert_eq!(runs[0]["output"], json!({ "outcome": "declined" }));
+    assert_eq!(runs[1]["output"], json!({ "outcome": "refused", "reason": "That time is already taken." }));
     Ok(())
 }
 

@@ -4,12 +4,13 @@
 
 use deskbell_sdk::{Result, RunHandle, Tool, ToolCall, define_tool};
 use deskbell_workflows::{
-    BookedVisit, MOVE_SIGNAL, NewTime, Visit, booking, local_time, parse_date, parse_time, upcoming_visits,
+    BookedVisit, BookingOutcome, MOVE_SIGNAL, NewTime, Visit, booking, local_time, parse_date, parse_time,
+    upcoming_visits,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::run_key::{self, Unreachable};
+use crate::run_key::{self, NO_SUCH_VISIT};
 
 #[derive(Deserialize, JsonSchema)]
 struct Cancellation {
@@ -67,8 +68,8 @@ async fn visits(call: &ToolCall) -> Result<Vec<BookedVisit>> {
 }
 
 /// Looks only in the user's own memory, so no model can reach another's visit.
-async fn run_of(call: &ToolCall, date: &str, time: &str) -> Result<RunHandle<()>> {
+async fn run_of(call: &ToolCall, date: &str, time: &str) -> Result<RunHandle<BookingOutcome>> {
     let visits = visits(call).await?;
-    let key = run_key::of_visit(&visits, parse_date(date)?, parse_time(time)?)?;
-    Ok(call.find_run(booking(), key).await?.ok_or(Unreachable::NoSuchVisit)?)
+    let id = run_key::of_visit(&visits, parse_date(date)?, parse_time(time)?).ok_or(NO_SUCH_VISIT)?;
+    Ok(call.find_run(booking(), id).await?.ok_or(NO_SUCH_VISIT)?)
 }

@@ -43,7 +43,7 @@ pub(super) async fn until_moved(run: &Run, round: u64, hold: &Hold) -> Result<Ch
         let signal = run.signal(MOVE_SIGNAL, WAIT).named(format!("{name}-asked"));
         let Some(NewTime { date, time }) = signal.await? else { continue };
         let visit = Visit { name: hold.visit.name.clone(), date, time, phone: None };
-        if try_to_reserve(run, &name, &visit, SORRY).await?.is_some() {
+        if try_to_reserve(run, &name, &visit, SORRY).await?.is_ok() {
             return Ok(Change::Moved);
         }
     }

@@ -9,23 +9,24 @@ use super::hold::Hold;
 use crate::diary::{Patient, free_slots_near, slot_key};
 use crate::{BookedVisit, Refusal, Slot, Visit, local_time, parse_date, parse_name, parse_time};
 
-/// Takes the slot of `visit` in a step called `name`. If it cannot be had, nothing changes and the patient is
-/// told why, after `sorry`.
+/// Takes the slot of `visit` in a step called `name`. If it cannot be had, nothing changes, the patient is
+/// told why, after `sorry`, and the inner error is that reason.
 pub(super) async fn try_to_reserve(
     run: &Run,
     name: &str,
     visit: &Visit,
     sorry: &str,
-) -> Result<Option<Hold>> {
-    let refusal = match run.step(name, |step| reserve(step, run, visit)).await? {
-        Outcome::Reserved(hold) => return Ok(Some(hold)),
+) -> Result<Result<Hold, String>> {
+    let (words, reason) = match run.step(name, |step| reserve(step, run, visit)).await? {
+        Outcome::Reserved(hold) => return Ok(Ok(hold)),
         Outcome::AlreadyHeld { slot } => {
-            format!("You already have the visit on {slot}. Nothing has changed.")
+            let reason = format!("You already have the visit on {slot}.");
+            (format!("{reason} Nothing has changed."), reason)
         }
-        Outcome::Refused { reason, offers } => apology(sorry, &reason, &offers),
+        Outcome::Refused { reason, offers } => (apology(sorry, &reason, &offers), reason),
     };
-    run.say(format!("{name}-refused"), refusal).await?;
-    Ok(None)
+    run.say(format!("{name}-refused"), words).await?;
+    Ok(Err(reason))
 }
 
 /// All that depends on the clock or the diary is recorded here, so that a replay takes the same path.
@@ -47,7 +48,7 @@ async fn reserve(step: Step, run: &Run, visit: &Visit) -> Result<Outcome> {
     // No lock is needed: if another run takes the slot first, this step runs again and finds it taken.
     match step.records().get::<Patient>(&slot_key(slot)).await? {
         None => {
-            let visit = BookedVisit { name: name.to_owned(), slot, run_key: run.key().map(str::to_owned) };
+            let visit = BookedVisit { name: name.to_owned(), slot, run_id: run.id().to_owned() };
             let hold =
                 Hold { visit, remind_at: slot.reminder_time(&now)?, starts_at: slot.start_time(&now)? };
             hold.take(&step, run).await?;

@@ -1,5 +1,7 @@
 //! The fixed rules: phrases that raise a red flag with no model.
 
+use std::ops::Range;
+
 /// One line for each kind of emergency, written as [`plain_words`] leaves them.
 const PHRASES: &[&str] = &[
     "chest pain, chest pains, pain in my chest, pain in the chest, pain in his chest, pain in her chest, \
@@ -24,19 +26,34 @@ const PHRASES: &[&str] = &[
 ///
 /// "No chest pain" matches too. Reading negations would miss "no, chest pain", which is the worse mistake.
 pub fn names_an_emergency(text: &str) -> bool {
-    let text = format!(" {} ", plain_words(text));
-    phrases().any(|phrase| text.contains(&format!(" {phrase} ")))
+    first_phrase(text).is_some()
+}
+
+/// The phrase that comes first in `text`, and the bytes in which it is written there.
+pub(super) fn first_phrase(text: &str) -> Option<(&'static str, Range<usize>)> {
+    let plain: String = plain_words(text).map(|(_, character)| character).collect();
+    let found = phrases().filter_map(|phrase| Some((plain.find(&format!(" {phrase} "))?, phrase)));
+    let (space_before, phrase) = found.min()?;
+    let mut offsets =
+        plain_words(text).map(|(offset, _)| offset).skip(plain[..=space_before].chars().count());
+    Some((phrase, offsets.next()?..offsets.nth(phrase.chars().count() - 1)?))
 }
 
 fn phrases() -> impl Iterator<Item = &'static str> {
     PHRASES.iter().flat_map(|line| line.split(", "))
 }
 
-/// In lower case, with no apostrophes, and with one space between words.
-fn plain_words(text: &str) -> String {
-    let text = text.to_lowercase().replace(['\'', '’', '‘', '`', '´'], "");
-    let words = text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ")
+/// In lower case, with no apostrophes, and with one space around each word. Each character comes with its offset
+/// in `text`.
+fn plain_words(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let kept = text.char_indices().filter(|(_, character)| !['\'', '’', '‘', '`', '´'].contains(character));
+    let lower =
+        kept.flat_map(|(offset, character)| character.to_lowercase().map(move |lower| (offset, lower)));
+    let spaced =
+        lower.map(|(offset, character)| (offset, if character.is_alphanumeric() { character } else { ' ' }));
+    let mut last = None;
+    let padded = [(0, ' ')].into_iter().chain(spaced).chain([(text.len(), ' ')]);
+    padded.filter(move |(_, character)| last.replace(*character) != Some(' ') || *character != ' ')
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ fn monday_at(hour: i8) -> Slot {
 }
 
 fn with_two_visits(messages: &[&str]) -> Action {
-    let visit = |hour| BookedVisit { name: "Ana".into(), slot: monday_at(hour), run_key: None };
+    let visit = |hour| BookedVisit { name: "Ana".into(), slot: monday_at(hour), run_id: "run".into() };
     after_with(&[visit(9), visit(10)], messages)
 }
 
