@@ -22,6 +22,7 @@ CREATE TABLE contacts (
     handle          TEXT,
     previous_handle TEXT,
     name            TEXT COLLATE "C",
+    is_verified     BIGINT NOT NULL,
     thread_id       TEXT COLLATE "C",
     heard_at        BIGINT,
     active_at       BIGINT NOT NULL,

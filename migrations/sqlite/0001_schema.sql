@@ -25,6 +25,7 @@ CREATE TABLE contacts (
     handle          TEXT,    -- the provider's own id for the person
     previous_handle TEXT,
     name            TEXT,
+    is_verified     INTEGER NOT NULL, -- a mail of theirs has been vouched for
     thread_id       TEXT,    -- where the conversation last went on
     heard_at        INTEGER, -- when they last wrote, which opens the window
     active_at       INTEGER NOT NULL,
@@ -131,7 +132,7 @@ CREATE TABLE files (
 ) STRICT;
 CREATE INDEX files_by_thread ON files (thread_id) WHERE thread_id IS NOT NULL;
 
--- The providers' ids of users' messages, by which later ones refer to them.
+-- The providers' ids of users' messages, and the tokens of mail threads, by which later messages refer to them.
 CREATE TABLE inbox (
     channel     TEXT NOT NULL,
     provider_id TEXT NOT NULL,
@@ -270,7 +271,7 @@ CREATE TABLE journal (
     PRIMARY KEY (owner, name)
 ) STRICT;
 
--- `scope` is `app`, `thread:<id>` or `user:<id>`.
+-- `scope` is `app`, `thread:<id>`, `user:<id>` or `channel:<id>`.
 CREATE TABLE records (
     scope      TEXT NOT NULL,
     key        TEXT NOT NULL,

@@ -14,7 +14,7 @@ use crate::{File, Result};
 /// The options that all of a run's messages have. The builder's options must have a field `speech`.
 macro_rules! speech_options {
     () => {
-        /// Writes to this address, such as `+351912345678`, instead of in the run's thread. The message and
+        /// Writes to this address, such as `+351912345678` or `ana@example.org`, instead of in the run's thread. The message and
         /// its answer live in a thread of that address's own user.
         ///
         /// It is an error if no channel takes the address.
@@ -26,6 +26,16 @@ macro_rules! speech_options {
         /// the thread's own, else one of the thread's agent, else any.
         pub fn via(self, channel: impl Into<String>) -> Self {
             Self(self.0.with(|options| options.speech.via = Some(channel.into())))
+        }
+
+        /// The address for the channel's `fallback`, if the user is not known there.
+        pub fn or_to(self, address: impl Into<String>) -> Self {
+            Self(self.0.with(|options| options.speech.fallback_address = Some(address.into())))
+        }
+
+        /// The subject, if the message is a mail and its recipient has not yet written in the thread.
+        pub fn subject(self, subject: impl Into<String>) -> Self {
+            Self(self.0.with(|options| options.speech.subject = Some(subject.into())))
         }
 
         /// Adds a file. A message has at most 10.
@@ -113,7 +123,7 @@ pub enum Delivery {
     Delivered,
     /// It will not arrive, for this reason. If it failed on a channel, staff have been told.
     Failed(String),
-    /// The time ran out first. It may still arrive.
+    /// The time ran out first. It may still arrive, or have arrived: mail reports only its failures.
     Pending,
 }
 

@@ -17,7 +17,7 @@ use crate::auth::Caller;
 pub(super) struct ChannelView {
     id: String,
     agent: String,
-    webhook_url: String,
+    webhook_url: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +25,7 @@ pub(super) struct ChannelView {
 pub(super) struct MessageRequest {
     to: String,
     message: String,
+    subject: Option<String>,
     template: Option<TemplateRequest>,
     deadline: Option<jiff::Timestamp>,
     #[serde(default)]
@@ -63,9 +64,10 @@ pub(super) async fn write_first(
 ) -> Answer<(StatusCode, Json<Value>)> {
     runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
     let receipt = receipts::from_header(&headers, &caller, json!(["channel", id]), || json!(request))?;
-    let MessageRequest { to, message, template, deadline, marketing } = request;
+    let MessageRequest { to, message, subject, template, deadline, marketing } = request;
     let speech = Speech {
         content: message,
+        subject,
         template: template.map(|template| Template {
             name: template.name,
             parameters: template.parameters.into_iter().collect(),

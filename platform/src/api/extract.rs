@@ -68,7 +68,7 @@ async fn read_json_text(request: Request, runtime: &Runtime) -> Answer<Vec<u8>> 
     let limits = &runtime.limits;
     let limit =
         (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes) + ROOM_FOR_OTHER_FIELDS;
-    let bytes = read_bytes(request.into_body(), limit).await?;
+    let (bytes, false) = read_start(request.into_body(), limit).await? else { return Err(too_large(limit)) };
     Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
 }
 
@@ -76,32 +76,28 @@ fn malformed(detail: String) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, "invalid_json", detail)
 }
 
-pub(super) async fn read_bytes(body: axum::body::Body, limit: usize) -> Answer<Vec<u8>> {
+/// Gives up to `limit` bytes, and whether there were more.
+pub(super) async fn read_start(body: axum::body::Body, limit: usize) -> Answer<(Vec<u8>, bool)> {
     let too_slow = |_| {
         Problem::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", "The body took over a minute to arrive.")
     };
     tokio::time::timeout(BODY_TIME, read_body(body, limit)).await.map_err(too_slow)?
 }
 
-async fn read_body(body: axum::body::Body, limit: usize) -> Answer<Vec<u8>> {
+async fn read_body(body: axum::body::Body, limit: usize) -> Answer<(Vec<u8>, bool)> {
     let (mut chunks, mut body, mut size) = (body.into_data_stream(), Vec::new(), 0);
     while size <= limit + MOST_BYTES_DISCARDED
         && let Some(chunk) = chunks.next().await
     {
         let chunk = chunk.map_err(|_| Problem::invalid("The body broke off."))?;
         size += chunk.len();
-        if size <= limit {
-            body.extend_from_slice(&chunk);
-        }
+        body.extend_from_slice(&chunk[..chunk.len().min(limit - body.len())]);
     }
-    if size > limit {
-        return Err(Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "too_large",
-            format!("The body is over {limit} bytes."),
-        ));
-    }
-    Ok(body)
+    Ok((body, size > limit))
+}
+
+pub(super) fn too_large(limit: usize) -> Problem {
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", format!("The body is over {limit} bytes."))
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {

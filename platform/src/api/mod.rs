@@ -46,6 +46,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/threads", get(threads::list))
         .route("/v1/threads/{id}", get(threads::show))
         .route("/v1/threads/{id}/messages", get(threads::messages))
+        .route("/v1/threads/{id}/messages/{number}/release", post(threads::release))
         .route("/v1/threads/{id}/events", get(threads::events))
         .route("/v1/turns/{id}", get(turns::show))
         .route("/v1/turns/{id}/cancel", post(turns::cancel))
@@ -61,6 +62,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/channels", get(channels::list))
         .route("/v1/channels/{channel}/messages", post(channels::write_first))
         .route("/v1/users/{id}", get(users::show))
+        .route("/v1/users/{id}/addresses", post(users::link))
         .route("/v1/files/{id}", get(files::download))
         .route("/v1/notices", get(notices::list))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
@@ -70,6 +72,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
         .route("/webhooks/{kind}/{name}", get(webhooks::receive).post(webhooks::receive))
+        .route("/webhooks/{kind}/{name}/{*path}", post(webhooks::receive))
         .route("/webhooks/files/{id}/{token}", get(files::with_token))
         .route("/webhooks/signals/{id}/{name}/{token}", post(signals::with_token))
         .method_not_allowed_fallback(wrong_method);

@@ -2,9 +2,10 @@ use std::collections::HashMap;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::extract::Id;
 use super::list::{List, event_number};
@@ -79,6 +80,17 @@ pub(super) async fn messages(
         });
     }
     Ok(paging.list(messages, |message| message.id.to_string()))
+}
+
+pub(super) async fn release(
+    State(runtime): Shared,
+    Id((id, number)): Id<(String, String)>,
+) -> Answer<(StatusCode, Json<Value>)> {
+    find(&runtime, &id).await?;
+    let turn_id = runtime.release_message(&id, number.parse().unwrap_or(0)).await?;
+    let turn_id =
+        turn_id.ok_or_else(|| Problem::not_found("message_not_found", "unanswered message", &number))?;
+    Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": id, "turn_id": turn_id }))))
 }
 
 pub(super) async fn events(

@@ -1,5 +1,6 @@
 //! The channels' adapters. Each speaks one provider's protocol.
 
+pub(crate) mod email;
 mod markup;
 mod phone;
 mod request;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use crate::config::{Config, Phrases};
 use crate::outbound::HttpClients;
 use crate::runtime::channel::{Adapter, Channel, Finding, Letter, webhook_path};
+use crate::runtime::choice_numbers;
 
 const LONGEST_ID: usize = 256;
 
@@ -51,6 +53,11 @@ pub(crate) fn configured(config: &Config, base_url: &str) -> Result<Vec<Channel>
             Ok(Box::new(twilio::Twilio::new(table, around)?))
         })?;
     }
+    for (name, table) in &config.email {
+        add(format!("email.{name}"), table.settings(), &|around| {
+            Ok(Box::new(email::Email::new(table, config, around)?))
+        })?;
+    }
     Ok(channels)
 }
 
@@ -63,13 +70,13 @@ fn plain_id(id: &str) -> Option<String> {
 /// that the provider takes as an opt-out.
 fn with_numbered_choices(text: String, letter: &Letter<'_>, phrases: &Phrases) -> String {
     let Some(question) = letter.question else { return text };
-    let are_numbers = question.choices.iter().any(|choice| choice.trim().parse::<usize>().is_ok());
-    let line = |(index, choice): (usize, &String)| {
-        if are_numbers { format!("- {choice}") } else { format!("{}. {choice}", index + 1) }
+    let line = |(number, choice): (usize, &String)| match choice.trim().parse() == Ok(number) {
+        true => format!("- {choice}"),
+        false => format!("{number}. {choice}"),
     };
-    let lines: Vec<_> = question.choices.iter().enumerate().map(line).collect();
-    let request = if are_numbers { String::new() } else { format!("\n\n{}", phrases.reply_with_number) };
-    format!("{text}\n\n{}{request}", lines.join("\n"))
+    let lines: Vec<_> =
+        choice_numbers(&question.choices).into_iter().zip(&question.choices).map(line).collect();
+    format!("{text}\n\n{}\n\n{}", lines.join("\n"), phrases.reply_with_number)
 }
 
 /// What a model reads in place of a file.

@@ -30,12 +30,8 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
     for (channel, findings) in
         channels.all().zip(join_all(channels.all().map(|channel| examine(channel, &base_url))).await)
     {
-        print(&format!(
-            "\n[{}], answered by {}\nWebhook URL: {}\n",
-            channel.id,
-            channel.settings.agent,
-            channel.webhook_url(&base_url)
-        ));
+        print(&format!("\n[{}], answered by {}\n", channel.id, channel.settings.agent));
+        channel.webhook_url(&base_url).into_iter().for_each(|url| print(&format!("Webhook URL: {url}\n")));
         for finding in findings {
             problems += usize::from(matches!(finding, Finding::Bad(_)));
             let (mark, line) = match finding {
@@ -56,7 +52,7 @@ async fn examine(channel: &Channel, base_url: &str) -> Vec<Finding> {
     let too_slow = |_| vec![Finding::Bad("the provider did not answer within a minute".into())];
     let mut findings =
         tokio::time::timeout(EXAMINATION_TIME, channel.adapter.diagnose()).await.unwrap_or_else(too_slow);
-    if !base_url.starts_with("https://") {
+    if channel.adapter.has_webhook() && !base_url.starts_with("https://") {
         findings.push(Finding::Doubtful(
             "set `public_url` to the https:// address at which the provider reaches this server".into(),
         ));

@@ -1,5 +1,6 @@
 //! The command line. Only here is the process's environment read.
 
+mod authorize;
 mod chat;
 mod check;
 mod conversation;
@@ -39,14 +40,17 @@ enum Command {
     #[command(after_help = "Examples:\n  deskbell chat\n  deskbell chat --thread my-visit\n  \
                             DESKBELL_API_KEY=... deskbell chat --url https://desk.clinic.example")]
     Chat(chat::Arguments),
-    /// Try an agent as if on WhatsApp, with no Meta account
+    /// Try an agent as if on WhatsApp or by email, with no account and no mail server
     #[command(
-        after_help = "Examples:\n  deskbell simulate\n  deskbell simulate whatsapp.main --from +351912345678"
+        after_help = "Examples:\n  deskbell simulate\n  deskbell simulate whatsapp.main --from +351912345678\n  deskbell simulate --from ana@example.org"
     )]
     Simulate(simulate::Arguments),
     /// Check each channel's credentials and templates, and print its webhook's address
     #[command(after_help = "Example:\n  deskbell doctor --config /etc/deskbell.toml")]
     Doctor(settings::Settings),
+    /// Obtain the OAuth refresh token of a Gmail or Microsoft 365 mailbox
+    #[command(after_help = "Example:\n  deskbell authorize email.desk >> .env")]
+    Authorize(authorize::Arguments),
     /// List, show, retry and cancel runs
     #[command(after_help = "Examples:\n  deskbell runs --status failed\n  deskbell runs retry run_019b...")]
     Runs(runs::Arguments),
@@ -74,6 +78,7 @@ fn execute(app: App, command: Command) -> Result<()> {
         Command::Chat(arguments) => runtime.block_on(chat::chat(app, arguments)),
         Command::Simulate(arguments) => runtime.block_on(simulate::simulate(app, arguments)),
         Command::Doctor(settings) => runtime.block_on(doctor::doctor(app, settings)),
+        Command::Authorize(arguments) => runtime.block_on(authorize::authorize(arguments)),
         Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
         Command::Check(settings) => runtime.block_on(check::check(app, settings)),
     };

@@ -65,7 +65,11 @@ fn welcome(server: &Server, config: &Config, data_dir: &DataDir) -> Result<Strin
     for channel in server.runtime.channels.all() {
         let (id, agent, webhook) =
             (&channel.id, &channel.settings.agent, channel.webhook_url(&server.runtime.base_url));
-        writeln!(text, "  channel {id}, for {agent}: {webhook}")?;
+        writeln!(
+            text,
+            "  channel {id}, for {agent}{}",
+            webhook.map(|url| format!(": {url}")).unwrap_or_default()
+        )?;
     }
     if agents.values().any(|agent| agent.model.is_none()) {
         writeln!(text, "\n{HOW_TO_ADD_A_MODEL}")?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::values::{Count, Period, QuietHours};
-use super::{ApiKey, HttpUrl};
+use super::{ApiKey, HttpUrl, Secret};
 
 /// What every channel's table may hold.
 #[derive(Clone, Debug)]
@@ -19,8 +19,9 @@ pub(crate) struct ChannelSettings {
     pub(crate) hold_time: Duration,
     pub(crate) stop_words: Vec<String>,
     pub(crate) start_words: Vec<String>,
-    pub(crate) messages_per_minute: usize,
-    /// With none, the provider's usual limit.
+    /// With none, each of these three is the channel's usual.
+    pub(crate) messages_per_minute: Option<usize>,
+    pub(crate) messages_per_day: Option<usize>,
     pub(crate) sends_per_second: Option<usize>,
 }
 
@@ -31,7 +32,7 @@ macro_rules! channel_table {
         #[serde(deny_unknown_fields)]
         pub(crate) struct $name {
             agent: String,
-            fallback: Option<String>,
+            pub(crate) fallback: Option<String>,
             quiet_hours: Option<QuietHours>,
             burst_time: Option<Period>,
             new_thread_after: Option<Period>,
@@ -39,6 +40,7 @@ macro_rules! channel_table {
             stop_words: Option<Vec<String>>,
             start_words: Option<Vec<String>>,
             messages_per_minute: Option<Count>,
+            messages_per_day: Option<Count>,
             sends_per_second: Option<Count>,
             $($(#[$attribute])* pub(crate) $field: $kind,)*
         }
@@ -54,7 +56,8 @@ macro_rules! channel_table {
                     hold_time: self.hold_time.map_or(Duration::from_hours(7 * 24), |period| period.0),
                     stop_words: self.stop_words.clone().unwrap_or_else(|| vec!["STOP".into(), "UNSUBSCRIBE".into()]),
                     start_words: self.start_words.clone().unwrap_or_else(|| vec!["START".into()]),
-                    messages_per_minute: self.messages_per_minute.map_or(60, |count| count.0),
+                    messages_per_minute: self.messages_per_minute.map(|count| count.0),
+                    messages_per_day: self.messages_per_day.map(|count| count.0),
                     sends_per_second: self.sends_per_second.map(|count| count.0),
                 }
             }
@@ -79,12 +82,6 @@ channel_table!(WhatsAppConfig {
     templates: BTreeMap<String, Vec<String>>,
 });
 
-impl WhatsAppConfig {
-    pub(crate) fn remove_fallback(&mut self) {
-        self.fallback = None;
-    }
-}
-
 channel_table!(TwilioConfig {
     account_sid: String,
     auth_token: ApiKey,
@@ -96,3 +93,62 @@ channel_table!(TwilioConfig {
     #[serde(default)]
     templates: BTreeMap<String, Vec<String>>,
 });
+
+channel_table!(EmailConfig {
+    address: String,
+    name: Option<String>,
+    /// Other addresses by which mail reaches this mailbox.
+    #[serde(default)]
+    aliases: Vec<String>,
+    smtp_url: Secret,
+    imap_url: Option<Secret>,
+    password: Option<Secret>,
+    oauth: Option<OAuthConfig>,
+    webhook_secret: Option<ApiKey>,
+    mailgun_signing_key: Option<ApiKey>,
+    sendgrid_public_key: Option<String>,
+    trusted_authserv_id: Option<String>,
+    reply_tokens: Option<bool>,
+    /// Senders, such as a web form, whose `Reply-To` names the person.
+    #[serde(default)]
+    relays: Vec<String>,
+    #[serde(default)]
+    is_group: bool,
+});
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OAuthConfig {
+    pub(crate) provider: OAuthProvider,
+    pub(crate) client_id: String,
+    pub(crate) client_secret: Option<Secret>,
+    pub(crate) refresh_token: Option<Secret>,
+    pub(crate) tenant: Option<String>,
+    pub(crate) authorize_url: Option<HttpUrl>,
+    pub(crate) token_url: Option<HttpUrl>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum OAuthProvider {
+    Google,
+    Microsoft,
+}
+
+impl EmailConfig {
+    pub(super) fn secret_values(&self) -> impl Iterator<Item = String> {
+        let urls = self
+            .imap_url
+            .iter()
+            .chain([&self.smtp_url])
+            .filter_map(|url| reqwest::Url::parse(url.expose()).ok());
+        let passwords = urls.filter_map(|url| url.password().map(str::to_owned));
+        let passwords = passwords.flat_map(|password| {
+            [percent_encoding::percent_decode_str(&password).decode_utf8_lossy().into_owned(), password]
+        });
+        let oauth =
+            self.oauth.iter().flat_map(|oauth| oauth.client_secret.iter().chain(&oauth.refresh_token));
+        let keys = self.webhook_secret.iter().chain(&self.mailgun_signing_key).map(ApiKey::expose);
+        oauth.chain(&self.password).map(Secret::expose).chain(keys).map(str::to_owned).chain(passwords)
+    }
+}

@@ -13,7 +13,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-pub(crate) use channels::{ChannelSettings, TwilioConfig, WhatsAppConfig};
+pub(crate) use channels::{
+    ChannelSettings, EmailConfig, OAuthConfig, OAuthProvider, TwilioConfig, WhatsAppConfig,
+};
 pub(crate) use dotenv::Environment;
 pub(crate) use limits::Limits;
 pub(crate) use parse::nearest;
@@ -44,6 +46,7 @@ pub(crate) struct Config {
     pub(crate) agents: BTreeMap<String, AgentConfig>,
     pub(crate) whatsapp: BTreeMap<String, WhatsAppConfig>,
     pub(crate) twilio: BTreeMap<String, TwilioConfig>,
+    pub(crate) email: BTreeMap<String, EmailConfig>,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
 }
@@ -67,6 +70,7 @@ impl Default for Config {
             agents: BTreeMap::new(),
             whatsapp: BTreeMap::new(),
             twilio: BTreeMap::new(),
+            email: BTreeMap::new(),
             limits: Limits::default(),
             phrases: Phrases::default(),
         }
@@ -95,6 +99,7 @@ impl Config {
             .chain(keys)
             .chain(database.as_ref().and_then(reqwest::Url::password))
             .map(str::to_owned)
+            .chain(self.email.values().flat_map(EmailConfig::secret_values))
             .collect()
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Phrases {
     pub(crate) opted_out: String,
     #[serde(deserialize_with = "words")]
     pub(crate) opted_in: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) mail_subject: String,
 }
 
 impl Default for Phrases {
@@ -39,6 +41,7 @@ impl Default for Phrases {
                 .into(),
             approval_yes: "Yes".into(),
             approval_no: "No".into(),
+            mail_subject: "A message from {name}".into(),
             choose: "Choose".into(),
             reply_with_number: "Please reply with a number.".into(),
             opted_out: "You will get no more messages from us. Send {start} to get them again.".into(),

@@ -63,13 +63,18 @@ pub(super) async fn drop_closed_questions(
     Ok(())
 }
 
-/// A choice is named by its words or its number from 1, unless choices are numbers themselves.
+/// A choice is named by its words or its number.
 fn chosen(choices: &[String], text: &str) -> Option<usize> {
     let plain =
         |text: &str| text.trim().trim_end_matches(['.', '!', ')', '。', '！']).trim_end().to_lowercase();
     let (exact, text) = (choices.iter().position(|choice| choice.trim() == text.trim()), plain(text));
-    let are_numbers = choices.iter().any(|choice| plain(choice).parse::<usize>().is_ok());
-    let by_number =
-        || text.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < choices.len() && !are_numbers);
+    let by_number = || choice_numbers(choices).into_iter().position(|number| text.parse() == Ok(number));
     exact.or_else(|| choices.iter().position(|choice| plain(choice) == text)).or_else(by_number)
+}
+
+/// A choice that is a number has that number. The others count from 1, past those.
+pub(crate) fn choice_numbers(choices: &[String]) -> Vec<usize> {
+    let own: Vec<Option<usize>> = choices.iter().map(|choice| choice.trim().parse().ok()).collect();
+    let mut free = (1..).filter(|number| !own.contains(&Some(*number)));
+    own.iter().filter_map(|own| own.or_else(|| free.next())).collect()
 }

@@ -27,6 +27,7 @@ use deskbell_sdk::{Error, ErrorKind};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use accept::{Accepted, Incoming, Refusal};
+pub(crate) use answers::choice_numbers;
 pub(crate) use feed::{Feed, FeedItem};
 pub(crate) use registry::Registry;
 pub(crate) use run::Operation;
@@ -121,6 +122,7 @@ impl Runtime {
             self.workers.senders.spawn(self.clone().dispatch_sends(channel.clone()));
         }
         self.workers.spawn(self.clone().dispatch());
+        self.start_listening().await;
         tokio::spawn(self.clone().keep_house());
         Ok(())
     }

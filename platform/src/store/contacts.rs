@@ -17,6 +17,8 @@ pub(crate) struct Contact {
     pub(crate) handle: Option<String>,
     pub(crate) previous_handle: Option<String>,
     pub(crate) name: Option<String>,
+    /// A mail of theirs has been vouched for, so from then on no other joins their threads.
+    pub(crate) is_verified: bool,
     /// Where the conversation last went on.
     pub(crate) thread_id: Option<String>,
     pub(crate) heard_at: Option<Timestamp>,
@@ -29,7 +31,7 @@ impl Connection {
     async fn select_contacts(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<Contact>> {
         let sql = format!(
             "SELECT id, channel, user_id, address, spelling, handle, previous_handle, name, thread_id, heard_at,
-                    active_at, paced_until FROM contacts WHERE {ending}"
+                    active_at, paced_until, is_verified FROM contacts WHERE {ending}"
         );
         let read = |row: &Row| {
             Ok(Contact {
@@ -41,6 +43,7 @@ impl Connection {
                 handle: row.get("handle")?,
                 previous_handle: row.get("previous_handle")?,
                 name: row.get("name")?,
+                is_verified: row.get::<i64>("is_verified")? != 0,
                 thread_id: row.get("thread_id")?,
                 heard_at: row.optional_time("heard_at")?,
                 active_at: row.time("active_at")?,
@@ -87,6 +90,7 @@ impl Connection {
             handle: None,
             previous_handle: None,
             name: None,
+            is_verified: false,
             thread_id: None,
             heard_at: None,
             active_at: self.now,
@@ -101,7 +105,7 @@ impl Connection {
         let Contact { heard_at, active_at, paced_until, .. } = *contact;
         let table =
             "contacts (id, channel, user_id, address, spelling, handle, previous_handle, name, thread_id,
-                               heard_at, active_at, paced_until)";
+                               heard_at, active_at, paced_until, is_verified)";
         let row = *args![
             id,
             channel,
@@ -114,10 +118,12 @@ impl Connection {
             thread_id,
             heard_at,
             active_at,
-            paced_until
+            paced_until,
+            i64::from(contact.is_verified)
         ];
         let ending = "ON CONFLICT (id) DO UPDATE SET user_id = $3, address = $4, spelling = $5, handle = $6,
-                      previous_handle = $7, name = $8, thread_id = $9, heard_at = $10, active_at = $11, paced_until = $12";
+                      previous_handle = $7, name = $8, thread_id = $9, heard_at = $10, active_at = $11, paced_until = $12,
+                      is_verified = $13";
         self.insert_rows(table, &[row], ending).await.map(drop)
     }
 

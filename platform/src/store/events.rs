@@ -71,6 +71,9 @@ pub(crate) struct MessageData {
     pub(crate) files: Vec<FileData>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unanswered: Option<Unanswered>,
+    /// The id of the file that has the message as it came.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) original: Option<String>,
 }
 
 /// Why a user's message got no turn. Only staff see such a message.
@@ -79,6 +82,8 @@ pub(crate) struct MessageData {
 pub(crate) enum Unanswered {
     Flood,
     OptedOut,
+    /// No person seems to be waiting for an answer to it.
+    Automatic,
 }
 
 /// What a client needs to show a question's buttons.
@@ -90,7 +95,14 @@ pub(crate) struct QuestionData {
 
 impl MessageData {
     pub(crate) fn new(role: Role, content: &str) -> Self {
-        Self { role, content: content.to_owned(), question: None, files: Vec::new(), unanswered: None }
+        Self {
+            role,
+            content: content.to_owned(),
+            question: None,
+            files: Vec::new(),
+            unanswered: None,
+            original: None,
+        }
     }
 }
 
@@ -204,6 +216,23 @@ impl Connection {
     pub(crate) async fn event(&mut self, thread_id: &str, number: i64) -> Result<Event> {
         let event = self.events(thread_id, None, Page { after: number - 1, limit: 1 }).await?.pop();
         event.ok_or_else(|| sqlx::Error::RowNotFound.into())
+    }
+
+    /// The latest message of the user's, up to the event `last`, with its detail. With `is_answered`, one that got a turn.
+    pub(crate) async fn users_message(
+        &mut self,
+        thread_id: &str,
+        last: i64,
+        is_answered: bool,
+    ) -> Result<Option<Event>> {
+        let sql = format!(
+            "SELECT e.number, {COLUMNS}, e.detail FROM events e
+             WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number <= $2 AND e.name = 'message'
+               AND e.data LIKE $3 AND (e.turn_id IS NOT NULL OR $4 = 0)
+             ORDER BY e.number DESC LIMIT 1"
+        );
+        let read = |row: &Row| Ok(Event { detail: row.get("detail")?, ..Event::from_row(row, None)? });
+        self.optional(sql, args![thread_id, last, r#"{"role":"user"%"#, i64::from(is_answered)], read).await
     }
 
     /// All that an agent is shown of a thread: its messages, and the events addressed to the agent.

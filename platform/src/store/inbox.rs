@@ -20,6 +20,24 @@ impl Connection {
             .map(drop)
     }
 
+    pub(crate) async fn thread_of_arrival(
+        &mut self,
+        channel: &str,
+        provider_id: &str,
+    ) -> Result<Option<String>> {
+        let sql = "SELECT thread_id FROM inbox WHERE channel = $1 AND provider_id = $2";
+        self.optional(sql, args![channel, provider_id], |row| row.get("thread_id")).await
+    }
+
+    pub(crate) async fn thread_of_send(
+        &mut self,
+        channel: &str,
+        provider_id: &str,
+    ) -> Result<Option<String>> {
+        let sql = "SELECT o.thread_id FROM tries y JOIN outbox o ON o.id = y.send_id WHERE y.channel = $1 AND y.provider_id = $2";
+        self.optional(sql, args![channel, provider_id], |row| row.get("thread_id")).await
+    }
+
     /// A message to or from this contact. Anybody else's is not found.
     pub(crate) async fn message_by_provider_id(
         &mut self,

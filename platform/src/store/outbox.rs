@@ -31,6 +31,10 @@ pub(crate) struct SendTerms {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) template: Option<Template>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) fallback_address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) deadline: Option<i64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_marketing: bool,

@@ -20,6 +20,11 @@ impl RecordScope {
         Self(format!("user:{id}"))
     }
 
+    /// What a channel's adapter remembers.
+    pub(crate) fn channel(id: &str) -> Self {
+        Self(format!("channel:{id}"))
+    }
+
     pub(crate) fn thread(id: &str) -> Self {
         Self(format!("thread:{id}"))
     }

@@ -27,6 +27,8 @@ pub(crate) enum Fault {
     Temporary,
     /// A credential or the account needs staff. Try again later, and tell them now.
     Setup,
+    /// The same, from a provider that asks not to be tried again.
+    Unauthorized,
     /// No answer came. Wait for a status before trying again.
     Unknown,
     WindowClosed,

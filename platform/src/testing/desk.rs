@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::process::Process;
-use super::{ScriptedModel, SimulatedWhatsApp};
+use super::{ScriptedModel, SimulatedEmail, SimulatedWhatsApp};
 use crate::client::Client;
 use crate::clock::{Clock, Timestamp};
 use crate::config::{ApiKey, Config, Environment, ProviderConfig, SchemaName, Secret};
@@ -22,7 +22,8 @@ const SETTLE_TIME: Duration = Duration::from_secs(60);
 pub struct DeskBuilder {
     app: App,
     config: String,
-    whatsapp: String,
+    /// The tables of simulated channels.
+    channels: String,
     has_model: bool,
     time: Option<SystemTime>,
 }
@@ -30,14 +31,23 @@ pub struct DeskBuilder {
 impl DeskBuilder {
     /// The text of a `deskbell.toml`. Its address and storage are replaced by the desk's own, whose key is
     /// added. The scripted model is the provider `scripted`, and `${MODEL_URL}` is its address. A `[whatsapp]` table
-    /// with no `base_url` gets a [simulator](Desk::whatsapp).
+    /// with no `base_url` gets a [simulator](Desk::whatsapp), and [so does](Desk::email) an `[email]` table whose `smtp_url` is
+    /// not at 127.0.0.1.
     pub fn config(self, toml: impl Into<String>) -> Self {
         Self { config: toml.into(), ..self }
     }
 
     /// Adds `[whatsapp.main]` for `agent`, with the template `new_message`. `more_keys` go into that table.
     pub fn whatsapp(self, agent: &str, more_keys: &str) -> Self {
-        Self { whatsapp: format!("\n{}{more_keys}", SimulatedWhatsApp::table(agent)), ..self }
+        Self {
+            channels: format!("{}\n{}{more_keys}", self.channels, SimulatedWhatsApp::table(agent)),
+            ..self
+        }
+    }
+
+    /// Adds `[email.desk]` for `agent`, at `desk@deskbell.example`. `more_keys` go into that table.
+    pub fn email(self, agent: &str, more_keys: &str) -> Self {
+        Self { channels: format!("{}\n{}{more_keys}", self.channels, SimulatedEmail::table(agent)), ..self }
     }
 
     /// Leaves the alias `default` unset, as on a first start with no key.
@@ -57,7 +67,7 @@ impl DeskBuilder {
             clock.set(time.into());
         }
         let environment = Environment::from_iter([("MODEL_URL".to_owned(), model.url().to_owned())]);
-        let mut config = Config::parse(&(self.config + &self.whatsapp), "deskbell.toml", &environment)?;
+        let mut config = Config::parse(&(self.config + &self.channels), "deskbell.toml", &environment)?;
         config.listen = "127.0.0.1:0".into();
         config.data_dir = folder.path().to_owned();
         config.api_keys.get_or_insert_default().push(ApiKey::try_from(API_KEY.to_owned())?);
@@ -82,6 +92,12 @@ impl DeskBuilder {
         for (name, table) in config.whatsapp.iter_mut().filter(|(_, table)| table.base_url.is_none()) {
             whatsapp.insert(name.clone(), SimulatedWhatsApp::stand_in(table, clock.clone()).await?);
         }
+        let mut email = BTreeMap::new();
+        for (name, table) in
+            config.email.iter_mut().filter(|(_, table)| !table.smtp_url.expose().contains("127.0.0.1"))
+        {
+            email.insert(name.clone(), SimulatedEmail::stand_in(table).await?);
+        }
         let mut desk = Desk {
             process: None,
             app: self.app,
@@ -90,6 +106,7 @@ impl DeskBuilder {
             clock,
             model,
             whatsapp,
+            email,
             _folder: folder,
         };
         desk.restart().await?;
@@ -106,6 +123,7 @@ pub struct Desk {
     clock: Clock,
     model: ScriptedModel,
     whatsapp: BTreeMap<String, SimulatedWhatsApp>,
+    email: BTreeMap<String, SimulatedEmail>,
     _folder: TempDir,
 }
 
@@ -117,7 +135,7 @@ impl Desk {
 
     /// As [`start`](Self::start), with options.
     pub fn builder(app: App) -> DeskBuilder {
-        DeskBuilder { app, config: String::new(), whatsapp: String::new(), has_model: true, time: None }
+        DeskBuilder { app, config: String::new(), channels: String::new(), has_model: true, time: None }
     }
 
     /// The model, to tell it what to answer and to see what it was asked.
@@ -128,6 +146,11 @@ impl Desk {
     /// The simulator behind `[whatsapp.<name>]`.
     pub fn whatsapp(&self, name: &str) -> Result<&SimulatedWhatsApp> {
         Ok(self.whatsapp.get(name).ok_or(format!("there is no simulated [whatsapp.{name}]"))?)
+    }
+
+    /// The simulator behind `[email.<name>]`.
+    pub fn email(&self, name: &str) -> Result<&SimulatedEmail> {
+        Ok(self.email.get(name).ok_or(format!("there is no simulated [email.{name}]"))?)
     }
 
     /// The server's address, for requests of your own. It changes with each restart.
@@ -245,6 +268,9 @@ impl Desk {
         }
         let (config, environment) = (self.config.clone(), self.environment.clone());
         self.process = Some(Process::start(self.app.clone(), config, environment, self.clock.clone()).await?);
+        for (name, simulator) in &self.email {
+            simulator.set_webhook_url(format!("{}{}", self.url()?, webhook_path(&format!("email.{name}"))));
+        }
         for (name, simulator) in &self.whatsapp {
             simulator.set_webhook_url(format!(
                 "{}{}",

@@ -25,4 +25,4 @@ mod strict;
 pub use desk::{Desk, DeskBuilder};
 pub use model::ScriptedModel;
 
-pub use crate::simulator::{Mishap, PhoneMessage, SimulatedWhatsApp};
+pub use crate::simulator::{Mishap, PhoneMessage, ReceivedMail, SimulatedEmail, SimulatedWhatsApp};

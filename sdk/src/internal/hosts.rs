@@ -136,6 +136,8 @@ pub struct Speech {
     pub files: Vec<File>,
     pub to: Option<String>,
     pub via: Option<String>,
+    pub fallback_address: Option<String>,
+    pub subject: Option<String>,
     pub template: Option<Template>,
     pub deadline: Option<SystemTime>,
     pub is_marketing: bool,

@@ -63,19 +63,16 @@ impl Twilio {
                 "`{name}` cannot be a template: only WhatsApp has them, and Twilio names them by ids that start with HX"
             ));
         }
-        let on_whatsapp = Traits { largest_webhook: 256_000, ..whatsapp::traits(config.template.clone()) };
         let traits = if is_whatsapp {
-            on_whatsapp
+            whatsapp::traits(config.template.clone())
         } else {
             Traits {
                 handle_kind: "sms",
-                window: None,
-                pace: None,
                 // Twilio queues what is faster than the number allows, but only for hours.
                 sends_per_second: 10,
                 stop_words: &["STOP", "STOPALL", "UNSUBSCRIBE", "CANCEL", "END", "QUIT", "REVOKE", "OPTOUT"],
                 start_words: &["START", "UNSTOP", "YES"],
-                ..on_whatsapp
+                ..Traits::default()
             }
         };
         let base_url = config.base_url.as_ref().map_or(BASE_URL.into(), ToString::to_string);
@@ -192,7 +189,7 @@ fn error(code: i64, words: Option<&str>) -> SendError {
     let (fault, meaning) = match code {
         20_429 | 30_001 | 63_018 => (Fault::Temporary, "too many messages at once"),
         30_003 => (Fault::Temporary, "the phone cannot be reached"),
-        20_003 => (Fault::Setup, "`account_sid` and `auth_token` are refused"),
+        20_003 => (Fault::Unauthorized, "`account_sid` and `auth_token` are refused"),
         63_016 => (Fault::WindowClosed, "the 24-hour window is closed"),
         21_610 => (Fault::OptedOut, "the user has opted out"),
         21_211 | 63_003 => (Fault::Undeliverable, "there is no such number"),

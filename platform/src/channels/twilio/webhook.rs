@@ -56,6 +56,7 @@ impl Twilio {
         Some(Received {
             updates: vec![(self.around.channel_id.clone(), update)],
             answer: ("text/xml", "<Response/>".into()),
+            ..Received::default()
         })
     }
 
@@ -92,7 +93,7 @@ impl Twilio {
         let handle = form.get("ExternalUserId").and_then(|id| plain_id(id.trim_start_matches(WHATSAPP)));
         (person.handle, person.name) = (handle.or(person.handle), form.get("ProfileName").map(str::to_owned));
         let id = plain_id(form.get("MessageSid").or(form.get("SmsSid"))?)?;
-        Some(Update::Act { id, person, at: webhook.now, act: Act::Wrote(arrival(form)) })
+        Some(Update::Act { id, person, at: webhook.now, act: Act::Wrote(arrival(form).into()) })
     }
 }
 
@@ -103,14 +104,13 @@ fn arrival(form: &Form) -> Arrival {
             .into_iter()
             .find(|kind| media_type.starts_with(kind))
             .unwrap_or("document");
-        Some(Attached {
-            name: name.into(),
-            media_type: media_type.into(),
-            source: form.get(&format!("MediaUrl{index}"))?.into(),
-        })
+        let source = form.get(&format!("MediaUrl{index}"))?.into();
+        Some((
+            file_label(name, None, None),
+            Attached::Remote { name: name.into(), media_type: media_type.into(), source },
+        ))
     };
-    let files: Vec<_> = (0..MOST_FILES).filter_map(attached).collect();
-    let mut pieces: Vec<_> = files.iter().map(|file| file_label(&file.name, None, None)).collect();
+    let (mut pieces, files): (Vec<_>, _) = (0..MOST_FILES).filter_map(attached).unzip();
     if let (Some(latitude), Some(longitude)) = (form.get("Latitude"), form.get("Longitude")) {
         pieces.push(format!("[location: {latitude}, {longitude}]"));
         pieces.extend(["Label", "Address"].into_iter().filter_map(|name| form.get(name)).map(str::to_owned));

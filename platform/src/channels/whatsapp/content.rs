@@ -109,7 +109,7 @@ fn media(kind: &str, content: &Value) -> Option<Arrival> {
     let kind = if content["voice"] == true { "voice message" } else { kind };
     let (name, caption, source) =
         (text(&content["filename"]), text(&content["caption"]), text(&content["id"]));
-    let attached = |source| Attached {
+    let attached = |source| Attached::Remote {
         name: name.clone().unwrap_or_else(|| kind.to_owned()),
         media_type: text(&content["mime_type"]).unwrap_or_default(),
         source,

@@ -82,16 +82,14 @@ impl WhatsApp {
 /// WhatsApp's rules, whoever carries the messages.
 pub(super) fn traits(template: Option<String>) -> Traits {
     Traits {
-        address_kind: "phone",
         handle_kind: "whatsapp",
         window: Some(Duration::from_hours(24)),
         template,
         sends_per_second: 80,
         pace: Some((Duration::from_secs(6), 45)),
-        stop_words: &[],
-        start_words: &[],
         // Meta's own limit is 3 MB.
         largest_webhook: 4_000_000,
+        ..Traits::default()
     }
 }
 

@@ -30,7 +30,7 @@ impl WhatsApp {
         let is_ours =
             Sha256::digest(&*value("hub.verify_token")?) == Sha256::digest(self.config.verify_token.expose());
         let answer = ("text/plain", value("hub.challenge")?.into_owned());
-        (is_ours && value("hub.mode")? == "subscribe").then_some(Received { updates: Vec::new(), answer })
+        (is_ours && value("hub.mode")? == "subscribe").then_some(Received { answer, ..Received::default() })
     }
 
     pub(super) fn read_webhook(&self, webhook: &Webhook<'_>) -> Option<Received> {
@@ -62,7 +62,7 @@ impl WhatsApp {
         updates.sort_by_key(
             |(_, update)| if let Update::Act { at, .. } = update { *at } else { Timestamp::NEVER },
         );
-        Some(Received { updates, answer: ("text/plain", String::new()) })
+        Some(Received { updates, ..Received::default() })
     }
 
     fn read_change(&self, change: &Value, now: Timestamp, updates: &mut Vec<(String, Update)>) {
@@ -183,7 +183,7 @@ fn message(item: &Value, contacts: &Value, now: Timestamp) -> Option<Update> {
             };
             Act::Moved(person(number, &details["user_id"])?)
         }
-        _ => Act::Wrote(content::arrival(item)),
+        _ => Act::Wrote(content::arrival(item).into()),
     };
     let person = if kind == "system" { sender? } else { described(sender?, contacts) };
     Some(Update::Act { id: id(item, "id")?, person, at: time(item, now), act })

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use deskbell_sdk::File;
 use deskbell_sdk::internal::{BoxFuture, Template};
 use serde_json::Value;
 
+use super::Intake;
 use crate::clock::Timestamp;
-use crate::store::{Contact, FileData, OptOut, QuestionData, SendError, TryStatus};
+use crate::store::{Contact, Fault, FileData, OptOut, QuestionData, SendError, TryStatus};
 
 pub(crate) trait Adapter: Send + Sync {
     fn traits(&self) -> &Traits;
@@ -19,13 +21,35 @@ pub(crate) trait Adapter: Send + Sync {
         ""
     }
 
+    fn has_webhook(&self) -> bool {
+        true
+    }
+
+    /// `false` if a request is not the provider's whatever its body, which then is not read.
+    fn admits(&self, webhook: &Webhook<'_>) -> bool {
+        webhook.path.is_empty()
+    }
+
+    /// Awaited for a few seconds before the server is ready.
+    fn prepare<'a>(&'a self, _intake: &'a Intake) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
+    /// Fetches what no webhook brings. It is dropped, at any await, when the server stops.
+    fn listen<'a>(&'a self, _intake: &'a Intake) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
     /// Verifies a request, and then reads it. `None` if it is not the provider's.
     fn receive(&self, webhook: &Webhook<'_>) -> Option<Received>;
 
     /// The requests that carry a message, in order, each in the adapter's own form. Never none.
     fn render(&self, letter: &Letter<'_>) -> Vec<Value>;
 
-    fn render_template(&self, template: &Template) -> Value;
+    /// Only for a channel with a window.
+    fn render_template(&self, _template: &Template) -> Value {
+        Value::Null
+    }
 
     /// Makes one request. The provider is asked to repeat `try_id` in its statuses.
     fn send<'a>(
@@ -35,8 +59,10 @@ pub(crate) trait Adapter: Send + Sync {
         try_id: &'a str,
     ) -> BoxFuture<'a, Result<Sent, SendError>>;
 
-    /// Gives the content of an [`Attached`] file, unless it is over `limit` bytes.
-    fn fetch<'a>(&'a self, source: &'a str, limit: usize) -> BoxFuture<'a, Result<Vec<u8>, SendError>>;
+    /// Gives the content of an [`Attached::Remote`] file, unless it is over `limit` bytes.
+    fn fetch<'a>(&'a self, _source: &'a str, _limit: usize) -> BoxFuture<'a, Result<Vec<u8>, SendError>> {
+        Box::pin(async { Err(SendError::new(Fault::Undeliverable, "this channel fetches no files")) })
+    }
 
     /// Shows the person that their message has been read and that an answer is being written. `false` if there
     /// is no point in doing so again.
@@ -64,14 +90,47 @@ pub(crate) struct Traits {
     pub(crate) stop_words: &'static [&'static str],
     pub(crate) start_words: &'static [&'static str],
     pub(crate) largest_webhook: usize,
+    /// A person has several threads at once, and each message says which it belongs to.
+    pub(crate) is_threaded: bool,
+    /// Files go inside its messages, as opposed to being fetched from us.
+    pub(crate) embeds_files: bool,
+    pub(crate) request_time: Duration,
+    /// How many of one sender's messages are answered.
+    pub(crate) messages_per_minute: usize,
+    pub(crate) messages_per_day: Option<usize>,
+}
+
+impl Default for Traits {
+    fn default() -> Self {
+        Self {
+            address_kind: "phone",
+            handle_kind: "",
+            window: None,
+            template: None,
+            sends_per_second: 10,
+            pace: None,
+            stop_words: &[],
+            start_words: &[],
+            largest_webhook: 256_000,
+            is_threaded: false,
+            embeds_files: false,
+            request_time: Duration::from_secs(30),
+            messages_per_minute: 60,
+            messages_per_day: None,
+        }
+    }
 }
 
 pub(crate) struct Webhook<'a> {
     pub(crate) is_get: bool,
+    /// What follows the channel's own path.
+    pub(crate) path: &'a str,
     pub(crate) query: &'a str,
     /// Gives a header's value by its name in lower case.
     pub(crate) header: &'a dyn Fn(&str) -> Option<&'a str>,
     pub(crate) body: &'a [u8],
+    /// It was over the limit, and `body` is its start.
+    pub(crate) is_cut_off: bool,
     pub(crate) now: Timestamp,
 }
 
@@ -80,6 +139,15 @@ pub(crate) struct Received {
     pub(crate) updates: Vec<(String, Update)>,
     /// The type and the body with which to answer once they are stored.
     pub(crate) answer: (&'static str, String),
+    pub(crate) status: u16,
+    /// What a signature covers in place of the content, and a hash of the content. It is good for no other.
+    pub(crate) nonce: Option<(String, String)>,
+}
+
+impl Default for Received {
+    fn default() -> Self {
+        Self { updates: Vec::new(), answer: ("text/plain", String::new()), status: 200, nonce: None }
+    }
 }
 
 /// Somebody as a provider names them. They have an address, a handle or both.
@@ -112,7 +180,7 @@ pub(crate) enum Update {
 
 #[derive(Debug)]
 pub(crate) enum Act {
-    Wrote(Arrival),
+    Wrote(Box<Arrival>),
     /// With no emoji, they took a reaction back.
     Reacted {
         to: String,
@@ -150,13 +218,39 @@ pub(crate) struct Arrival {
     pub(crate) files: Vec<Attached>,
     /// The provider has taken the message as an opt-out (`true`) or as its end, and has told the person.
     pub(crate) opts_out: Option<bool>,
+    /// The part of the text that may be the choice for a question.
+    pub(crate) gist: Option<String>,
+    pub(crate) threading: Option<Threading>,
+    /// The message as it came, for staff.
+    pub(crate) original: Option<File>,
+    /// Why it gets no turn unless staff release it.
+    pub(crate) set_aside: Option<&'static str>,
+}
+
+/// What a message of a threaded channel says of its thread. Anybody can claim any of it, but for `is_verified`.
+#[derive(Debug)]
+pub(crate) struct Threading {
+    pub(crate) sender: String,
+    pub(crate) is_verified: bool,
+    /// Threads' tokens, the most telling first.
+    pub(crate) tokens: Vec<String>,
+    /// The ids of earlier messages, the latest first.
+    pub(crate) cited: Vec<String>,
+    /// The id by which later messages cite this one.
+    pub(crate) known_as: Option<String>,
+    /// It comes back in the [`Letter`] of an answer.
+    pub(crate) reply_context: Value,
 }
 
 #[derive(Debug)]
-pub(crate) struct Attached {
-    pub(crate) name: String,
-    pub(crate) media_type: String,
-    pub(crate) source: String,
+pub(crate) enum Attached {
+    Here(File),
+    /// `source` is the adapter's own name for it.
+    Remote {
+        name: String,
+        media_type: String,
+        source: String,
+    },
 }
 
 #[derive(Debug)]
@@ -174,6 +268,15 @@ pub(crate) struct Letter<'a> {
     pub(crate) question: Option<&'a QuestionData>,
     /// Each with an address from which the provider can fetch it.
     pub(crate) files: Vec<(&'a FileData, String)>,
+    /// The same files whole, for a channel that embeds them.
+    pub(crate) contents: Vec<File>,
+    pub(crate) send_id: &'a str,
+    /// It is a turn's reply.
+    pub(crate) is_reply: bool,
+    /// These three are for a threaded channel. The context is that of the user's latest message.
+    pub(crate) thread_token: &'a str,
+    pub(crate) reply_context: Option<Value>,
+    pub(crate) subject: Option<&'a str>,
 }
 
 /// The provider has taken a request, which is not yet to say that it arrives.

@@ -7,6 +7,19 @@ use crate::store::{Address, Connection, Contact, LockedThread, Result, StoreErro
 
 const LONGEST_NAME: usize = 100;
 
+impl Person {
+    pub(super) fn plain_name(&self) -> Option<String> {
+        Some(
+            self.name
+                .as_ref()?
+                .chars()
+                .filter(|character| !character.is_control())
+                .take(LONGEST_NAME)
+                .collect(),
+        )
+    }
+}
+
 impl Channel {
     fn address(&self, address: &str) -> Address {
         Address::new(self.adapter.traits().address_kind, address)
@@ -69,10 +82,7 @@ pub(super) async fn meet(
     if handle.is_some() || contact.handle.is_none() {
         contact.spelling = person.spelling.clone().filter(|_| address.is_some());
     }
-    if let Some(name) = &person.name {
-        contact.name =
-            Some(name.chars().filter(|character| !character.is_control()).take(LONGEST_NAME).collect());
-    }
+    contact.name = person.plain_name().or(contact.name);
     if stored.as_ref() != Some(&contact) {
         connection.save_contact(&contact).await?;
     }
@@ -206,6 +216,7 @@ async fn merge(connection: &mut Connection, mut kept: Contact, gone: Contact) ->
 /// caller saves both.
 pub(super) async fn current_thread(
     connection: &mut Connection,
+    runtime: &Runtime,
     channel: &Channel,
     contact: &mut Contact,
 ) -> Result<LockedThread> {
@@ -220,6 +231,21 @@ pub(super) async fn current_thread(
     {
         return Ok(locked);
     }
-    let id = contact.thread_id.insert(new_id("thread")).clone();
-    connection.insert_thread(&id, &settings.agent, &contact.user_id, Some(contact)).await
+    begin_thread(connection, runtime, channel, contact, new_id("thread")).await
+}
+
+pub(super) async fn begin_thread(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    channel: &Channel,
+    contact: &mut Contact,
+    id: String,
+) -> Result<LockedThread> {
+    let locked =
+        connection.insert_thread(&id, &channel.settings.agent, &contact.user_id, Some(contact)).await?;
+    if channel.adapter.traits().is_threaded {
+        connection.remember_arrival(&channel.id, &runtime.thread_token(&id)?, &id, "").await?;
+    }
+    contact.thread_id = Some(id);
+    Ok(locked)
 }

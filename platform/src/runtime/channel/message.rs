@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use deskbell_sdk::{Role, Severity};
+use deskbell_sdk::Role;
 use serde_json::json;
 
 use super::consent::ChangeOfMind;
 use super::contacts::current_thread;
 use super::receive::hear;
-use super::{Arrival, Channel};
+use super::{Arrival, Attached, Channel};
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
 use crate::runtime::answers::take_answer;
 use crate::runtime::turn::{Origin, TurnInput, enqueue};
 use crate::store::{
     Connection, Contact, FileData, LockedThread, MessageData, NewEvent, OptOut, Outgoing, Result, TurnClaim,
-    Unanswered, new_id,
+    new_id,
 };
 
 const LONGEST_EXCERPT: usize = 500;
@@ -52,50 +52,53 @@ pub(super) async fn take_message(
         .or(referred.as_ref().and_then(|message| Some(message.question.as_ref()?.id.as_str())));
     let mut locked = sender.lock_thread(connection, question_id).await?;
     let text = &arrival.text[..arrival.text.floor_char_boundary(runtime.limits.message_bytes)];
-    connection.remember_arrival(&channel.id, provider_id, &locked.thread.id, &excerpt(text)).await?;
-
-    let has_released = hear(connection, channel, &mut sender.contact, at).await?;
+    let known_as = match &arrival.threading {
+        Some(threading) => {
+            threading.known_as.as_ref().filter(|_| threading.is_verified).map(|id| threading.inbox_id(id))
+        }
+        None => Some(provider_id.to_owned()),
+    };
+    if let Some(id) = known_as {
+        connection.remember_arrival(&channel.id, &id, &locked.thread.id, &excerpt(text)).await?;
+    }
+    let is_from_person = arrival.set_aside.is_none();
+    let has_released = is_from_person && hear(connection, channel, &mut sender.contact, at).await?;
 
     let keys = runtime.opt_out_keys(&sender.contact)?;
     let is_out = connection.opt_outs(&keys).await?.contains(&OptOut::All);
-    let mut change = channel.change_of_mind(arrival);
+    let mut change = channel.change_of_mind(arrival).filter(|_| is_from_person);
     // A needless START goes to the agent. It is noted too, since it may have overtaken a STOP.
     if change.take_if(|change| !change.is_out && !is_out).is_some() {
         connection.set_opt_out(&keys, OptOut::All, false, at).await?;
     }
-    let mut message = MessageData::new(Role::User, text);
-    for attached in &arrival.files {
-        let file = FileData::new(&attached.name, &attached.media_type);
-        connection.insert_unfetched_file(&locked.thread.id, &file, &attached.source).await?;
-        message.files.push(file);
-    }
+    let message = store_files(connection, &locked.thread.id, text, arrival).await?;
+    let mut origin = Origin {
+        provider_id: provider_id.to_owned(),
+        context: context(arrival, referred.as_ref(), has_released),
+        reply_context: arrival.threading.as_ref().map(|threading| threading.reply_context.clone()),
+        burst: None,
+    };
     let claim = if let Some(change) = change {
         locked.append(NewEvent::message(&message)?);
         sender.change_consent(connection, &mut locked, change).await.map(|()| None)?
-    } else if let Some(why) = sender.why_unanswered(connection, &mut locked, is_out).await? {
-        message.unanswered = Some(why);
-        locked.append(NewEvent::message(&message)?);
-        None
+    } else if let Some(why) = sender.why_unanswered(connection, &locked, arrival, is_out).await? {
+        let input = TurnInput::from_channel(message, origin, None);
+        sender.set_aside(connection, &mut locked, arrival, (why, &input)).await.map(|()| None)?
     } else {
-        let answers = match arrival.is_unreadable {
-            true => None,
-            false => take_answer(connection, &locked, text, question_id, Some(at.after(CLOCK_SLACK))).await?,
-        };
-        let (now, is_short) = (connection.now(), text.chars().count() <= LONGEST_IN_BURST);
-        let burst = channel.settings.burst_time.filter(|_| answers.is_none());
-        let origin = Origin {
-            provider_id: provider_id.to_owned(),
-            context: context(arrival, referred.as_ref(), has_released),
-            burst: burst.map(|wait| (now.0, if is_short { now.after(wait).0 } else { now.0 })),
-        };
-        enqueue(
-            connection,
-            &mut locked,
-            &new_id("turn"),
-            &TurnInput::from_channel(message, origin, answers),
-            node,
-        )
-        .await?
+        let (mut answers, now) = (None, connection.now());
+        for words in [text].into_iter().chain(arrival.gist.as_deref()).filter(|_| !arrival.is_unreadable) {
+            if answers.is_none() {
+                answers =
+                    take_answer(connection, &locked, words, question_id, Some(at.after(CLOCK_SLACK))).await?;
+            }
+        }
+        let (burst, is_short) = (
+            channel.settings.burst_time.filter(|_| answers.is_none()),
+            text.chars().count() <= LONGEST_IN_BURST,
+        );
+        origin.burst = burst.map(|wait| (now.0, if is_short { now.after(wait).0 } else { now.0 }));
+        let input = TurnInput::from_channel(message, origin, answers);
+        enqueue(connection, &mut locked, &new_id("turn"), &input, node).await?
     };
     connection.save_contact(&sender.contact).await?;
     connection.save_thread(locked).await.map(|()| claim)
@@ -115,7 +118,7 @@ impl LockedSender<'_> {
         {
             self.contact.thread_id = Some(thread.id);
         }
-        current_thread(connection, self.channel, &mut self.contact).await
+        current_thread(connection, self.runtime, self.channel, &mut self.contact).await
     }
 
     async fn change_consent(
@@ -136,41 +139,31 @@ impl LockedSender<'_> {
         confirmation.terms.confirms_opt_out = change.is_out;
         connection.say(locked, &confirmation).await
     }
+}
 
-    /// Tells staff of the first such message in each hour.
-    async fn why_unanswered(
-        &self,
-        connection: &mut Connection,
-        locked: &mut LockedThread,
-        is_out: bool,
-    ) -> Result<Option<Unanswered>> {
-        let exceeds = |count: i64, limit: usize| usize::try_from(count).is_ok_and(|count| count > limit);
-        let written =
-            connection.count_within(&format!("written:{}", self.contact.id), Duration::from_mins(1)).await?;
-        let (why, notice) = if is_out {
-            (
-                Unanswered::OptedOut,
-                "A user who has opted out has written. It is stored, and cannot be answered until they opt back in.",
-            )
-        } else if exceeds(written, self.channel.settings.messages_per_minute)
-            || exceeds(locked.thread.queued + 1, self.runtime.limits.queued_messages)
-        {
-            (
-                Unanswered::Flood,
-                "A user is writing faster than the limit. What is over it is stored, and not answered.",
-            )
-        } else {
-            return Ok(None);
-        };
-        if connection
-            .count_within(&format!("unanswered:{}", self.contact.id), Duration::from_hours(1))
-            .await?
-            == 1
-        {
-            locked.append(NewEvent::notice(Severity::Warning, notice)?);
+/// Gives the message that names them.
+async fn store_files(
+    connection: &mut Connection,
+    thread_id: &str,
+    text: &str,
+    arrival: &Arrival,
+) -> Result<MessageData> {
+    let mut message = MessageData::new(Role::User, text);
+    for attached in &arrival.files {
+        match attached {
+            Attached::Here(file) => {
+                message.files.extend(connection.insert_files(thread_id, std::slice::from_ref(file)).await?)
+            }
+            Attached::Remote { name, media_type, source } => {
+                let file = FileData::new(name, media_type);
+                connection.insert_unfetched_file(thread_id, &file, source).await?;
+                message.files.push(file);
+            }
         }
-        Ok(Some(why))
     }
+    message.original =
+        connection.insert_files(thread_id, arrival.original.as_slice()).await?.pop().map(|file| file.id);
+    Ok(message)
 }
 
 fn excerpt(text: &str) -> String {
@@ -181,8 +174,9 @@ fn context(arrival: &Arrival, referred: Option<&MessageData>, has_released: bool
     let release = has_released.then(|| {
         "Your latest messages were held, and reach the user only now. Do not repeat them.".to_owned()
     });
-    // What such a message quotes is the template that announced them.
-    let reference = arrival.refers_to.as_ref().filter(|_| referred.is_some() || !has_released).map(|_| {
+    // What such a message quotes is the template that announced them. A mail cites the last one as a matter of course.
+    let is_telling = arrival.threading.is_none() && (referred.is_some() || !has_released);
+    let reference = arrival.refers_to.as_ref().filter(|_| is_telling).map(|_| {
         let verb = if arrival.is_edit { "replaces" } else { "answers" };
         match referred {
             Some(MessageData { role, content, .. }) => {

@@ -3,17 +3,22 @@
 mod adapter;
 mod consent;
 mod contacts;
+mod intake;
 mod message;
 mod reach;
 mod receive;
+mod threading;
+mod unanswered;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use adapter::*;
 pub(super) use contacts::follow;
+pub(crate) use intake::Intake;
 pub(crate) use reach::Recipient;
 pub(super) use reach::open_thread;
+pub(crate) use threading::THREAD_TOKEN_LENGTH;
 
 use super::Registry;
 use super::names::check_id;
@@ -29,8 +34,10 @@ pub(crate) struct Channel {
 
 impl Channel {
     /// As it is given to the provider.
-    pub(crate) fn webhook_url(&self, base_url: &str) -> String {
-        format!("{base_url}{}{}", webhook_path(&self.id), self.adapter.webhook_suffix())
+    pub(crate) fn webhook_url(&self, base_url: &str) -> Option<String> {
+        self.adapter
+            .has_webhook()
+            .then(|| format!("{base_url}{}{}", webhook_path(&self.id), self.adapter.webhook_suffix()))
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use deskbell_sdk::internal::Speech;
 use deskbell_sdk::{Error, ErrorKind};
 
-use super::contacts::{current_thread, meet};
+use super::contacts::{begin_thread, current_thread, meet};
 use super::{Channel, Person};
 use crate::clock::Timestamp;
 use crate::runtime::names::check_key;
 use crate::runtime::{Runtime, lasting};
-use crate::store::{Connection, LockedThread, Outgoing, Receipt, Result, SendTerms, Thread};
+use crate::store::{Address, Connection, LockedThread, Outgoing, Receipt, Result, SendTerms, Thread, new_id};
 
 const MOST_PARAMETERS: usize = 20;
 const LONGEST_PARAMETER: usize = 1024;
@@ -41,7 +41,11 @@ impl Runtime {
                 ));
             }
         }
+        speech.subject.iter().try_for_each(|subject| check_key("a subject", subject))?;
+        speech.fallback_address.iter().try_for_each(|address| check_key("a fallback address", address))?;
         let terms = SendTerms {
+            subject: speech.subject.clone(),
+            fallback_address: speech.fallback_address.clone(),
             template: speech.template.clone(),
             deadline: speech.deadline.map(|time| Timestamp::from(time).0),
             is_marketing: speech.is_marketing,
@@ -86,6 +90,11 @@ impl Runtime {
         })
     }
 
+    /// Makes the address the user's. Whoever had it is the same person from now on. Nothing happens if there is no such user.
+    pub(crate) async fn link_address(&self, user_id: String, address: Address) -> Result<()> {
+        self.store.write(link_address, (user_id, address)).await
+    }
+
     /// Gives the thread's id, or `None` if the receipt was used for another request.
     pub(crate) async fn write_first(
         self: &Arc<Self>,
@@ -97,11 +106,12 @@ impl Runtime {
     }
 }
 
-/// Locks the thread in which the recipient is written to.
+/// Locks the thread in which the recipient is written to. On a threaded channel, each `matter` has its own.
 pub(in crate::runtime) async fn open_thread(
     connection: &mut Connection,
     runtime: &Runtime,
     recipient: &Recipient,
+    matter: &str,
 ) -> Result<LockedThread> {
     let Recipient { channel, person } = recipient;
     let known = connection
@@ -112,7 +122,16 @@ pub(in crate::runtime) async fn open_thread(
         Some(contact) => contact,
         None => meet(connection, runtime, channel, person, connection.now()).await?,
     };
-    let locked = current_thread(connection, channel, &mut contact).await?;
+    let locked = if channel.adapter.traits().is_threaded {
+        let id =
+            format!("thread_{}", runtime.keyed_hash(&serde_json::json!(["matter", contact.id, matter]))?);
+        match connection.lock_thread(&id).await? {
+            Some(locked) => locked,
+            None => begin_thread(connection, runtime, channel, &mut contact, id).await?,
+        }
+    } else {
+        current_thread(connection, runtime, channel, &mut contact).await?
+    };
     connection.save_contact(&contact).await.map(|()| locked)
 }
 
@@ -125,11 +144,22 @@ async fn write_first(
     {
         return Ok((fingerprint == receipt.fingerprint).then_some(thread_id));
     }
-    let mut locked = open_thread(connection, runtime, recipient).await?;
+    let mut locked = open_thread(connection, runtime, recipient, &new_id("matter")).await?;
     let thread_id = locked.thread.id.clone();
     if let Some(receipt) = receipt {
         connection.insert_receipt(receipt, &thread_id).await?;
     }
     connection.say(&mut locked, outgoing).await?;
     connection.save_thread(locked).await.map(|()| Some(thread_id))
+}
+
+async fn link_address(connection: &mut Connection, (user_id, address): &(String, Address)) -> Result<()> {
+    if !connection.has_user(user_id).await? {
+        return Ok(());
+    }
+    match connection.find_user(address).await? {
+        None => connection.insert_address(address, user_id).await,
+        Some(other) if other != *user_id => connection.merge_users(user_id, &other).await,
+        Some(_) => Ok(()),
+    }
 }

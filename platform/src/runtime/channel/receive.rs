@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use deskbell_sdk::Severity;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::contacts::{current_thread, follow, meet};
 use super::message::{LockedSender, take_message};
+use super::threading::place;
 use super::{Act, Channel, Person, Update};
 use crate::clock::{Timestamp, millis};
 use crate::runtime::Runtime;
@@ -30,18 +32,36 @@ impl Runtime {
             match self.receive_one(channel, update.clone()).await {
                 // Sending it again would not help, and it must not cost its neighbours.
                 Err(error) if !error.is_outage() => {
-                    let (cause, content) =
-                        (format!("An update could not be stored: {error}."), format!("{update:#?}").into());
-                    self.receive_one(
-                        channel,
-                        Arc::new(Update::ForStaff { cause, media_type: "text/plain", content }),
-                    )
-                    .await?;
+                    let (media_type, content) = match &*update {
+                        Update::Act { act: Act::Wrote(arrival), .. }
+                            if let Some(file) = &arrival.original =>
+                        {
+                            ("application/octet-stream", file.bytes().to_vec())
+                        }
+                        _ => ("text/plain", format!("{update:?}").into()),
+                    };
+                    let cause = format!("An update could not be stored: {error}.");
+                    self.receive_one(channel, Arc::new(Update::ForStaff { cause, media_type, content }))
+                        .await?;
                 }
                 stored => stored?,
             }
         }
         Ok(())
+    }
+
+    /// `false` if the nonce has come before with other content.
+    pub(crate) async fn spend_nonce(
+        &self,
+        channel_id: &str,
+        (nonce, fingerprint): (String, String),
+    ) -> Result<bool> {
+        self.store
+            .write(
+                spend_nonce,
+                Receipt { key: self.keyed_hash(&json!(["nonce", channel_id, nonce]))?, fingerprint },
+            )
+            .await
     }
 
     async fn receive_one(self: &Arc<Self>, channel: &Arc<Channel>, update: Arc<Update>) -> Result<()> {
@@ -60,7 +80,8 @@ async fn receive(connection: &mut Connection, receiving: &Receiving) -> Result<(
         }
         // It has no id, and the same trouble on another day is news.
         Update::ForStaff { cause, media_type, content }
-            if is_new(connection, receiving, &format!("{day} {}", hex::encode(content))).await? =>
+            if is_new(connection, receiving, &format!("{day} {}", hex::encode(Sha256::digest(content))))
+                .await? =>
         {
             let file = FileData::new("update", media_type);
             connection.insert_file(None, &file, content).await?;
@@ -74,6 +95,13 @@ async fn receive(connection: &mut Connection, receiving: &Receiving) -> Result<(
         _ => None,
     };
     Ok(((), claim))
+}
+
+async fn spend_nonce(connection: &mut Connection, receipt: &Receipt) -> Result<bool> {
+    match connection.find_receipt(&receipt.key).await? {
+        Some((fingerprint, _)) => Ok(fingerprint == receipt.fingerprint),
+        None => connection.insert_receipt(receipt, "").await.map(|()| true),
+    }
 }
 
 /// Of two transactions with one id, the second fails and runs again.
@@ -95,7 +123,12 @@ async fn take_act(
     (id, person, at): (&str, &Person, Timestamp),
     act: &Act,
 ) -> Result<Option<TurnClaim>> {
-    let mut contact = meet(connection, runtime, channel, person, at).await?;
+    let mut contact = match act {
+        Act::Wrote(arrival) if let Some(threading) = &arrival.threading => {
+            place(connection, runtime, channel, (person, at), threading).await?
+        }
+        _ => meet(connection, runtime, channel, person, at).await?,
+    };
     let mut locked = match act {
         Act::Wrote(arrival) => {
             let sender = LockedSender { runtime, channel, contact, provider_id: id, at };
@@ -106,9 +139,9 @@ async fn take_act(
             if new.handle.is_none() || new.handle != contact.handle || new.address != person.address {
                 contact = follow(connection, runtime, channel, contact, new, at).await?;
             }
-            current_thread(connection, channel, &mut contact).await?
+            current_thread(connection, runtime, channel, &mut contact).await?
         }
-        _ => current_thread(connection, channel, &mut contact).await?,
+        _ => current_thread(connection, runtime, channel, &mut contact).await?,
     };
     let mut quote = async |provider_id| -> Result<_> {
         Ok(connection

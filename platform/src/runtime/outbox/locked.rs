@@ -140,7 +140,7 @@ impl<'a> LockedSend<'a> {
             let mut terms =
                 SendTerms { template: None, is_fallback: true, ..std::mem::take(&mut self.send.terms) };
             terms.origin_thread_id.get_or_insert_with(|| self.send.thread_id.clone());
-            let mut other = open_thread(connection, self.runtime, &recipient).await?;
+            let mut other = open_thread(connection, self.runtime, &recipient, &self.send.thread_id).await?;
             if let Some(id) = &self.send.question_id {
                 connection.place_question(id, &other.thread.id, None).await?;
             }
@@ -150,7 +150,8 @@ impl<'a> LockedSend<'a> {
         }
         self.send.status = SendStatus::Failed;
         let notice = format!("A message on {} was not delivered: {error}.", self.channel.id);
-        let data = json!({ "message_id": number, "status": SendStatus::Failed, "error": error, "severity": Severity::Warning, "message": notice });
+        let severity = if error.kind == Fault::Unauthorized { Severity::Urgent } else { Severity::Warning };
+        let data = json!({ "message_id": number, "status": SendStatus::Failed, "error": error, "severity": severity, "message": notice });
         self.thread.append(NewEvent::new("delivery", &data)?.to(Addressee::Staff));
         self.tell_agents(connection, &message, &error).await?;
         if let Some(id) = &self.send.question_id
@@ -163,8 +164,14 @@ impl<'a> LockedSend<'a> {
 
     /// An opt-out never leads to another channel, and neither does a message that may have arrived or is too late.
     async fn fallback(&self, connection: &mut Connection, fault: Fault) -> Result<Option<Recipient>> {
-        let is_of_use =
-            matches!(fault, Fault::WindowClosed | Fault::Undeliverable | Fault::Temporary | Fault::Setup);
+        let is_of_use = matches!(
+            fault,
+            Fault::WindowClosed
+                | Fault::Undeliverable
+                | Fault::Temporary
+                | Fault::Setup
+                | Fault::Unauthorized
+        );
         let fallback = self.channel.settings.fallback.as_deref().and_then(|id| self.runtime.channels.get(id));
         let terms = &self.send.terms;
         let Some(channel) = fallback.filter(|_| is_of_use && !terms.is_fallback && !terms.confirms_opt_out)
@@ -177,7 +184,8 @@ impl<'a> LockedSend<'a> {
         }
         let mut addresses = connection.addresses_of(&self.contact.user_id).await?;
         addresses.retain(|address| address.kind == channel.adapter.traits().address_kind);
-        let person = addresses.iter().find_map(|address| channel.adapter.person_at(&address.address));
+        let mut addresses = addresses.iter().map(|address| &address.address).chain(&terms.fallback_address);
+        let person = addresses.find_map(|address| channel.adapter.person_at(address));
         Ok(person.map(|person| Recipient { channel: channel.clone(), person }))
     }
 

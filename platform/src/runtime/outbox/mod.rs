@@ -12,6 +12,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use deskbell_sdk::File;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
@@ -19,6 +20,7 @@ use tokio::time::Instant;
 pub(super) use status::take_status;
 
 use super::channel::{Channel, Letter};
+use super::turn::Origin;
 use super::{Runtime, SAFETY_POLL};
 use crate::clock::Timestamp;
 use crate::store::{self, Connection, Fault, MessageData, OutboxRow, SendError, StoreError, new_id};
@@ -26,7 +28,6 @@ use step::{Claim, Step};
 
 /// For each channel, so that slow recipients or a slow provider hold up no others.
 const CONCURRENT_SENDS: usize = 256;
-const REQUEST_TIME: Duration = Duration::from_secs(30);
 const SECOND: Duration = Duration::from_secs(1);
 
 impl Runtime {
@@ -122,10 +123,10 @@ impl Runtime {
             return Ok(());
         };
         let request = claim.channel.adapter.send(&parts[part], &contact, &claim.try_id);
-        let no_answer = |_| {
-            Err(SendError::new(Fault::Unknown, format!("the provider did not answer in {REQUEST_TIME:?}")))
-        };
-        let outcome = tokio::time::timeout(REQUEST_TIME, request).await.unwrap_or_else(no_answer);
+        let limit = claim.channel.adapter.traits().request_time;
+        let no_answer =
+            |_| Err(SendError::new(Fault::Unknown, format!("the provider did not answer in {limit:?}")));
+        let outcome = tokio::time::timeout(limit, request).await.unwrap_or_else(no_answer);
         self.persist(step::step, Step { claim, outcome: Some(outcome) }).await.map(drop)
     }
 
@@ -138,12 +139,34 @@ impl Runtime {
                 .map(|template| channel.adapter.render_template(template))
                 .collect());
         };
-        let MessageData { content, question, files, .. } =
-            self.store.read().await?.event(&send.thread_id, number).await?.data()?;
-        let files =
-            files.iter().map(|file| Ok((file, self.file_url(&file.id)?))).collect::<store::Result<_>>()?;
-        let question = question.as_ref().filter(|question| !question.choices.is_empty());
-        Ok(channel.adapter.render(&Letter { text: &content, question, files }))
+        let (mut connection, traits) = (self.store.read().await?, channel.adapter.traits());
+        let event = connection.event(&send.thread_id, number).await?;
+        let MessageData { content, question, files, .. } = event.data()?;
+        let mut letter = Letter {
+            text: &content,
+            question: question.as_ref().filter(|question| !question.choices.is_empty()),
+            files: files
+                .iter()
+                .map(|file| Ok((file, self.file_url(&file.id)?)))
+                .collect::<store::Result<_>>()?,
+            contents: Vec::new(),
+            send_id: &send.id,
+            is_reply: event.turn_id.is_some(),
+            thread_token: &self.thread_token(&send.thread_id)?,
+            reply_context: None,
+            subject: send.terms.subject.as_deref(),
+        };
+        for file in files.iter().filter(|_| traits.embeds_files) {
+            let stored = connection.file(&file.id).await?;
+            letter.contents.extend(stored.map(|(data, bytes)| File::new(data.name, data.media_type, bytes)));
+        }
+        if traits.is_threaded
+            && let Some(answered) = connection.users_message(&send.thread_id, number, true).await?
+        {
+            letter.reply_context = Origin::of(&answered)?.and_then(|origin| origin.reply_context);
+        }
+        drop(connection);
+        Ok(channel.adapter.render(&letter))
     }
 }
 

@@ -84,7 +84,7 @@ pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> 
     let Progress { claim, owner, entry, effect, .. } = progress;
     let stage = match effect {
         Effect::Speak(words) if let Some(recipient) = &words.to => {
-            Stage(Some(open_thread(connection, &progress.runtime, recipient).await?))
+            Stage(Some(open_thread(connection, &progress.runtime, recipient, &claim.run.id).await?))
         }
         _ => {
             Stage::lock(connection, claim.run.thread_id.as_deref().filter(|_| effect.needs_thread())).await?

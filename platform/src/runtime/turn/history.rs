@@ -44,9 +44,23 @@ pub(crate) struct Origin {
     /// Lines for the model, such as what the message quotes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) context: Vec<String>,
+    /// What the channel needs in order to answer it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reply_context: Option<serde_json::Value>,
     /// When it arrived, and until when a further message joins its turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) burst: Option<(i64, i64)>,
+}
+
+impl Origin {
+    pub(crate) fn of(message: &Event) -> Result<Option<Self>> {
+        Ok(message
+            .detail
+            .as_deref()
+            .map(serde_json::from_str::<Detail>)
+            .transpose()?
+            .and_then(|detail| detail.origin))
+    }
 }
 
 impl Detail {

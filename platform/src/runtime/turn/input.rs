@@ -19,6 +19,8 @@ pub(crate) struct TurnInput {
     data: Option<Box<RawValue>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<FileData>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original: Option<String>,
     detail: Detail,
 }
 
@@ -42,13 +44,14 @@ impl TurnInput {
             text,
             data: None,
             files: Vec::new(),
+            original: None,
             detail: Detail { view, answers, ..Detail::default() },
         }
     }
 
     pub(crate) fn from_channel(message: MessageData, origin: Origin, answers: Option<String>) -> Self {
         let mut input = Self::from_user(message.content, None, answers);
-        (input.files, input.detail.origin) = (message.files, Some(origin));
+        (input.files, input.original, input.detail.origin) = (message.files, message.original, Some(origin));
         input
     }
 
@@ -57,21 +60,21 @@ impl TurnInput {
     }
 
     pub(crate) fn from_run(kind: InputKind, text: String, data: Box<RawValue>, hops: i64) -> Self {
-        Self {
-            kind,
-            text,
-            data: Some(data),
-            files: Vec::new(),
-            detail: Detail { hops: Some(hops), ..Detail::default() },
+        let detail = Detail { hops: Some(hops), ..Detail::default() };
+        Self { kind, data: Some(data), detail, ..Self::from_user(text, None, None) }
+    }
+
+    pub(crate) fn message(&self) -> MessageData {
+        MessageData {
+            files: self.files.clone(),
+            original: self.original.clone(),
+            ..MessageData::new(Role::User, &self.text)
         }
     }
 
     pub(super) fn event(&self) -> Result<NewEvent> {
         let event = if self.kind == InputKind::Message {
-            NewEvent::message(&MessageData {
-                files: self.files.clone(),
-                ..MessageData::new(Role::User, &self.text)
-            })?
+            NewEvent::message(&self.message())?
         } else {
             let input =
                 Notification { line: self.text.clone(), kind: Some(self.kind), data: self.data.clone() };

@@ -110,11 +110,11 @@ async fn refused_credentials_are_urgent_and_are_not_shown() -> Result<()> {
     let desk = Exchange::with(echo(), |config| config.replace(TOKEN, "wrong-token")).await?;
     let thread = desk.write_first("twilio.sms", ANA, json!({})).await?;
 
-    assert_eq!(desk.delivery(&thread).await?, "queued");
+    assert_eq!(desk.delivery(&thread).await?, "failed");
     assert_eq!(
         desk.notices().await?,
         [
-            "urgent: twilio.sms cannot send, and keeps trying: Twilio's error 20003: `account_sid` and `auth_token` are refused."
+            "urgent: A message on twilio.sms was not delivered: Twilio's error 20003: `account_sid` and `auth_token` are refused."
         ]
     );
     Ok(())

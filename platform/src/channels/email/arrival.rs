@@ -1,0 +1,260 @@
+//! From a raw mail to what the runtime stores.
+
+use deskbell_sdk::File;
+use mail_parser::{Addr, HeaderValue};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::address::{self, message_id, stored_id, token_in, untagged};
+use super::read::{Attachment, Headers, Mail};
+use super::{robots, trust};
+use crate::channels::file_label;
+use crate::clock::Timestamp;
+use crate::config::{Config, EmailConfig};
+use crate::runtime::channel::{Act, Arrival, Attached, Person, StatusUpdate, Threading, Update};
+use crate::store::TryStatus;
+
+const MEDIA_TYPE: &str = "message/rfc822";
+const MOST_ATTACHMENTS: usize = 20;
+const MOST_REFERENCES: usize = 20;
+/// Of a mail that is too large, staff get the start.
+const KEPT_OF_OVERSIZED: usize = 64_000;
+
+/// What an answer needs of the mail that it answers.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Parent {
+    pub(super) topic: String,
+    pub(super) id: Option<String>,
+    /// With its own id last.
+    pub(super) references: Vec<String>,
+}
+
+/// A mail that is past a limit. The update tells staff.
+pub(super) struct Refused(pub(super) Box<Update>);
+
+/// Reads the mail of one mailbox.
+pub(super) struct Reader {
+    pub(super) channel_id: String,
+    pub(super) config: EmailConfig,
+    /// Those of every mailbox.
+    own_addresses: Vec<String>,
+    pub(super) largest_mail: usize,
+    longest_text: usize,
+}
+
+impl Reader {
+    pub(super) fn new(channel_id: String, table: &EmailConfig, config: &Config) -> Self {
+        let own_addresses =
+            config.email.values().flat_map(|table| table.aliases.iter().chain([&table.address]));
+        Self {
+            channel_id,
+            config: table.clone(),
+            own_addresses: own_addresses.map(|address| untagged(address)).collect(),
+            largest_mail: config.limits.file_bytes,
+            longest_text: config.limits.message_bytes,
+        }
+    }
+
+    pub(super) fn is_own(&self, address: &str) -> bool {
+        self.config.aliases.iter().chain([&self.config.address]).any(|own| untagged(own) == untagged(address))
+    }
+
+    /// `start` may be all of it.
+    pub(super) fn refuse(&self, start: &[u8], cause: &str) -> Refused {
+        let content = start[..start.len().min(KEPT_OF_OVERSIZED)].to_vec();
+        let from = Headers::split(&content)
+            .ok()
+            .and_then(|(headers, _)| Some(addresses(&headers, "from").next()?.address()?.to_owned()));
+        let from = from
+            .and_then(|from| address::canonical(&from))
+            .map(|from| format!(" from {from}"))
+            .unwrap_or_default();
+        Refused(Box::new(Update::ForStaff {
+            cause: format!("A mail{from} was refused, since {cause}. Only its start is kept."),
+            media_type: MEDIA_TYPE,
+            content,
+        }))
+    }
+
+    pub(super) fn too_large(&self, start: &[u8]) -> Refused {
+        self.refuse(start, &format!("it is over {} bytes", self.largest_mail))
+    }
+
+    /// `recipient` is the envelope's, if that is known.
+    pub(super) fn read(
+        &self,
+        raw: &[u8],
+        recipient: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Vec<Update>, Refused> {
+        if raw.len() > self.largest_mail {
+            return Err(self.too_large(raw));
+        }
+        let mail =
+            Mail::read(raw, self.longest_text).map_err(|cause| self.refuse(raw, &cause.to_string()))?;
+        let bounce = robots::bounce(&mail).map(|(provider_id, error)| {
+            Update::Status(StatusUpdate {
+                provider_id,
+                try_id: None,
+                status: TryStatus::Failed,
+                error: Some(error),
+            })
+        });
+        let message = self.message(mail, raw, recipient, now).unwrap_or_else(|| Update::ForStaff {
+            cause: "A mail has no sender who could be answered.".into(),
+            media_type: MEDIA_TYPE,
+            content: raw.to_vec(),
+        });
+        Ok(bounce.into_iter().chain([message]).collect())
+    }
+
+    fn message(&self, mail: Mail<'_>, raw: &[u8], recipient: Option<&str>, now: Timestamp) -> Option<Update> {
+        let headers = &mail.headers;
+        let from = person(addresses(headers, "from").next()?)?;
+        // A web form writes for somebody, and cannot vouch for them.
+        let is_relayed = self.config.relays.iter().any(|relay| Some(relay.to_lowercase()) == from.address);
+        let person =
+            addresses(headers, "reply-to").next().and_then(person).filter(|_| is_relayed).unwrap_or(from);
+        let sender = person.address.clone()?;
+        let has_one_sender = addresses(headers, "from").count() == 1 && headers.all("from").count() == 1;
+        let is_verified = has_one_sender
+            && !is_relayed
+            && trust::is_verified(headers, self.config.trusted_authserv_id.as_deref(), &sender);
+
+        let (id, in_reply_to, references) = (
+            ids(headers, "message-id").next(),
+            ids(headers, "in-reply-to").next(),
+            recent_references(headers),
+        );
+        let cited: Vec<_> = in_reply_to.iter().chain(references.iter().rev()).collect();
+        let listed = ["to", "cc", "delivered-to", "x-original-to"]
+            .into_iter()
+            .flat_map(|name| headers.all(name))
+            .collect::<Vec<_>>()
+            .join(",");
+        let ours = recipient
+            .into_iter()
+            .chain(listed.split([',', ' ']).map(address::bare).filter(|address| self.is_own(address)));
+        let tokens: Vec<_> = ours
+            .take(MOST_REFERENCES)
+            .chain(cited.iter().map(|id| id.as_str()))
+            .filter_map(token_in)
+            .collect();
+
+        let is_listed =
+            |name| addresses(headers, name).filter_map(Addr::address).any(|address| self.is_own(address));
+        let reasons = [
+            (self.own_addresses.contains(&untagged(&sender)), "it is from one of our own addresses"),
+            (!has_one_sender, "it names several senders"),
+            (
+                is_listed("cc") && !is_listed("to") && headers.has("to") && tokens.is_empty(),
+                "the desk is only in copy",
+            ),
+        ];
+        let set_aside = reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason);
+        let set_aside = set_aside
+            .or_else(|| robots::why_automatic(&mail, &sender, self.config.is_group).filter(|_| !is_relayed));
+
+        // With the text, since some senders use one id twice. With the date if there is no id.
+        let fingerprint =
+            json!([sender, is_verified, id.clone().or(headers.get("date")), mail.subject.line, mail.text]);
+        let fingerprint =
+            mail.attachments.iter().fold(Sha256::new_with_prefix(fingerprint.to_string()), |hash, file| {
+                hash.chain_update(&file.bytes)
+            });
+        let threading = Threading {
+            sender,
+            is_verified,
+            tokens,
+            cited: cited.into_iter().map(|id| stored_id(id).to_owned()).collect(),
+            known_as: id.clone(),
+            reply_context: json!(Parent {
+                topic: mail.subject.topic.clone(),
+                references: if references.is_empty() {
+                    in_reply_to.iter().chain(&id).cloned().collect()
+                } else {
+                    references.iter().chain(&id).cloned().collect()
+                },
+                id,
+            }),
+        };
+        let arrival = Arrival {
+            refers_to: in_reply_to.as_deref().map(|id| stored_id(id).to_owned()),
+            threading: Some(threading),
+            original: Some(File::new("mail.eml", MEDIA_TYPE, raw)),
+            set_aside,
+            ..content(mail)
+        };
+        Some(Update::Act {
+            id: hex::encode(fingerprint.finalize()),
+            person,
+            at: now,
+            act: Act::Wrote(arrival.into()),
+        })
+    }
+}
+
+fn addresses<'a, 'b>(headers: &'b Headers<'a>, name: &'a str) -> impl Iterator<Item = &'b Addr<'a>> {
+    headers
+        .values(name)
+        .filter_map(HeaderValue::as_address)
+        .flat_map(|list| list.iter())
+        .filter(|address| address.address.is_some())
+}
+
+fn person(from: &Addr<'_>) -> Option<Person> {
+    Some(Person { name: from.name().map(str::to_owned), ..address::person_at(from.address()?)? })
+}
+
+fn ids<'a>(headers: &Headers<'a>, name: &'a str) -> impl Iterator<Item = String> {
+    headers.values(name).filter_map(HeaderValue::as_text_list).flatten().filter_map(|id| message_id(id))
+}
+
+/// The first, which names the thread, and the latest.
+fn recent_references(headers: &Headers<'_>) -> Vec<String> {
+    let mut references: Vec<_> = ids(headers, "references").collect();
+    if references.len() > MOST_REFERENCES {
+        references.drain(1..=references.len() - MOST_REFERENCES);
+    }
+    references
+}
+
+fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>) -> Arrival {
+    let is_news = !subject.is_reply && !subject.line.is_empty() && !text.is_empty();
+    let context =
+        is_news.then(|| format!("The mail's subject is {}.", json!(subject.line))).into_iter().collect();
+    let words = if text.is_empty() { subject.line } else { text };
+    let left_out = attachments.len().saturating_sub(MOST_ATTACHMENTS);
+    attachments.truncate(MOST_ATTACHMENTS);
+    let label = |file: &Attachment| {
+        file_label("attachment", Some(&file.name.chars().take(200).collect::<String>()), None)
+    };
+    let mut lines: Vec<_> = Some(words.clone())
+        .filter(|words| !words.is_empty())
+        .into_iter()
+        .chain(attachments.iter().map(label))
+        .collect();
+    lines.extend((left_out > 0).then(|| format!("[{left_out} more attachments]")));
+    Arrival {
+        is_unreadable: lines.is_empty(),
+        text: if lines.is_empty() { "[an empty mail]".into() } else { lines.join("\n") },
+        gist: gist(&words),
+        files: attachments
+            .into_iter()
+            .map(|file| Attached::Here(File::new(file.name, file.media_type, file.bytes)))
+            .collect(),
+        context,
+        ..Arrival::default()
+    }
+}
+
+/// The one line of a mail such as "Hello, / Yes / Thanks, / Ana" that may be a choice.
+fn gist(text: &str) -> Option<String> {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_brief = |line: &str| line.split_whitespace().count() <= 3 && !line.contains(['?', '？']);
+    let first = lines.next()?;
+    let gist = if first.ends_with(',') && is_brief(first) { lines.next()? } else { first };
+    let closing: Vec<_> = lines.take(4).collect();
+    (closing.len() <= 3 && closing.into_iter().all(is_brief)).then(|| gist.to_owned())
+}

@@ -1,0 +1,207 @@
+//! OAuth, by which Gmail and Microsoft 365 let a program into a mailbox.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use reqwest::Url;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::channels::request;
+use crate::config::{OAuthConfig, OAuthProvider, Secret};
+use crate::outbound::HttpClients;
+use crate::runtime::channel::Intake;
+use crate::store::{Fault, SendError};
+
+/// So that a token does not lapse between being handed out and being used.
+const MARGIN: Duration = Duration::from_mins(2);
+const REQUEST_TIME: Duration = Duration::from_secs(20);
+
+pub(crate) struct Tokens {
+    config: OAuthConfig,
+    authorize_url: String,
+    token_url: String,
+    scope: String,
+    http: Arc<HttpClients>,
+    held: Mutex<Held>,
+}
+
+struct Held {
+    refresh_token: Option<Secret>,
+    access_token: Option<(Secret, Instant)>,
+}
+
+impl Tokens {
+    pub(crate) fn new(config: &OAuthConfig, http: Arc<HttpClients>) -> Result<Self, String> {
+        let microsoft = format!(
+            "https://login.microsoftonline.com/{}/oauth2/v2.0",
+            config.tenant.as_deref().unwrap_or("common")
+        );
+        let (authorize_url, token_url, scope) = match config.provider {
+            OAuthProvider::Google => (
+                "https://accounts.google.com/o/oauth2/v2/auth".into(),
+                "https://oauth2.googleapis.com/token".into(),
+                "https://mail.google.com/",
+            ),
+            OAuthProvider::Microsoft => (
+                format!("{microsoft}/authorize"),
+                format!("{microsoft}/token"),
+                "https://outlook.office.com/IMAP.AccessAsUser.All https://outlook.office.com/SMTP.Send offline_access",
+            ),
+        };
+        let authorize_url = config.authorize_url.as_ref().map_or(authorize_url, ToString::to_string);
+        Url::parse(&authorize_url).map_err(|_| "`oauth.tenant` must be the tenant's id or domain")?;
+        Ok(Self {
+            token_url: config.token_url.as_ref().map_or(token_url, ToString::to_string),
+            scope: scope.into(),
+            held: Mutex::new(Held { refresh_token: config.refresh_token.clone(), access_token: None }),
+            config: config.clone(),
+            authorize_url,
+            http,
+        })
+    }
+
+    pub(super) async fn access_token(&self) -> Result<Secret, SendError> {
+        let mut held = self.held.lock().await;
+        if let Some((token, _)) = held.access_token.as_ref().filter(|(_, until)| Instant::now() < *until) {
+            return Ok(token.clone());
+        }
+        let missing = SendError::new(
+            Fault::Setup,
+            "`oauth.refresh_token` is not set; `deskbell authorize` obtains one",
+        );
+        let refresh_token = held.refresh_token.clone().ok_or(missing)?;
+        let answer =
+            self.ask(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token.expose())]).await?;
+        let token = Secret::new(
+            answer["access_token"]
+                .as_str()
+                .ok_or(SendError::new(Fault::Temporary, "the provider gave no access token"))?,
+        );
+        let lifetime = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(0).min(86_400))
+            .saturating_sub(MARGIN);
+        held.access_token = Some((token.clone(), Instant::now() + lifetime));
+        held.refresh_token = Some(answer["refresh_token"].as_str().map_or(refresh_token, Secret::new));
+        Ok(token)
+    }
+
+    /// After a server has refused it.
+    pub(super) async fn forget_access_token(&self) {
+        self.held.lock().await.access_token = None;
+    }
+
+    /// Microsoft renews the refresh token with each use, and the configured one lapses after 90 days. So the latest is
+    /// stored, under a name that changes with the configured one.
+    fn stored_name(&self) -> Option<String> {
+        Some(format!(
+            "refresh-token/{}",
+            hex::encode(&Sha256::digest(self.config.refresh_token.as_ref()?.expose())[..8])
+        ))
+    }
+
+    pub(super) async fn load(&self, intake: &Intake) -> crate::store::Result<()> {
+        if let Some(name) = self.stored_name()
+            && let Some(token) = intake.recall::<String>(&name).await?
+        {
+            self.held.lock().await.refresh_token = Some(Secret::new(token));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn save(&self, intake: &Intake) -> crate::store::Result<()> {
+        let latest = self.held.lock().await.refresh_token.clone();
+        let is_renewed = |token: &Secret| {
+            self.config.refresh_token.as_ref().is_some_and(|configured| configured.expose() != token.expose())
+        };
+        match self.stored_name().zip(latest.filter(is_renewed)) {
+            Some((name, token)) => intake.remember(&name, &token.expose()).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Where the mailbox's owner gives their consent.
+    pub(crate) fn consent_url(
+        &self,
+        address: &str,
+        redirect_url: &str,
+        state: &str,
+        verifier: &str,
+    ) -> String {
+        let challenge = URL_SAFE_NO_PAD.encode(Sha256::digest(verifier));
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.config.client_id),
+            ("redirect_uri", redirect_url),
+            ("scope", &self.scope),
+        ]);
+        query.extend_pairs([
+            ("state", state),
+            ("code_challenge", &challenge),
+            ("code_challenge_method", "S256"),
+            ("login_hint", address),
+        ]);
+        if self.config.provider == OAuthProvider::Google {
+            // Without both, Google gives a refresh token only the first time, or never.
+            query.extend_pairs([("access_type", "offline"), ("prompt", "consent")]);
+        }
+        format!("{}?{}", self.authorize_url, query.finish())
+    }
+
+    /// Gives the refresh token for the code that the consent ended with.
+    pub(crate) async fn redeem(
+        &self,
+        code: &str,
+        redirect_url: &str,
+        verifier: &str,
+    ) -> Result<String, SendError> {
+        let answer = self
+            .ask(&[
+                ("grant_type", "authorization_code"),
+                ("code", code),
+                ("redirect_uri", redirect_url),
+                ("code_verifier", verifier),
+            ])
+            .await?;
+        answer["refresh_token"]
+            .as_str()
+            .map(str::to_owned)
+            .ok_or(SendError::new(Fault::Setup, "the provider gave no refresh token"))
+    }
+
+    async fn ask(&self, grant: &[(&str, &str)]) -> Result<Value, SendError> {
+        let secret = self.config.client_secret.as_ref().map(|secret| ("client_secret", secret.expose()));
+        let form: Vec<_> = grant
+            .iter()
+            .copied()
+            .chain([("client_id", self.config.client_id.as_str())])
+            .chain(secret)
+            .collect();
+        let request = self
+            .http
+            .for_url(&self.token_url)
+            .map(|client| client.post(&self.token_url).form(&form).timeout(REQUEST_TIME));
+        let explain = |body: &Value| {
+            let (code, details) =
+                (body["error"].as_str()?, body["error_description"].as_str().unwrap_or_default());
+            let fault = if matches!(code, "temporarily_unavailable" | "server_error") {
+                Fault::Temporary
+            } else {
+                Fault::Setup
+            };
+            Some(SendError::new(
+                fault,
+                format!("OAuth's error {code}: {}", details.lines().next().unwrap_or_default()),
+            ))
+        };
+        // No mail has left, whatever became of this request.
+        request::json(request, explain).await.map_err(|error| SendError {
+            kind: if error.kind == Fault::Setup { Fault::Setup } else { Fault::Temporary },
+            ..error
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! What an adapter that fetches its own messages needs of the runtime.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deskbell_sdk::Severity;
+use deskbell_sdk::internal::Lookup;
+use futures_util::future::join_all;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Channel, Update};
+use crate::clock::Timestamp;
+use crate::runtime::Runtime;
+use crate::store::{Changes, Connection, NewEvent, RecordScope, Result};
+
+const PREPARING_TIME: Duration = Duration::from_secs(5);
+
+pub(crate) struct Intake {
+    runtime: Arc<Runtime>,
+    channel: Arc<Channel>,
+}
+
+impl Runtime {
+    pub(in crate::runtime) async fn start_listening(self: &Arc<Self>) {
+        let start = async |channel: &Arc<Channel>| {
+            let intake = Intake { runtime: self.clone(), channel: channel.clone() };
+            let _ = tokio::time::timeout(PREPARING_TIME, channel.adapter.prepare(&intake)).await;
+            self.workers.spawn(async move {
+                intake.runtime.draining.run_until_cancelled(intake.channel.adapter.listen(&intake)).await;
+            });
+        };
+        join_all(self.channels.all().map(start)).await;
+    }
+}
+
+impl Intake {
+    pub(crate) fn now(&self) -> Timestamp {
+        self.runtime.clock.now()
+    }
+
+    /// Returns once all are on disk.
+    pub(crate) async fn receive(&self, updates: Vec<Update>) -> Result<()> {
+        self.runtime
+            .receive(updates.into_iter().map(|update| (self.channel.id.clone(), update)).collect())
+            .await
+    }
+
+    pub(crate) async fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let (scope, lookup) = (RecordScope::channel(&self.channel.id), Lookup::Key(key.to_owned()));
+        let found = self.runtime.store.read().await?.records(&scope, &lookup, 1).await?;
+        Ok(found.first().map(|(_, value)| serde_json::from_str(value)).transpose()?)
+    }
+
+    pub(crate) async fn remember(&self, key: &str, value: &(impl Serialize + Sync)) -> Result<()> {
+        let changes = Changes::from([(key.to_owned(), Some(serde_json::to_string(value)?))]);
+        self.runtime.store.write(remember, (RecordScope::channel(&self.channel.id), changes)).await
+    }
+
+    /// Logs that nothing can come in. If that `is_lasting`, it also alerts staff, once an hour.
+    pub(crate) async fn complain(&self, cause: &str, is_lasting: bool) {
+        let (channel, cause) = (self.channel.id.clone(), self.runtime.showable(cause));
+        tracing::warn!(channel, cause, "messages cannot be fetched");
+        if is_lasting && let Err(error) = self.runtime.store.write(alert, (channel, cause)).await {
+            tracing::warn!(%error, "staff cannot be told");
+        }
+    }
+}
+
+async fn remember(connection: &mut Connection, (scope, changes): &(RecordScope, Changes)) -> Result<()> {
+    connection.change_records(scope, changes).await
+}
+
+async fn alert(connection: &mut Connection, (channel, cause): &(String, String)) -> Result<()> {
+    if connection.count_within(&format!("cannot-fetch:{channel}"), Duration::from_hours(1)).await? > 1 {
+        return Ok(());
+    }
+    let notice = format!("{channel} cannot fetch messages, and keeps trying: {cause}.");
+    connection.insert_loose_event(NewEvent::notice(Severity::Urgent, &notice)?).await
+}

@@ -1,0 +1,71 @@
+//! Finding the thread and the user of a message whose sender may be forged, as a mail's may.
+//!
+//! An unverified message joins a thread only by citing something of ours that went to that sender, and never one of a
+//! verified user. Otherwise it gets an empty user of its own.
+
+use serde_json::json;
+
+use super::contacts::meet;
+use super::{Channel, Person, Threading};
+use crate::clock::Timestamp;
+use crate::runtime::Runtime;
+use crate::store::{Connection, Contact, Result};
+
+/// In hex digits. It fits in an address, and cannot be guessed.
+pub(crate) const THREAD_TOKEN_LENGTH: usize = 20;
+
+impl Runtime {
+    pub(in crate::runtime) fn thread_token(&self, thread_id: &str) -> Result<String> {
+        Ok(self.keyed_hash(&json!(["thread", thread_id]))?[..THREAD_TOKEN_LENGTH].to_owned())
+    }
+}
+
+impl Threading {
+    /// How the inbox knows the message with this id. No token looks so, and no other sender's id.
+    pub(super) fn inbox_id(&self, id: &str) -> String {
+        format!("{} {id}", self.sender)
+    }
+}
+
+/// Gives the sender's contact, locked, with the thread to go on in or with none for a new one. The caller saves it.
+pub(super) async fn place(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    channel: &Channel,
+    (person, at): (&Person, Timestamp),
+    threading: &Threading,
+) -> Result<Contact> {
+    let mut threads = Vec::new();
+    for token in &threading.tokens {
+        threads.extend(connection.thread_of_arrival(&channel.id, token).await?);
+    }
+    for id in &threading.cited {
+        threads.extend(connection.thread_of_send(&channel.id, id).await?);
+        if threading.is_verified {
+            threads.extend(connection.thread_of_arrival(&channel.id, &threading.inbox_id(id)).await?);
+        }
+    }
+    for thread_id in threads {
+        if let Some(contact_id) = connection.thread(&thread_id).await?.and_then(|thread| thread.contact_id)
+            && let Some(contact) = connection.lock_contact(&contact_id).await?
+            && contact.spelling.as_ref().is_some_and(|spelling| spelling.to_lowercase() == threading.sender)
+            && (threading.is_verified || !contact.is_verified)
+        {
+            let is_verified = threading.is_verified && contact.address.is_some();
+            return Ok(Contact { thread_id: Some(thread_id), is_verified, ..contact });
+        }
+    }
+    if threading.is_verified {
+        return Ok(Contact {
+            thread_id: None,
+            is_verified: true,
+            ..meet(connection, runtime, channel, person, at).await?
+        });
+    }
+    let user_id = connection.insert_user(None).await?;
+    let mut contact = connection.new_contact(&channel.id, user_id);
+    // With no address, so that nothing else leads to this user, and an opt-out holds for this thread alone.
+    (contact.spelling, contact.handle) = (person.spelling.clone(), Some(contact.id.clone()));
+    contact.name = person.plain_name();
+    connection.save_contact(&contact).await.map(|()| contact)
+}

@@ -1,0 +1,115 @@
+//! Messages that are stored and get no turn, and releasing them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deskbell_sdk::Severity;
+use serde_json::json;
+
+use super::message::LockedSender;
+use super::{Arrival, Threading};
+use crate::runtime::Runtime;
+use crate::runtime::turn::{TurnInput, enqueue};
+use crate::store::{
+    Addressee, Connection, LockedThread, MessageData, NewEvent, Receipt, Result, Unanswered, new_id,
+};
+
+impl LockedSender<'_> {
+    /// Counts the message against its sender's limits, if it might be answered.
+    pub(super) async fn why_unanswered(
+        &self,
+        connection: &mut Connection,
+        locked: &LockedThread,
+        arrival: &Arrival,
+        is_out: bool,
+    ) -> Result<Option<Unanswered>> {
+        if arrival.set_aside.is_some() || is_out {
+            return Ok(Some(if arrival.set_aside.is_some() {
+                Unanswered::Automatic
+            } else {
+                Unanswered::OptedOut
+            }));
+        }
+        let (settings, traits) = (&self.channel.settings, self.channel.adapter.traits());
+        let limits = [
+            (Duration::from_mins(1), settings.messages_per_minute.or(Some(traits.messages_per_minute))),
+            (Duration::from_hours(24), settings.messages_per_day.or(traits.messages_per_day)),
+        ];
+        let exceeds = |count: i64, limit: usize| usize::try_from(count).is_ok_and(|count| count > limit);
+        for (window, limit) in limits.into_iter().filter_map(|(window, limit)| Some((window, limit?))) {
+            if exceeds(
+                connection
+                    .count_within(&format!("written:{}:{window:?}", self.name(arrival)?), window)
+                    .await?,
+                limit,
+            ) {
+                return Ok(Some(Unanswered::Flood));
+            }
+        }
+        Ok(exceeds(locked.thread.queued + 1, self.runtime.limits.queued_messages)
+            .then_some(Unanswered::Flood))
+    }
+
+    /// A robot may start a new thread with each mail. A forger must not spend a verified sender's share.
+    fn name(&self, arrival: &Arrival) -> Result<String> {
+        match &arrival.threading {
+            Some(Threading { sender, is_verified, .. }) => {
+                self.runtime.keyed_hash(&json!([self.channel.id, sender, is_verified]))
+            }
+            None => Ok(self.contact.id.clone()),
+        }
+    }
+
+    /// Logs the message with all that its turn would need, and tells staff. Of a flood they hear once an hour.
+    pub(super) async fn set_aside(
+        &self,
+        connection: &mut Connection,
+        locked: &mut LockedThread,
+        arrival: &Arrival,
+        (why, input): (Unanswered, &TurnInput),
+    ) -> Result<()> {
+        let message = MessageData { unanswered: Some(why), ..input.message() };
+        let number =
+            locked.append(NewEvent::message(&message)?.with_detail(Some(serde_json::to_string(input)?)));
+        let (severity, notice) = match why {
+            Unanswered::Automatic => (Severity::Info, format!("A message is not answered, since {}.", arrival.set_aside.unwrap_or_default())),
+            Unanswered::OptedOut => (Severity::Warning, "A user who has opted out has written. It is stored, and cannot be answered until they opt back in.".into()),
+            Unanswered::Flood => (Severity::Warning, "A user is writing faster than the limit. What is over it is stored, and not answered.".into()),
+        };
+        let told = format!("unanswered:{}", self.name(arrival)?);
+        if why == Unanswered::Automatic || connection.count_within(&told, Duration::from_hours(1)).await? == 1
+        {
+            let data = json!({ "severity": severity, "message": notice, "message_id": number });
+            locked.append(NewEvent::new("notice", &data)?.to(Addressee::Staff));
+        }
+        Ok(())
+    }
+}
+
+impl Runtime {
+    /// Gives an unanswered message its turn, once, and gives that turn's id. `None` if there is no such message.
+    pub(crate) async fn release_message(
+        self: &Arc<Self>,
+        thread_id: &str,
+        number: i64,
+    ) -> Result<Option<String>> {
+        self.store.write(release, (thread_id.to_owned(), number)).await
+    }
+}
+
+async fn release(connection: &mut Connection, (thread_id, number): &(String, i64)) -> Result<Option<String>> {
+    let Some(mut locked) = connection.lock_thread(thread_id).await? else { return Ok(None) };
+    let receipt = Receipt { key: format!("release/{thread_id}/{number}"), fingerprint: String::new() };
+    if let Some((_, turn_id)) = connection.find_receipt(&receipt.key).await? {
+        return Ok(Some(turn_id));
+    }
+    let event = connection
+        .users_message(thread_id, *number, false)
+        .await?
+        .filter(|event| event.id == *number && event.turn_id.is_none());
+    let Some(input) = event.and_then(|event| event.detail) else { return Ok(None) };
+    let turn_id = new_id("turn");
+    connection.insert_receipt(&receipt, &turn_id).await?;
+    enqueue(connection, &mut locked, &turn_id, &serde_json::from_str(&input)?, None).await?;
+    connection.save_thread(locked).await.map(|()| Some(turn_id))
+}
