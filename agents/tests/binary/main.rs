@@ -10,6 +10,7 @@ mod clinic;
 mod connections;
 mod crash;
 mod doctor;
+mod email;
 mod postgres;
 mod runs;
 mod shutdown;

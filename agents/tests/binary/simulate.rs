@@ -77,6 +77,8 @@ async fn a_mistake_ends_a_script_and_says_why() {
         ("/wait soon", "such as"),
         ("/file gone.png", "cannot read gone.png"),
         ("/tap", "/tap needs more"),
+        ("/new Hello", "/new is for mail"),
+        ("/as ana@example.org\n/tap Yes", "a mail has no buttons"),
         ("/dance", "there is no command /dance"),
     ] {
         let (talk, notes) = simulate(&site, &[], &format!("{line}\nhello\n"), 1).await;

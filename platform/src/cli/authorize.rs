@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::RawQuery;
+use axum::http::StatusCode;
 use axum::routing::get;
 use deskbell_sdk::Result;
+use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 use super::screen::{Screen, print};
 use super::settings::Settings;
 use crate::auth::generate_key;
 use crate::channels::email::oauth::Tokens;
-use crate::config::OAuthProvider;
+use crate::config::{Config, OAuthProvider, Secret};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -24,9 +26,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn authorize(arguments: Arguments) -> Result<()> {
-    let config = arguments.settings.config(&arguments.settings.environment()?)?;
+    let config = config_before_consent(&arguments.settings)?;
     let is_meant = |name: &str| {
-        arguments.channel.as_ref().is_none_or(|channel| channel.strip_prefix("email.") == Some(name))
+        arguments
+            .channel
+            .as_ref()
+            .is_none_or(|channel| channel.strip_prefix("email.").unwrap_or(channel) == name)
     };
     let mut tables = config
         .email
@@ -39,8 +44,7 @@ pub(super) async fn authorize(arguments: Arguments) -> Result<()> {
                 .into(),
         );
     };
-    let (tokens, listener) =
-        (Tokens::new(oauth, Arc::default())?, tokio::net::TcpListener::bind("127.0.0.1:0").await?);
+    let (tokens, listener) = (Tokens::new(oauth, Arc::default())?, TcpListener::bind("127.0.0.1:0").await?);
     // Each takes any port for its own name of this machine.
     let host = if oauth.provider == OAuthProvider::Microsoft { "localhost" } else { "127.0.0.1" };
     let redirect_url = format!("http://{host}:{}", listener.local_addr()?.port());
@@ -51,42 +55,57 @@ pub(super) async fn authorize(arguments: Arguments) -> Result<()> {
         tokens.consent_url(&table.address, &redirect_url, state.expose(), verifier.expose()),
     ));
 
-    let (redirected, mut queries) = mpsc::channel(8);
-    let pasted = redirected.clone();
+    let answer = await_answer(listener, state).await.ok_or("no answer came")?;
+    let refusal = || {
+        let reason = answer.get("error_description").or(answer.get("error"));
+        format!("the provider refused: {}", reason.map_or("no reason given", String::as_str))
+    };
+    let token =
+        tokens.redeem(answer.get("code").ok_or_else(refusal)?, &redirect_url, verifier.expose()).await?;
+    let variable = format!(
+        "{}_REFRESH_TOKEN",
+        name.to_uppercase().replace(|other: char| !other.is_ascii_alphanumeric(), "_")
+    );
+    Screen::note(&format!(
+        "\nSigned in. The line that is printed belongs in .env, and refresh_token = \"${{{variable}}}\" in [email.{name}.oauth]."
+    ));
+    // The file to which this is added may not end with a line break.
+    print(&format!("\n{variable}='{token}'\n"));
+    Ok(())
+}
+
+/// The query of the address at which the sign-in ends, from the browser or pasted.
+async fn await_answer(listener: TcpListener, state: Secret) -> Option<HashMap<String, String>> {
+    let (found, mut answers) = mpsc::unbounded_channel();
+    let offer = move |query: &str| {
+        let answer: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        answer.get("state").is_some_and(|given| given == state.expose()) && found.send(answer).is_ok()
+    };
+    let offer_pasted = offer.clone();
     std::thread::spawn(move || {
-        let mut lines = std::io::stdin().lines().map_while(Result::ok);
-        lines.try_for_each(|line| {
-            pasted.blocking_send(line.trim().split_once('?').unwrap_or_default().1.to_owned())
-        })
+        for line in std::io::stdin().lines().map_while(Result::ok).filter(|line| !line.trim().is_empty()) {
+            // Microsoft's address ends with an empty fragment.
+            if !offer_pasted(line.trim().split(['?', '#']).nth(1).unwrap_or_default()) {
+                Screen::note("That is not the address at which this sign-in ends. Still waiting.");
+            }
+        }
     });
-    let landing = async move |RawQuery(query): RawQuery| {
-        let _ = redirected.send(query.unwrap_or_default()).await;
-        "You can close this page, and go back to the terminal."
+    let landing = async move |RawQuery(query): RawQuery| match offer(&query.unwrap_or_default()) {
+        true => (StatusCode::OK, "You can close this page, and go back to the terminal."),
+        false => {
+            (StatusCode::BAD_REQUEST, "This is another sign-in. Open the address that the terminal shows.")
+        }
     };
     tokio::spawn(async { axum::serve(listener, Router::new().route("/", get(landing))).await });
-    while let Some(query) = queries.recv().await {
-        let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        if query.get("state").map(String::as_str) != Some(state.expose()) {
-            Screen::note("That is not the end of this sign-in. Still waiting.");
-            continue;
-        }
-        let refusal = || {
-            format!(
-                "the provider refused: {}",
-                query
-                    .get("error_description")
-                    .or(query.get("error"))
-                    .map_or("no reason given", String::as_str)
-            )
-        };
-        let token =
-            tokens.redeem(query.get("code").ok_or_else(refusal)?, &redirect_url, verifier.expose()).await?;
-        let variable = format!("{}_REFRESH_TOKEN", name.to_uppercase().replace('-', "_"));
-        Screen::note(&format!(
-            "\nPut this line in .env, and refresh_token = \"${{{variable}}}\" in [email.{name}.oauth]:\n"
-        ));
-        print(&format!("{variable}='{token}'\n"));
-        break;
-    }
-    Ok(())
+    answers.recv().await
+}
+
+/// The file may already name the variables that this command is to give a value.
+fn config_before_consent(settings: &Settings) -> Result<Config> {
+    let text = settings.text();
+    let names = text.lines().filter_map(|line| {
+        let (_, value) = line.split_once("refresh_token")?;
+        Some(value.split_once("${")?.1.split_once('}')?.0)
+    });
+    Ok(settings.config(&settings.environment_with(names.map(|name| (name.to_owned(), String::new())))?)?)
 }

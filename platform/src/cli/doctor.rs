@@ -10,14 +10,14 @@ use crate::server;
 
 const EXAMINATION_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 
-/// It needs no server and no database, and sends nothing to any person.
+/// It needs no server and no database, changes nothing, and sends nothing to any person.
 pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
     let environment = settings.environment()?;
     let config = settings.config(&environment)?;
     let base_url =
         config.public_url.as_ref().map_or_else(|| format!("http://{}", config.listen), ToString::to_string);
     let (channels, redactor) = (
-        server::channels_of(app, &config, &environment, &base_url)?,
+        server::channels_of(app.clone(), &config, &environment, &base_url)?,
         server::redactor(&config, &environment),
     );
     print("ok    the configuration fits the agents\n");
@@ -25,6 +25,14 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
         print(
             "\nNo channel is configured, so there is nothing more to check. `deskbell simulate` needs none.\n",
         );
+    }
+    // A server may have stored a renewed refresh token, and the configured one have lapsed.
+    let mut runtime = None;
+    if config.email.values().any(|table| table.oauth.is_some()) {
+        runtime = server::inspector(app, &config, &environment).await.ok();
+    }
+    if let Some(runtime) = &runtime {
+        join_all(channels.all().map(|channel| runtime.lend_memory(channel))).await;
     }
     let mut problems = 0;
     for (channel, findings) in

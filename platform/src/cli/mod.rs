@@ -45,7 +45,7 @@ enum Command {
         after_help = "Examples:\n  deskbell simulate\n  deskbell simulate whatsapp.main --from +351912345678\n  deskbell simulate --from ana@example.org"
     )]
     Simulate(simulate::Arguments),
-    /// Check each channel's credentials and templates, and print its webhook's address
+    /// Check each channel's credentials, mail servers and templates, and print its webhook's address
     #[command(after_help = "Example:\n  deskbell doctor --config /etc/deskbell.toml")]
     Doctor(settings::Settings),
     /// Obtain the OAuth refresh token of a Gmail or Microsoft 365 mailbox

@@ -19,15 +19,28 @@ pub(super) struct Settings {
 impl Settings {
     /// The process's variables win over the `.env` beside the configuration, and that over the one here.
     pub(super) fn environment(&self) -> Result<Environment, ConfigError> {
+        self.environment_with([])
+    }
+
+    /// `fixed` win over all others.
+    pub(super) fn environment_with(
+        &self,
+        fixed: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Environment, ConfigError> {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             name.into_string().ok().zip(value.into_string().ok())
         };
-        let mut environment: Environment = std::env::vars_os().filter_map(text).collect();
+        let mut environment: Environment = std::env::vars_os().filter_map(text).chain(fixed).collect();
         if let Some(file) = &self.config {
             environment.add_file(&file.with_file_name(".env"))?;
         }
         environment.add_file(Path::new(".env"))?;
         Ok(environment)
+    }
+
+    /// Of the configuration file, or empty if that cannot be read as UTF-8.
+    pub(super) fn text(&self) -> String {
+        std::fs::read_to_string(self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE))).unwrap_or_default()
     }
 
     pub(super) fn config(&self, environment: &Environment) -> Result<Config, ConfigError> {

@@ -42,8 +42,9 @@ impl Account {
                  put a password that has special characters in `password`"
             )
         };
-        let url =
-            Url::parse(url.expose().trim()).ok().filter(|url| url.fragment().is_none()).ok_or_else(misfit)?;
+        // Either is the rest of a password, which must not be taken for a host and a folder.
+        let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
+        let url = Url::parse(url.expose().trim()).ok().filter(is_whole).ok_or_else(misfit)?;
         let (encryption, port) = match (url.scheme().strip_prefix(scheme), url.query()) {
             (Some(""), None) => (Encryption::None, ports[0]),
             (Some(""), Some("tls=opportunistic")) if protocol == Protocol::Smtp => {
@@ -78,6 +79,10 @@ impl Account {
 
     pub(super) fn place(&self) -> String {
         format!("{}:{}", self.host, self.port)
+    }
+
+    pub(super) fn folder(&self) -> &str {
+        if self.path.is_empty() || self.path.eq_ignore_ascii_case("inbox") { "INBOX" } else { &self.path }
     }
 
     pub(super) fn is_exposed(&self) -> bool {

@@ -26,6 +26,16 @@ impl Email {
                 "no mail can come in: set `imap_url`, or `webhook_secret` for a webhook".into(),
             ));
         }
+        let (config, url) = (&self.config, &self.around.webhook_url);
+        let has_password = config.webhook_secret.is_some();
+        let webhooks = [
+            (has_password, "Postmark", "postmark"),
+            (has_password || config.sendgrid_public_key.is_some(), "SendGrid", "sendgrid"),
+            (config.mailgun_signing_key.is_some(), "Mailgun", "mailgun/mime"),
+        ];
+        for (_, provider, path) in webhooks.into_iter().filter(|(is_open, ..)| *is_open) {
+            findings.push(Good(format!("{provider} can post to {url}/{path}")));
+        }
         for account in self.imap.iter().chain([&self.smtp]).filter(|account| account.is_exposed()) {
             findings.push(Doubtful(format!(
                 "the connection to {} may be unencrypted; add `?tls=required`",

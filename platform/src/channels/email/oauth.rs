@@ -1,6 +1,6 @@
 //! OAuth, by which Gmail and Microsoft 365 let a program into a mailbox.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use base64::Engine;
@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::channels::request;
 use crate::config::{OAuthConfig, OAuthProvider, Secret};
 use crate::outbound::HttpClients;
-use crate::runtime::channel::Intake;
+use crate::runtime::channel::Memory;
 use crate::store::{Fault, SendError};
 
 /// So that a token does not lapse between being handed out and being used.
@@ -28,10 +28,13 @@ pub(crate) struct Tokens {
     scope: String,
     http: Arc<HttpClients>,
     held: Mutex<Held>,
+    memory: OnceLock<Memory>,
 }
 
+#[derive(Default)]
 struct Held {
-    refresh_token: Option<Secret>,
+    /// A renewed refresh token that is not stored yet.
+    unsaved: Option<Secret>,
     access_token: Option<(Secret, Instant)>,
 }
 
@@ -58,69 +61,80 @@ impl Tokens {
         Ok(Self {
             token_url: config.token_url.as_ref().map_or(token_url, ToString::to_string),
             scope: scope.into(),
-            held: Mutex::new(Held { refresh_token: config.refresh_token.clone(), access_token: None }),
+            held: Mutex::default(),
+            memory: OnceLock::new(),
             config: config.clone(),
             authorize_url,
             http,
         })
     }
 
+    pub(super) fn keep_in(&self, memory: Memory) {
+        self.memory.get_or_init(|| memory);
+    }
+
+    /// Microsoft renews the refresh token with each use, and the configured one lapses after 90 days. So the latest is
+    /// stored, under a name that changes with the configured one, and read before each use: another server may have
+    /// renewed it.
     pub(super) async fn access_token(&self) -> Result<Secret, SendError> {
+        let missing = "`oauth.refresh_token` is not set; `deskbell authorize` obtains one";
+        let configured = self.config.refresh_token.as_ref().filter(|token| !token.expose().is_empty());
+        let configured = configured.ok_or(SendError::new(Fault::Setup, missing))?;
+        let name = format!("refresh-token/{}", hex::encode(&Sha256::digest(configured.expose())[..8]));
         let mut held = self.held.lock().await;
-        if let Some((token, _)) = held.access_token.as_ref().filter(|(_, until)| Instant::now() < *until) {
-            return Ok(token.clone());
+        let token = match held.access_token.clone().filter(|(_, until)| Instant::now() < *until) {
+            Some((token, _)) => token,
+            None => {
+                let latest = match (&held.unsaved, self.memory.get()) {
+                    (None, Some(memory)) => memory.recall::<String>(&name).await?.map(Secret::new),
+                    (unsaved, _) => unsaved.clone(),
+                };
+                self.refresh(&mut held, latest.as_ref().unwrap_or(configured)).await?
+            }
+        };
+        if let Some((renewed, memory)) = held.unsaved.as_ref().zip(self.memory.get())
+            && memory.remember(&name, &renewed.expose()).await.is_ok()
+        {
+            held.unsaved = None;
         }
-        let missing = SendError::new(
-            Fault::Setup,
-            "`oauth.refresh_token` is not set; `deskbell authorize` obtains one",
-        );
-        let refresh_token = held.refresh_token.clone().ok_or(missing)?;
-        let answer =
-            self.ask(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token.expose())]).await?;
-        let token = Secret::new(
-            answer["access_token"]
-                .as_str()
-                .ok_or(SendError::new(Fault::Temporary, "the provider gave no access token"))?,
-        );
-        let lifetime = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(0).min(86_400))
-            .saturating_sub(MARGIN);
-        held.access_token = Some((token.clone(), Instant::now() + lifetime));
-        held.refresh_token = Some(answer["refresh_token"].as_str().map_or(refresh_token, Secret::new));
         Ok(token)
+    }
+
+    async fn refresh(&self, held: &mut Held, refresh_token: &Secret) -> Result<Secret, SendError> {
+        let answer =
+            self.ask(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token.expose())]).await;
+        let answer = answer.map_err(|error| match error.message.contains("invalid_grant") {
+            true => SendError::new(error.kind, format!("{error}; run `deskbell authorize` again")),
+            false => error,
+        })?;
+        if let Some(renewed) =
+            answer["refresh_token"].as_str().filter(|token| *token != refresh_token.expose())
+        {
+            held.unsaved = Some(Secret::new(renewed));
+        }
+        let token = answer["access_token"].as_str().map(Secret::new);
+        let token = token.ok_or(SendError::new(Fault::Temporary, "the provider gave no access token"))?;
+        let lifetime = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(0).min(86_400));
+        held.access_token = Some((token.clone(), Instant::now() + lifetime.saturating_sub(MARGIN)));
+        Ok(token)
+    }
+
+    /// Tries again if a server refuses an access token that was held: that is no fault of the set-up.
+    pub(super) async fn retrying<T, F: Future<Output = Result<T, SendError>>>(
+        tokens: Option<&Self>,
+        sign_in: impl Fn() -> F,
+    ) -> Result<T, SendError> {
+        let Some(tokens) = tokens else { return sign_in().await };
+        let was_held = tokens.held.lock().await.access_token.is_some();
+        match sign_in().await {
+            Err(_) if was_held && tokens.held.lock().await.access_token.is_none() => sign_in().await,
+            signed_in => signed_in,
+        }
     }
 
     /// After a server has refused it.
     pub(super) async fn forget_access_token(&self) {
         self.held.lock().await.access_token = None;
-    }
-
-    /// Microsoft renews the refresh token with each use, and the configured one lapses after 90 days. So the latest is
-    /// stored, under a name that changes with the configured one.
-    fn stored_name(&self) -> Option<String> {
-        Some(format!(
-            "refresh-token/{}",
-            hex::encode(&Sha256::digest(self.config.refresh_token.as_ref()?.expose())[..8])
-        ))
-    }
-
-    pub(super) async fn load(&self, intake: &Intake) -> crate::store::Result<()> {
-        if let Some(name) = self.stored_name()
-            && let Some(token) = intake.recall::<String>(&name).await?
-        {
-            self.held.lock().await.refresh_token = Some(Secret::new(token));
-        }
-        Ok(())
-    }
-
-    pub(super) async fn save(&self, intake: &Intake) -> crate::store::Result<()> {
-        let latest = self.held.lock().await.refresh_token.clone();
-        let is_renewed = |token: &Secret| {
-            self.config.refresh_token.as_ref().is_some_and(|configured| configured.expose() != token.expose())
-        };
-        match self.stored_name().zip(latest.filter(is_renewed)) {
-            Some((name, token)) => intake.remember(&name, &token.expose()).await,
-            None => Ok(()),
-        }
     }
 
     /// Where the mailbox's owner gives their consent.

@@ -36,6 +36,9 @@ pub(super) async fn simulate(app: App, arguments: Arguments) -> Result<()> {
     let (mut config, folder, clock) =
         (arguments.settings.config(&environment)?, tempfile::tempdir()?, Clock::settable());
     let agent = agent_of(target, &config, &app)?;
+    let has_only_mail = config.email.values().any(|table| table.settings().agent == agent)
+        && config.whatsapp.values().all(|table| table.settings().agent != agent);
+    let is_by_mail = has_only_mail || target.is_some_and(|target| target.starts_with("email."));
     keep_one_of_each(&mut config, target, &agent)?;
     (config.listen, config.data_dir) = ("127.0.0.1:0".into(), folder.path().to_owned());
     (config.database, config.public_url) = (None, None);
@@ -51,11 +54,7 @@ pub(super) async fn simulate(app: App, arguments: Arguments) -> Result<()> {
     whatsapp.set_webhook_url(server.local_url() + &paths[0]);
     email.set_webhook_url(server.local_url() + &paths[1]);
 
-    let usual = if target.is_some_and(|target| target.starts_with("email.")) {
-        "you@example.org"
-    } else {
-        "+12025550101"
-    };
+    let usual = if is_by_mail { "you@example.org" } else { "+12025550101" };
     let from = arguments.from.unwrap_or(usual.into());
     let how = if from.contains('@') { "by email" } else { "on WhatsApp" };
     Screen::note(&format!(

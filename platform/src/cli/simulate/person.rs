@@ -92,6 +92,12 @@ impl<'a> Person<'a> {
                 return Err(format!("{line} needs more. {HELP}").into());
             }
             ("/as", other) => self.address = address(other)?,
+            ("/new", _) if !self.address.contains('@') => {
+                return Err("/new is for mail; first type /as you@example.org".into());
+            }
+            ("/tap", _) if self.address.contains('@') => {
+                return Err("a mail has no buttons; type the choice or its number".into());
+            }
             ("/new", subject) => self.next_subject = Some(subject.to_owned()),
             ("/tap", title) => self.whatsapp.tap(&self.address, title).await?,
             ("/file", path) => self.send("", Some(read_file(Path::new(path))?)).await?,
@@ -146,13 +152,9 @@ impl<'a> Person<'a> {
             );
             let mails =
                 self.email.received(&to).into_iter().map(|ReceivedMail { subject, text, files, .. }| {
-                    (
-                        format!(
-                            "(Subject: {subject}) {}\n{text}",
-                            files.iter().map(label).collect::<String>()
-                        ),
-                        Vec::new(),
-                    )
+                    let heading =
+                        format!("(Subject: {subject}) {}", files.iter().map(label).collect::<String>());
+                    (format!("{}\n{text}", heading.trim_end()), Vec::new())
                 });
             let whose = if to == self.address { String::new() } else { format!("(to {to}) ") };
             let shown = self.shown.entry(to).or_default();

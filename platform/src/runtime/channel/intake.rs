@@ -1,6 +1,6 @@
 //! What an adapter that fetches its own messages needs of the runtime.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use deskbell_sdk::Severity;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::{Channel, Update};
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
-use crate::store::{Changes, Connection, NewEvent, RecordScope, Result};
+use crate::store::{Changes, Connection, NewEvent, RecordScope, Result, StoreError};
 
 const PREPARING_TIME: Duration = Duration::from_secs(5);
 
@@ -21,7 +21,18 @@ pub(crate) struct Intake {
     channel: Arc<Channel>,
 }
 
+/// What a channel has stored for itself. Its adapter may keep this, which does not keep the runtime alive.
+pub(crate) struct Memory {
+    runtime: Weak<Runtime>,
+    scope: RecordScope,
+}
+
 impl Runtime {
+    /// For a runtime that only reads: lets the channel see what a server has stored for it.
+    pub(crate) async fn lend_memory(self: &Arc<Self>, channel: &Arc<Channel>) {
+        channel.adapter.prepare(&Intake { runtime: self.clone(), channel: channel.clone() }).await;
+    }
+
     pub(in crate::runtime) async fn start_listening(self: &Arc<Self>) {
         let start = async |channel: &Arc<Channel>| {
             let intake = Intake { runtime: self.clone(), channel: channel.clone() };
@@ -46,15 +57,12 @@ impl Intake {
             .await
     }
 
-    pub(crate) async fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let (scope, lookup) = (RecordScope::channel(&self.channel.id), Lookup::Key(key.to_owned()));
-        let found = self.runtime.store.read().await?.records(&scope, &lookup, 1).await?;
-        Ok(found.first().map(|(_, value)| serde_json::from_str(value)).transpose()?)
+    pub(crate) fn is_serving(&self) -> bool {
+        self.runtime.is_working()
     }
 
-    pub(crate) async fn remember(&self, key: &str, value: &(impl Serialize + Sync)) -> Result<()> {
-        let changes = Changes::from([(key.to_owned(), Some(serde_json::to_string(value)?))]);
-        self.runtime.store.write(remember, (RecordScope::channel(&self.channel.id), changes)).await
+    pub(crate) fn memory(&self) -> Memory {
+        Memory { runtime: Arc::downgrade(&self.runtime), scope: RecordScope::channel(&self.channel.id) }
     }
 
     /// Logs that nothing can come in. If that `is_lasting`, it also alerts staff, once an hour.
@@ -64,6 +72,21 @@ impl Intake {
         if is_lasting && let Err(error) = self.runtime.store.write(alert, (channel, cause)).await {
             tracing::warn!(%error, "staff cannot be told");
         }
+    }
+}
+
+impl Memory {
+    pub(crate) async fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let Some(runtime) = self.runtime.upgrade() else { return Ok(None) };
+        let found = runtime.store.read().await?.records(&self.scope, &Lookup::Key(key.to_owned()), 1).await?;
+        Ok(found.first().map(|(_, value)| serde_json::from_str(value)).transpose()?)
+    }
+
+    pub(crate) async fn remember(&self, key: &str, value: &(impl Serialize + Sync)) -> Result<()> {
+        let runtime =
+            self.runtime.upgrade().filter(|runtime| runtime.is_working()).ok_or(StoreError::Stale)?;
+        let changes = Changes::from([(key.to_owned(), Some(serde_json::to_string(value)?))]);
+        runtime.store.write(remember, (self.scope.clone(), changes)).await
     }
 }
 

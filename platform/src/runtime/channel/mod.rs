@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use adapter::*;
 pub(super) use contacts::follow;
-pub(crate) use intake::Intake;
+pub(crate) use intake::{Intake, Memory};
 pub(crate) use reach::Recipient;
 pub(super) use reach::open_thread;
 pub(crate) use threading::THREAD_TOKEN_LENGTH;
