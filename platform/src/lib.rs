@@ -38,4 +38,5 @@ pub fn run(app: deskbell_sdk::App) -> std::process::ExitCode {
 #[doc = include_str!("../../docs/agents.md")]
 #[doc = include_str!("../../docs/workflows.md")]
 #[doc = include_str!("../../docs/whatsapp.md")]
+#[doc = include_str!("../../docs/email.md")]
 struct Manual;
