@@ -14,14 +14,16 @@ async fn authorize(kind: &str) -> (Site, Provider, Process, String) {
         clinic(&format!("smtp_url = 'smtp://127.0.0.1'\n{}", provider.keys(kind, "${DESK_REFRESH_TOKEN}")));
     let mut process = Process::spawn(&mut site.command(&["authorize"]));
     process.prints("Paste that page's address here").await;
-    let url = process.stderr().lines().find(|line| line.starts_with("http")).unwrap().to_owned();
-    let redirect =
-        browser().get(url).send().await.unwrap().headers()["location"].to_str().unwrap().to_owned();
+    let url = process.stderr().lines().find(|line| line.starts_with("http")).expect("an address").to_owned();
+    let redirect = browser().get(url).send().await.expect("an answer").headers()["location"]
+        .to_str()
+        .expect("text")
+        .to_owned();
     (site, provider, process, redirect)
 }
 
 fn browser() -> Client {
-    Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap()
+    Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().expect("a client")
 }
 
 #[tokio::test]

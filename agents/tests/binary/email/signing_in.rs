@@ -13,7 +13,7 @@ const ENCRYPTED: [(&str, &str); 2] = [("imaps", "smtps"), ("imap?tls=required", 
 async fn write_to_ana(server: &Server) {
     let request = server
         .post("/v1/channels/email.desk/messages", &json!({ "to": "ana@people.example", "message": "Hello" }));
-    assert_eq!(request.send().await.unwrap().status(), 202);
+    assert_eq!(request.send().await.expect("an answer").status(), 202);
 }
 
 #[tokio::test]
