@@ -47,7 +47,7 @@ pub(super) async fn receive(
         return if is_cut_off { Err(too_large(limit)) } else { Ok(refusal(&id, &request)) };
     };
     if let Some(nonce) = nonce
-        && !runtime.spend_nonce(&id, nonce).await?
+        && !runtime.spend_nonce(nonce).await?
     {
         return Ok(refusal(&id, &request));
     }

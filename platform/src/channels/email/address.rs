@@ -2,13 +2,14 @@
 
 use crate::runtime::channel::{Person, THREAD_TOKEN_LENGTH};
 
-/// In lower case. Quoted local parts and address literals are refused, so an address is safe in a header and a command.
+/// With ASCII in lower case: by Unicode's rules the Kelvin sign would be a `k`, and one person could pass for another.
+/// Quoted local parts and address literals are refused, so an address is safe in a header and a command.
 pub(super) fn canonical(address: &str) -> Option<String> {
     let is_unsafe = |character: char| {
         character.is_control() || character.is_whitespace() || "\"<>[](),;:\\".contains(character)
     };
     (address.len() <= 254 && !address.contains(is_unsafe) && address.parse::<lettre::Address>().is_ok())
-        .then(|| address.to_lowercase())
+        .then(|| address.to_ascii_lowercase())
 }
 
 pub(super) fn person_at(address: &str) -> Option<Person> {
@@ -32,6 +33,13 @@ pub(super) fn domain(address: &str) -> &str {
 /// In lower case, without what follows a `+`.
 pub(super) fn untagged(address: &str) -> String {
     format!("{}@{}", address.split(['+', '@']).next().unwrap_or_default(), domain(address)).to_lowercase()
+}
+
+/// Whether `address` is `own`, or `own` with a further tag.
+pub(super) fn leads_to(address: &str, own: &str) -> bool {
+    let (address, own) = (address.to_lowercase(), own.to_lowercase());
+    let tag = own.rsplit_once('@').and_then(|(local, _)| address.strip_prefix(local));
+    domain(&address) == domain(&own) && tag.is_some_and(|tag| tag.starts_with(['+', '@']))
 }
 
 /// The token at the end of the local part of `desk+token@..` or of one of our ids.

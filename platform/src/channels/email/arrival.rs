@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::address::{self, message_id, stored_id, token_in, untagged};
+use super::address::{self, leads_to, message_id, stored_id, token_in, untagged};
+use super::gist::gist;
 use super::read::{Attachment, Headers, Mail};
 use super::{robots, trust};
 use crate::channels::file_label;
@@ -56,8 +57,14 @@ impl Reader {
         }
     }
 
-    pub(super) fn is_own(&self, address: &str) -> bool {
-        self.config.aliases.iter().chain([&self.config.address]).any(|own| untagged(own) == untagged(address))
+    /// The length of the longest of its addresses that this one leads to. Mailboxes may differ only in a tag.
+    pub(super) fn closeness(&self, address: &str) -> Option<usize> {
+        let own = self.config.aliases.iter().chain([&self.config.address]);
+        own.filter(|own| leads_to(address, own)).map(String::len).max()
+    }
+
+    fn is_own(&self, address: &str) -> bool {
+        self.closeness(address).is_some()
     }
 
     /// `start` may be all of it.
@@ -113,9 +120,10 @@ impl Reader {
         let headers = &mail.headers;
         let from = person(addresses(headers, "from").next()?)?;
         // A web form writes for somebody, and cannot vouch for them.
-        let is_relayed = self.config.relays.iter().any(|relay| Some(relay.to_lowercase()) == from.address);
-        let person =
-            addresses(headers, "reply-to").next().and_then(person).filter(|_| is_relayed).unwrap_or(from);
+        let is_relay =
+            self.config.relays.iter().any(|relay| Some(relay.to_ascii_lowercase()) == from.address);
+        let relayed = addresses(headers, "reply-to").next().and_then(person).filter(|_| is_relay);
+        let (is_relayed, person) = (relayed.is_some(), relayed.unwrap_or(from));
         let sender = person.address.clone()?;
         let has_one_sender = addresses(headers, "from").count() == 1 && headers.all("from").count() == 1;
         let is_verified = has_one_sender
@@ -154,16 +162,24 @@ impl Reader {
         ];
         let set_aside = reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason);
         let set_aside = set_aside
-            .or_else(|| robots::why_automatic(&mail, &sender, self.config.is_group).filter(|_| !is_relayed));
+            .or_else(|| robots::why_automatic(&mail, self.config.is_group).filter(|_| !is_relayed))
+            .or_else(|| robots::why_unwelcome(headers, &sender));
 
         // With the text, since some senders use one id twice. With the date if there is no id.
-        let fingerprint =
-            json!([sender, is_verified, id.clone().or(headers.get("date")), mail.subject.line, mail.text]);
+        let fingerprint = json!([
+            sender,
+            is_verified,
+            id.clone().or(headers.get("date")),
+            in_reply_to,
+            mail.subject.line,
+            mail.text
+        ]);
         let fingerprint =
             mail.attachments.iter().fold(Sha256::new_with_prefix(fingerprint.to_string()), |hash, file| {
                 hash.chain_update(&file.bytes)
             });
         let threading = Threading {
+            counted_as: untagged(&sender),
             sender,
             is_verified,
             tokens,
@@ -184,7 +200,7 @@ impl Reader {
             threading: Some(threading),
             original: Some(File::new("mail.eml", MEDIA_TYPE, raw)),
             set_aside,
-            ..content(mail)
+            ..content(mail, &person)
         };
         Some(Update::Act {
             id: hex::encode(fingerprint.finalize()),
@@ -220,7 +236,7 @@ fn recent_references(headers: &Headers<'_>) -> Vec<String> {
     references
 }
 
-fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>) -> Arrival {
+fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>, sender: &Person) -> Arrival {
     let is_news = !subject.is_reply && !subject.line.is_empty() && !text.is_empty();
     let context =
         is_news.then(|| format!("The mail's subject is {}.", json!(subject.line))).into_iter().collect();
@@ -239,7 +255,7 @@ fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>) -> Arrival {
     Arrival {
         is_unreadable: lines.is_empty(),
         text: if lines.is_empty() { "[an empty mail]".into() } else { lines.join("\n") },
-        gist: gist(&words),
+        gist: gist(&words, sender),
         files: attachments
             .into_iter()
             .map(|file| Attached::Here(File::new(file.name, file.media_type, file.bytes)))
@@ -247,14 +263,4 @@ fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>) -> Arrival {
         context,
         ..Arrival::default()
     }
-}
-
-/// The one line of a mail such as "Hello, / Yes / Thanks, / Ana" that may be a choice.
-fn gist(text: &str) -> Option<String> {
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let is_brief = |line: &str| line.split_whitespace().count() <= 3 && !line.contains(['?', '？']);
-    let first = lines.next()?;
-    let gist = if first.ends_with(',') && is_brief(first) { lines.next()? } else { first };
-    let closing: Vec<_> = lines.take(4).collect();
-    (closing.len() <= 3 && closing.into_iter().all(is_brief)).then(|| gist.to_owned())
 }

@@ -1,8 +1,8 @@
 //! Writing a mail. No text of a user's or a model's sets a header, but for the subject, which is one encoded line.
 
 use deskbell_sdk::File;
-use lettre::message::header::{ContentType, HeaderName, HeaderValue};
-use lettre::message::{Attachment, Mailbox, MultiPart};
+use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
+use lettre::message::{Attachment, Body, Mailbox, MultiPart};
 use lettre::{Address, Message};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
@@ -84,15 +84,18 @@ impl Email {
                 draft.references.iter().map(|id| format!("<{id}>")).collect::<Vec<_>>().join(" "),
             );
         }
-        let mut body = MultiPart::alternative_plain_html(draft.text, draft.html);
+        // Markdown can spell a lone carriage return, which some servers take for the end of a line and others refuse.
+        let lines = |text: String| text.replace("\r\n", "\n").replace('\r', "\n");
+        let mut body = MultiPart::alternative_plain_html(lines(draft.text), lines(draft.html));
         if !draft.files.is_empty() {
             body = MultiPart::mixed().multipart(body);
         }
         for file in draft.files {
-            body = body.singlepart(
-                Attachment::new(file.name().to_owned())
-                    .body(file.bytes().to_vec(), ContentType::parse(file.media_type())?),
-            );
+            // Left to choose, lettre sends ASCII as it is, with line ends that servers refuse or change.
+            let content = Body::new_with_encoding(file.bytes().to_vec(), ContentTransferEncoding::Base64)
+                .map_err(|_| "a file cannot be encoded")?;
+            let media_type = ContentType::parse(file.media_type())?;
+            body = body.singlepart(Attachment::new(file.name().to_owned()).body(content, media_type));
         }
         Ok(mail.multipart(body)?)
     }

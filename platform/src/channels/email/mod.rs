@@ -5,6 +5,7 @@ mod address;
 mod arrival;
 mod compose;
 mod doctor;
+mod gist;
 mod imap;
 mod mailbox;
 pub(crate) mod oauth;
@@ -25,6 +26,8 @@ use crate::runtime::channel::{Adapter, Finding, Intake, Letter, Person, Received
 use crate::store::{Contact, SendError};
 use account::{Account, Protocol};
 use arrival::Reader;
+
+const LARGEST_AT_PROVIDERS: usize = 25_000_000;
 
 pub(super) struct Email {
     config: EmailConfig,
@@ -49,6 +52,17 @@ impl Email {
         {
             return Err("another table has the same `address`".into());
         }
+        if table.trusted_authserv_id.as_ref().is_some_and(|id| id.is_empty() || id.contains([' ', ';'])) {
+            return Err(
+                "`trusted_authserv_id` must be one name, such as mx.google.com or microsoft-365".into()
+            );
+        }
+        if table.sendgrid_public_key.as_deref().is_some_and(|key| webhook::sendgrid_key(key).is_none()) {
+            return Err("`sendgrid_public_key` must be the key in base64, as SendGrid shows it".into());
+        }
+        // A signature is checked against the whole request, and only then can staff be told of a mail that is too large.
+        let is_signed = table.mailgun_signing_key.is_some() || table.sendgrid_public_key.is_some();
+        let largest_mail = config.limits.file_bytes.max(if is_signed { LARGEST_AT_PROVIDERS } else { 0 });
         let readers =
             config.email.iter().map(|(name, other)| Reader::new(format!("email.{name}"), other, config));
         let traits = Traits {
@@ -61,7 +75,7 @@ impl Email {
             messages_per_minute: 10,
             messages_per_day: Some(50),
             // A provider wraps the mail in JSON or in a form.
-            largest_webhook: config.limits.file_bytes * 2 + 1_000_000,
+            largest_webhook: largest_mail * 2 + 1_000_000,
             ..Traits::default()
         };
         Ok(Self {

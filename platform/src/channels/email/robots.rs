@@ -62,41 +62,81 @@ const ABSENCE_PREFIXES: &[&str] = &[
     "자동 회신",
 ];
 const DELAY_WORDS: &[&str] = &["delay", "warning", "still being retried", "not yet been delivered"];
+const DELAY_PHRASES: &[&str] =
+    &["will be retried", "will retry", "not yet been delivered", "warning only", "warning message only"];
+const ACTIONS: &[&str] = &["failed", "delayed", "delivered", "relayed", "expanded"];
+const LIST_HEADERS: &[&str] = &[
+    "list-id",
+    "list-unsubscribe",
+    "list-subscribe",
+    "list-post",
+    "list-help",
+    "list-owner",
+    "list-archive",
+    "mailing-list",
+];
 const LONGEST_DIAGNOSIS: usize = 300;
 
-/// The local part with only its letters, up to any tag.
-fn letters(address: &str) -> String {
-    address
-        .split(['@', '+'])
-        .next()
-        .unwrap_or_default()
-        .to_lowercase()
-        .replace(|character: char| !character.is_alphabetic(), "")
+/// Up to any tag.
+fn local_part(address: &str) -> &str {
+    address.split(['@', '+']).next().unwrap_or_default()
+}
+
+/// `value` is a header's, in lower case.
+fn names_daemon(value: &str) -> bool {
+    let address = if value.contains('<') { bare(value) } else { value.split('(').next().unwrap_or_default() };
+    DAEMONS.contains(&&*local_part(address).replace(|character: char| !character.is_alphabetic(), ""))
 }
 
 fn is_daemon(headers: &Headers<'_>) -> bool {
-    headers
-        .get("from")
-        .is_some_and(|from| DAEMONS.contains(&&*letters(bare(from.split('(').next().unwrap_or_default()))))
+    headers.get("from").is_some_and(|from| names_daemon(&from))
 }
 
-/// Why the mail must get no answer, if so. `is_group` excuses the headers that a group address adds to all its mail.
-pub(super) fn why_automatic(mail: &Mail<'_>, sender: &str, is_group: bool) -> Option<&'static str> {
-    let headers = &mail.headers;
-    let word = |name| {
-        headers.get(name).map(|value| value.split([' ', ';', '(', ',']).next().unwrap_or_default().to_owned())
-    };
-    let is_one_of = |name, words: &[&str]| word(name).is_some_and(|word| words.contains(&&*word));
-    let local = sender.split('@').next().unwrap_or_default();
-    let prefix = mail.subject.line.split_once([':', '：']).map(|(prefix, _)| prefix.trim().to_lowercase());
-    let has_list_header = ["list-id", "list-unsubscribe", "list-post", "list-help", "mailing-list"]
-        .iter()
-        .any(|name| headers.has(name));
+fn is_null(path: &str) -> bool {
+    path.replace(' ', "") == "<>"
+}
+
+/// As in `shop-no-reply` and `shopnoreply`, but not in `bruno.reply`.
+fn takes_no_replies(local: &str) -> bool {
+    let words: Vec<_> = local.split(|character: char| !character.is_alphabetic()).collect();
+    (0..words.len()).any(|start| {
+        let rest = words[start..].concat();
+        NO_REPLY.iter().any(|name| rest.starts_with(name) || words[start].contains(name))
+    })
+}
+
+fn starts_with_one_of(headers: &Headers<'_>, name: &'static str, words: &[&str]) -> bool {
+    headers
+        .get(name)
+        .is_some_and(|value| words.contains(&value.split([' ', ';', '(', ',']).next().unwrap_or_default()))
+}
+
+/// What holds even for a mail that a web form has written for `sender`.
+pub(super) fn why_unwelcome(headers: &Headers<'_>, sender: &str) -> Option<&'static str> {
+    let (local, is_one_of) =
+        (local_part(sender), |name, words: &[&str]| starts_with_one_of(headers, name, words));
     let is_spam = ["x-spam-flag", "x-spam-status", "x-spam", "x-mailgun-sflag"]
         .iter()
         .any(|name| is_one_of(name, &["yes", "true"]))
         || ["x-ses-spam-verdict", "x-ses-virus-verdict"].iter().any(|name| is_one_of(name, &["fail"]))
         || is_one_of("x-ms-exchange-organization-scl", &["5", "6", "7", "8", "9"]);
+    let reasons = [
+        (
+            local.starts_with("owner-") || local.ends_with("-request") || local.ends_with("-bounces"),
+            "it comes from a list",
+        ),
+        (takes_no_replies(local) || names_daemon(sender), "its sender takes no replies"),
+        (is_spam, "it is flagged as spam"),
+    ];
+    reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
+}
+
+/// Why the mail must get no answer, if so. `is_group` excuses the headers that a group address adds to all its mail.
+pub(super) fn why_automatic(mail: &Mail<'_>, is_group: bool) -> Option<&'static str> {
+    let headers = &mail.headers;
+    let is_one_of = |name, words: &[&str]| starts_with_one_of(headers, name, words);
+    let prefix = mail.subject.line.split_once([':', '：']).map(|(prefix, _)| prefix.trim().to_lowercase());
+    let has_list_header = LIST_HEADERS.iter().any(|name| headers.has(name));
     // Exchange also sets the first on a person's mail that a rule has passed on.
     let is_from_rule =
         headers.has("x-ms-exchange-inbox-rules-loop") && headers.has("x-auto-response-suppress");
@@ -105,10 +145,7 @@ pub(super) fn why_automatic(mail: &Mail<'_>, sender: &str, is_group: bool) -> Op
             is_one_of("content-type", &["multipart/report"]) || is_daemon(headers),
             "it is a bounce or a receipt",
         ),
-        (
-            headers.get("return-path").is_some_and(|path| path.replace(' ', "") == "<>"),
-            "it has a null return path",
-        ),
+        (headers.get("return-path").is_some_and(|path| is_null(&path)), "it has a null return path"),
         (
             headers.all("auto-submitted").any(|value| !first_word(&value).eq_ignore_ascii_case("no")),
             "it is marked as automatic",
@@ -127,12 +164,6 @@ pub(super) fn why_automatic(mail: &Mail<'_>, sender: &str, is_group: bool) -> Op
             !is_group && (has_list_header || is_one_of("precedence", &["bulk", "list"])),
             "it comes from a list",
         ),
-        (
-            local.starts_with("owner-") || local.ends_with("-request") || local.ends_with("-bounces"),
-            "it comes from a list",
-        ),
-        (NO_REPLY.iter().any(|name| letters(sender).contains(name)), "its sender takes no replies"),
-        (is_spam, "it is flagged as spam"),
     ];
     reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
 }
@@ -149,8 +180,14 @@ fn first_word(value: &str) -> &str {
 /// If the mail says for good that one of ours did not arrive: that one's stored id, and why.
 pub(super) fn bounce(mail: &Mail<'_>) -> Option<(String, SendError)> {
     let headers = &mail.headers;
-    let is_report = headers.get("content-type").is_some_and(|kind| kind.contains("delivery-status"));
-    if !is_report && !is_daemon(headers) && !headers.has("x-failed-recipients") {
+    let kind = headers.get("content-type").unwrap_or_default();
+    let is_bounce =
+        kind.contains("delivery-status") || is_daemon(headers) || headers.has("x-failed-recipients");
+    let is_other_report = kind.contains("disposition-notification") || kind.contains("feedback-report");
+    // Whoever was shown our mail knows its id, but cannot send with a server's return path from an ordinary account.
+    let is_from_account =
+        headers.get("return-path").is_some_and(|path| path.contains('@') && !names_daemon(&path));
+    if !is_bounce || is_other_report || is_from_account {
         return None;
     }
     let field = |name: &'static str| {
@@ -159,12 +196,25 @@ pub(super) fn bounce(mail: &Mail<'_>) -> Option<(String, SendError)> {
             .filter(move |(label, _)| label.trim_matches(['>', ' ']).eq_ignore_ascii_case(name))
             .map(|(_, value)| value.trim())
     };
-    let has_failed = match field("action").next() {
-        Some(_) => field("action").any(|action| action.to_lowercase().starts_with("failed")),
-        None => !DELAY_WORDS.iter().any(|word| mail.subject.line.to_lowercase().contains(word)),
+    let lower = mail.whole_text.to_ascii_lowercase();
+    let has_code =
+        |line: &&str| line.split([' ', '-']).any(|word| word.len() == 3 && ("500".."560").contains(&word));
+    let coded_line = mail.whole_text.lines().find(has_code);
+    // Our own subject and text may follow the server's, with any words in them.
+    let heading = mail.subject.line.split(':').next().unwrap_or_default().to_lowercase();
+    let explanation = lower.split("message-id:").next().unwrap_or_default();
+    let is_delay = DELAY_WORDS.iter().any(|word| heading.contains(word))
+        || DELAY_PHRASES.iter().any(|phrase| explanation.contains(phrase));
+    let actions: Vec<_> = field("action")
+        .map(|action| first_word(action).to_lowercase())
+        .filter(|action| ACTIONS.contains(&&**action))
+        .collect();
+    let has_failed = match actions.is_empty() {
+        // A postmaster may be a person, who simply answers.
+        true => !is_delay && (!mail.subject.is_reply || coded_line.is_some()),
+        false => actions.iter().any(|action| action == "failed"),
     };
     // The returned headers also cite earlier mails of ours, which did arrive. The id may be on a line of its own.
-    let lower = mail.whole_text.to_ascii_lowercase();
     let returned = lower.match_indices("message-id:").take(20).filter_map(|(start, _)| {
         let rest = &mail.whole_text[start..];
         Some(rest[..rest.floor_char_boundary(400)].split_once('<')?.1.split_once('>')?.0.to_owned())
@@ -173,12 +223,7 @@ pub(super) fn bounce(mail: &Mail<'_>) -> Option<(String, SendError)> {
         .chain(headers.all("in-reply-to").map(|id| bare(&id).to_owned()))
         .filter_map(|id| message_id(&id));
     let id = ids.find(|id| token_in(id).is_some() || stored_id(id) != id).filter(|_| has_failed)?;
-    let has_code =
-        |line: &&str| line.split([' ', '-']).any(|word| word.len() == 3 && ("500".."560").contains(&word));
-    let diagnosis = field("diagnostic-code")
-        .next()
-        .or(mail.whole_text.lines().find(has_code))
-        .unwrap_or(&mail.subject.line);
+    let diagnosis = field("diagnostic-code").next().or(coded_line).unwrap_or(&mail.subject.line);
     let diagnosis: String = diagnosis.trim().trim_end_matches('.').chars().take(LONGEST_DIAGNOSIS).collect();
     Some((
         stored_id(&id).to_owned(),

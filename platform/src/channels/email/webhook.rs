@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, ParsedPublicKey};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures_util::{FutureExt, stream};
@@ -95,16 +95,20 @@ impl Email {
             }
         };
         let text = |name: &str| fields.get(name).map(|value| String::from_utf8_lossy(value).into_owned());
-        let (raw_field, recipient) = match provider {
-            Provider::Raw => ("", text("to")),
-            Provider::Postmark => ("RawEmail", text("OriginalRecipient")),
-            Provider::SendGrid => (
-                "email",
-                text("envelope").and_then(|json| {
-                    Some(serde_json::from_str::<Value>(&json).ok()?["to"][0].as_str()?.to_owned())
-                }),
-            ),
-            Provider::Mailgun => ("body-mime", text("recipient")),
+        let (raw_field, sender, recipients) = match provider {
+            Provider::Raw => ("", None, text("to")),
+            Provider::Postmark => ("RawEmail", None, text("OriginalRecipient")),
+            Provider::SendGrid => {
+                let envelope: Value =
+                    text("envelope").and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+                let recipients = envelope["to"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                (
+                    "email",
+                    envelope["from"].as_str().map(str::to_owned),
+                    Some(recipients.collect::<Vec<_>>().join(",")),
+                )
+            }
+            Provider::Mailgun => ("body-mime", text("sender"), text("recipient")),
         };
         let is_genuine = match (provider, &self.config.sendgrid_public_key) {
             (Provider::Mailgun, _) => self.is_signed_by_mailgun(&fields, webhook),
@@ -118,11 +122,22 @@ impl Email {
                 .then(|| Received { status: provider.final_refusal(), ..Received::default() });
         }
         let token = text("token").filter(|_| provider == Provider::Mailgun);
-        let unwrapped = fields.remove(raw_field);
+        let mut unwrapped = fields.remove(raw_field);
+        if let Some(raw) = unwrapped.as_mut().filter(|raw| !raw.is_empty())
+            && sender.is_some_and(|sender| bare(&sender).is_empty())
+        {
+            // As a server does on delivery. These providers tell of a null sender only beside the mail.
+            raw.splice(..0, *b"Return-Path: <>\r\n");
+        }
         let raw = if provider == Provider::Raw { Some(webhook.body) } else { unwrapped.as_deref() }
             .filter(|raw| !raw.is_empty());
-        let (recipient, whole) = (recipient.as_deref().map(bare), raw.unwrap_or(webhook.body));
-        let reader = self.reader_for(recipient, provider);
+        let whole = raw.unwrap_or(webhook.body);
+        let mut recipients =
+            recipients.iter().flat_map(|list| list.split(',')).map(bare).take(MOST_FIELDS).peekable();
+        let first = recipients.peek().copied();
+        let (reader, recipient) = recipients
+            .find_map(|address| Some((self.reader_for(address, provider)?, Some(address))))
+            .unwrap_or((&self.reader, first));
         let read = match raw {
             _ if webhook.is_cut_off => Err(reader.too_large(whole)),
             Some(raw) => reader.read(raw, recipient, webhook.now),
@@ -149,7 +164,7 @@ impl Email {
     }
 
     /// A provider may have one webhook for a whole domain. It serves the mailboxes that share its credential.
-    fn reader_for(&self, recipient: Option<&str>, provider: Provider) -> &Reader {
+    fn reader_for(&self, recipient: &str, provider: Provider) -> Option<&Reader> {
         let credential = |reader: &Reader| match (provider, &reader.config) {
             (Provider::Mailgun, config) => {
                 config.mailgun_signing_key.as_ref().map(|key| key.expose().to_owned())
@@ -159,11 +174,12 @@ impl Email {
             }
             (_, config) => config.webhook_secret.as_ref().map(|secret| secret.expose().to_owned()),
         };
-        let is_meant = |other: &&Reader| {
-            recipient.is_some_and(|address| other.is_own(address))
-                && credential(other) == credential(&self.reader)
-        };
-        self.siblings.iter().find(is_meant).unwrap_or(&self.reader)
+        // Of equals the last wins, which is this webhook's own.
+        (self.siblings.iter().chain([&self.reader]))
+            .filter(|reader| credential(reader) == credential(&self.reader))
+            .filter_map(|reader| Some((reader.closeness(recipient)?, reader)))
+            .max_by_key(|(closeness, _)| *closeness)
+            .map(|(_, reader)| reader)
     }
 
     fn is_signed_by_mailgun(&self, fields: &Fields, webhook: &Webhook<'_>) -> Option<()> {
@@ -182,9 +198,11 @@ fn is_signed_by_sendgrid(public_key: &str, webhook: &Webhook<'_>) -> Option<()> 
     let signature = STANDARD.decode((webhook.header)("x-twilio-email-event-webhook-signature")?).ok()?;
     let signed =
         [(webhook.header)("x-twilio-email-event-webhook-timestamp")?.as_bytes(), webhook.body].concat();
-    UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, STANDARD.decode(public_key.trim()).ok()?)
-        .verify(&signed, &signature)
-        .ok()
+    sendgrid_key(public_key)?.verify_sig(&signed, &signature).ok()
+}
+
+pub(super) fn sendgrid_key(text: &str) -> Option<ParsedPublicKey> {
+    ParsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, STANDARD.decode(text.trim()).ok()?).ok()
 }
 
 /// As bytes, since a raw mail need not be UTF-8.

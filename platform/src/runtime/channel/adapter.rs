@@ -218,7 +218,7 @@ pub(crate) struct Arrival {
     pub(crate) files: Vec<Attached>,
     /// The provider has taken the message as an opt-out (`true`) or as its end, and has told the person.
     pub(crate) opts_out: Option<bool>,
-    /// The part of the text that may be the choice for a question.
+    /// The part of the text that may be the choice for a question, or a STOP.
     pub(crate) gist: Option<String>,
     pub(crate) threading: Option<Threading>,
     /// The message as it came, for staff.
@@ -231,6 +231,8 @@ pub(crate) struct Arrival {
 #[derive(Debug)]
 pub(crate) struct Threading {
     pub(crate) sender: String,
+    /// The sender for the brake, without what a robot may vary from one message to the next.
+    pub(crate) counted_as: String,
     pub(crate) is_verified: bool,
     /// Threads' tokens, the most telling first.
     pub(crate) tokens: Vec<String>,

@@ -30,7 +30,8 @@ impl Channel {
 
     /// The title of a question's button never counts.
     pub(super) fn change_of_mind(&self, arrival: &Arrival) -> Option<ChangeOfMind> {
-        let (traits, settings, word) = (self.adapter.traits(), &self.settings, plain(&arrival.text));
+        let (traits, settings) = (self.adapter.traits(), &self.settings);
+        let word = plain(arrival.gist.as_ref().unwrap_or(&arrival.text));
         let is_word = |other: &str| arrival.question_id.is_none() && plain(other) == word;
         let among = |stop: bool, start: bool| if stop { Some(true) } else { start.then_some(false) };
         let by_provider = arrival.opts_out.or_else(|| {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use deskbell_sdk::Role;
+use deskbell_sdk::{Role, Severity};
 use serde_json::json;
 
 use super::consent::ChangeOfMind;
@@ -29,6 +29,8 @@ pub(super) struct LockedSender<'a> {
     pub(super) runtime: &'a Runtime,
     pub(super) channel: &'a Channel,
     pub(super) contact: Contact,
+    /// As the message came. On a threaded channel, it has named one of theirs.
+    pub(super) has_thread: bool,
     pub(super) provider_id: &'a str,
     pub(super) at: Timestamp,
 }
@@ -64,7 +66,7 @@ pub(super) async fn take_message(
     let is_from_person = arrival.set_aside.is_none();
     let has_released = is_from_person && hear(connection, channel, &mut sender.contact, at).await?;
 
-    let keys = runtime.opt_out_keys(&sender.contact)?;
+    let keys = runtime.opt_out_keys(&sender.consenting(arrival))?;
     let is_out = connection.opt_outs(&keys).await?.contains(&OptOut::All);
     let mut change = channel.change_of_mind(arrival).filter(|_| is_from_person);
     // A needless START goes to the agent. It is noted too, since it may have overtaken a STOP.
@@ -80,7 +82,7 @@ pub(super) async fn take_message(
     };
     let claim = if let Some(change) = change {
         locked.append(NewEvent::message(&message)?);
-        sender.change_consent(connection, &mut locked, change).await.map(|()| None)?
+        sender.change_consent(connection, &mut locked, arrival, change).await.map(|()| None)?
     } else if let Some(why) = sender.why_unanswered(connection, &locked, arrival, is_out).await? {
         let input = TurnInput::from_channel(message, origin, None);
         sender.set_aside(connection, &mut locked, arrival, (why, &input)).await.map(|()| None)?
@@ -121,17 +123,35 @@ impl LockedSender<'_> {
         current_thread(connection, self.runtime, self.channel, &mut self.contact).await
     }
 
+    /// A verified sender speaks for their address, even in a thread that began unverified.
+    fn consenting(&self, arrival: &Arrival) -> Contact {
+        let verified = arrival.threading.as_ref().filter(|threading| threading.is_verified);
+        let address = verified.map(|threading| &threading.sender).or(self.contact.address.as_ref());
+        Contact { address: address.cloned(), ..self.contact.clone() }
+    }
+
     async fn change_consent(
         &self,
         connection: &mut Connection,
         locked: &mut LockedThread,
+        arrival: &Arrival,
         change: ChangeOfMind,
     ) -> Result<()> {
-        let Self { runtime, channel, contact, at, .. } = self;
+        let (Self { runtime, channel, at, .. }, contact) = (self, &self.consenting(arrival));
         let has_changed =
             runtime.set_consent(connection, (contact, locked), (OptOut::All, change.is_out), *at).await?;
         if !has_changed || change.is_confirmed_by_provider {
             return Ok(());
+        }
+        if arrival.threading.is_some() {
+            // Each forged STOP is a new user's first, so confirming them all would let anybody flood an address.
+            if self.is_flooding(connection, arrival).await? {
+                return Ok(());
+            }
+            if change.is_out && contact.address.is_none() {
+                let notice = "The sender is not verified, so their opt-out holds only for this thread.";
+                locked.append(NewEvent::notice(Severity::Warning, notice)?);
+            }
         }
         let phrase = if change.is_out { &runtime.phrases.opted_out } else { &runtime.phrases.opted_in };
         let start = channel.settings.start_words.first().map_or("START", String::as_str);

@@ -83,7 +83,7 @@ impl Runtime {
                     format!("no channel is configured that could reach {address:?}")
                 }
                 _ => format!(
-                    "no channel takes the address {address:?}; a number starts with + and its country's code"
+                    "no channel takes the address {address:?}; a number starts with + and its country's code, and a mail address is bare"
                 ),
             };
             lasting(ErrorKind::Invalid, cause)

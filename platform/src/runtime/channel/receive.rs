@@ -50,18 +50,10 @@ impl Runtime {
         Ok(())
     }
 
-    /// `false` if the nonce has come before with other content.
-    pub(crate) async fn spend_nonce(
-        &self,
-        channel_id: &str,
-        (nonce, fingerprint): (String, String),
-    ) -> Result<bool> {
-        self.store
-            .write(
-                spend_nonce,
-                Receipt { key: self.keyed_hash(&json!(["nonce", channel_id, nonce]))?, fingerprint },
-            )
-            .await
+    /// `false` if the nonce has come before with other content, by any channel, since several may share a key.
+    pub(crate) async fn spend_nonce(&self, (nonce, fingerprint): (String, String)) -> Result<bool> {
+        let key = self.keyed_hash(&json!(["nonce", nonce]))?;
+        self.store.write(spend_nonce, Receipt { key, fingerprint }).await
     }
 
     async fn receive_one(self: &Arc<Self>, channel: &Arc<Channel>, update: Arc<Update>) -> Result<()> {
@@ -131,7 +123,8 @@ async fn take_act(
     };
     let mut locked = match act {
         Act::Wrote(arrival) => {
-            let sender = LockedSender { runtime, channel, contact, provider_id: id, at };
+            let has_thread = contact.thread_id.is_some();
+            let sender = LockedSender { runtime, channel, contact, has_thread, provider_id: id, at };
             return take_message(connection, sender, arrival, may_claim.then_some(&runtime.node)).await;
         }
         Act::Moved(new) => {

@@ -48,7 +48,10 @@ pub(super) async fn place(
     for thread_id in threads {
         if let Some(contact_id) = connection.thread(&thread_id).await?.and_then(|thread| thread.contact_id)
             && let Some(contact) = connection.lock_contact(&contact_id).await?
-            && contact.spelling.as_ref().is_some_and(|spelling| spelling.to_lowercase() == threading.sender)
+            && contact
+                .spelling
+                .as_ref()
+                .is_some_and(|spelling| spelling.eq_ignore_ascii_case(&threading.sender))
             && (threading.is_verified || !contact.is_verified)
         {
             let is_verified = threading.is_verified && contact.address.is_some();

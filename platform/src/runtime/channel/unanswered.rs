@@ -30,6 +30,13 @@ impl LockedSender<'_> {
                 Unanswered::OptedOut
             }));
         }
+        let is_queue_full = usize::try_from(locked.thread.queued)
+            .is_ok_and(|queued| queued >= self.runtime.limits.queued_messages);
+        Ok((self.is_flooding(connection, arrival).await? || is_queue_full).then_some(Unanswered::Flood))
+    }
+
+    /// Counts the message.
+    pub(super) async fn is_flooding(&self, connection: &mut Connection, arrival: &Arrival) -> Result<bool> {
         let (settings, traits) = (&self.channel.settings, self.channel.adapter.traits());
         let limits = [
             (Duration::from_mins(1), settings.messages_per_minute.or(Some(traits.messages_per_minute))),
@@ -43,19 +50,22 @@ impl LockedSender<'_> {
                     .await?,
                 limit,
             ) {
-                return Ok(Some(Unanswered::Flood));
+                return Ok(true);
             }
         }
-        Ok(exceeds(locked.thread.queued + 1, self.runtime.limits.queued_messages)
-            .then_some(Unanswered::Flood))
+        Ok(false)
     }
 
-    /// A robot may start a new thread with each mail. A forger must not spend a verified sender's share.
+    /// A robot may start a new thread with each mail. A forger must spend neither a verified sender's
+    /// share, nor that of one who has shown that our mail reaches them.
     fn name(&self, arrival: &Arrival) -> Result<String> {
         match &arrival.threading {
-            Some(Threading { sender, is_verified, .. }) => {
-                self.runtime.keyed_hash(&json!([self.channel.id, sender, is_verified]))
-            }
+            Some(Threading { counted_as, is_verified, .. }) => self.runtime.keyed_hash(&json!([
+                self.channel.id,
+                counted_as,
+                is_verified,
+                *is_verified || self.has_thread
+            ])),
             None => Ok(self.contact.id.clone()),
         }
     }
