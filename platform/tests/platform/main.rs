@@ -10,6 +10,7 @@ mod chat;
 mod checking;
 mod children;
 mod crashes;
+mod email;
 mod failures;
 mod idempotency;
 mod interruptions;

@@ -137,6 +137,24 @@ async fn choices_are_numbered_so_that_nobody_is_asked_to_type_cancel() -> Result
 }
 
 #[tokio::test]
+async fn a_word_among_choices_that_are_numbers_gets_a_number_too() -> Result<()> {
+    let hour = workflow("hour", async |run: Run, (): ()| {
+        run.ask("ask", "When?", DAY).choices(["9", "10", "Cancel"]).to(ANA).via("twilio.sms").await
+    });
+    let desk = Exchange::start(echo().workflow(hour), "").await?;
+    for (typed, answer) in [("1", "Cancel"), ("10", "10")] {
+        let run = desk.launch("hour", json!({})).await?;
+        desk.settle().await?;
+        let question = "When?\n\n- 9\n- 10\n1. Cancel\n\nPlease reply with a number.";
+        assert_eq!(desk.sent(ANA).pop().as_deref(), Some(question));
+
+        desk.write(ANA, typed).await?;
+        assert_eq!(desk.run(&run).await?["output"], answer);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn outside_the_window_a_template_announces_what_is_held_until_the_person_answers() -> Result<()> {
     let desk = Exchange::start(echo(), "template = 'HX1'").await?;
     let own = json!({ "template": { "name": "HX2", "parameters": { "1": "Monday\nat nine" } } });
