@@ -2,7 +2,7 @@
 //!
 //! It reads tokens and builds no tree, so its time grows in step with the size, however deep the nesting.
 
-use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use html5gum::{DefaultEmitter, Emitter, Error, ForwardingEmitter, StartTag, Token, Tokenizer};
 
 use super::markers::has_date_or_address;
 
@@ -42,10 +42,23 @@ struct Text {
     link: Option<(String, bool)>,
 }
 
+/// The tokenizer would queue an error for each control character, at 80 times its size.
+struct WithoutErrors(DefaultEmitter);
+
+impl ForwardingEmitter for WithoutErrors {
+    type Token = Token;
+
+    fn inner(&mut self) -> &mut impl Emitter<Token = Token> {
+        &mut self.0
+    }
+
+    fn emit_error(&mut self, _: Error) {}
+}
+
 pub(super) fn to_text(html: &str) -> String {
     let (mut emitter, mut text) = (DefaultEmitter::default(), Text::default());
     emitter.naively_switch_states(true);
-    for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
+    for Ok(token) in Tokenizer::new_with_emitter(html, WithoutErrors(emitter)) {
         match token {
             Token::StartTag(tag) => text.start(&tag),
             Token::EndTag(tag) => text.end(&String::from_utf8_lossy(&tag.name)),
@@ -55,6 +68,18 @@ pub(super) fn to_text(html: &str) -> String {
     }
     text.finish_line();
     text.done
+}
+
+/// The one that a `meta` tag names.
+pub(super) fn charset(html: &[u8]) -> Option<&str> {
+    let head = &html[..html.len().min(1024)];
+    let start = head.windows(8).position(|name| name.eq_ignore_ascii_case(b"charset="))? + 8;
+    let name = head[start..].split(|byte| b"\"' ;/>".contains(byte)).find(|name| !name.is_empty())?;
+    std::str::from_utf8(name).ok()
+}
+
+fn is_emoji(text: &str) -> bool {
+    !text.is_ascii() && !text.contains(char::is_alphabetic)
 }
 
 impl Text {
@@ -86,6 +111,8 @@ impl Text {
                 self.write("________________________________");
                 self.finish_line();
             }
+            // Clients send emoji as pictures.
+            "img" if self.unshown.is_none() && is_emoji(&attribute("alt")) => self.write(&attribute("alt")),
             "li" => self.write("- "),
             "td" | "th" => self.write(" "),
             "pre" => self.is_preformatted = true,

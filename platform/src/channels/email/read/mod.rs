@@ -1,13 +1,23 @@
 //! Reading a mail. It depends on nothing else in this crate, so that the fuzz target can include it.
 
+mod attribution;
+mod decode;
+mod header_block;
+mod headers;
 mod history;
 mod html;
 mod markers;
 mod mime;
 mod signature;
 mod subject;
+#[cfg(test)]
+mod tests;
+// rustfmt would give each word a line.
+#[rustfmt::skip]
+mod words;
 
-pub(crate) use mime::{Attachment, Headers, TooComplex};
+pub(crate) use headers::Headers;
+pub(crate) use mime::{Attachment, TooComplex};
 pub(crate) use subject::Subject;
 
 pub(crate) struct Mail<'a> {
@@ -28,16 +38,17 @@ impl<'a> Mail<'a> {
         let subject = Subject::new(&headers.subject());
         let is_reply = subject.is_reply || headers.has("in-reply-to") || headers.has("references");
         let text = match is_reply && !subject.is_forward {
-            true => history::without_history(&content.text, &subject.topic),
+            true => history::without_history(&content.text, &subject),
             // Whatever it quotes, the desk has not seen.
             false => signature::without_signature(&content.text),
         };
-        let text = [text]
+        let mut text = [text]
             .into_iter()
             .chain(content.enclosed)
             .filter(|text| !text.is_empty())
             .collect::<Vec<_>>()
             .join("\n\n");
+        text.truncate(text.floor_char_boundary(longest_text));
         Ok(Self {
             headers,
             subject,

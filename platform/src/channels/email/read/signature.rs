@@ -1,69 +1,11 @@
 //! Only the `-- ` line and clients' stock footers are safe to cut at. A closing with a name may hold the request.
 
-use super::markers::is_rule;
+use super::header_block::is_header_block;
+use super::markers::{is_forward_banner, is_postscript, is_quoted, is_rule};
+use super::words::{DEVICES, FOOTER_ENDS, FOOTER_VERBS};
 
 const LONGEST_SIGNATURE: usize = 15;
 const LONGEST_FOOTER: usize = 9;
-
-const FOOTER_VERBS: &[&str] = &[
-    "sent from",
-    "sent via",
-    "sent with",
-    "sent using",
-    "get outlook",
-    "gesendet",
-    "envoyé",
-    "obtenir outlook",
-    "télécharger outlook",
-    "enviado",
-    "obter o outlook",
-    "obtener outlook",
-    "inviato",
-    "verzonden",
-    "verstuurd",
-    "skickat",
-    "sendt",
-    "lähetetty",
-    "wysłane",
-    "odesláno",
-    "отправлено",
-    "надіслано",
-    "küldve",
-    "gönderildi",
-    "trimis",
-    "发自",
-    "從我的",
-    "から送信",
-    "에서 보냄",
-    "נשלח",
-    "outlook für",
-    "outlook voor",
-];
-const DEVICES: &[&str] = &[
-    "iphone",
-    "ipad",
-    "android",
-    "ios",
-    "galaxy",
-    "samsung",
-    "blackberry",
-    "huawei",
-    "xperia",
-    "pixel",
-    "windows",
-    "outlook",
-    "yahoo",
-    "gmail",
-    "proton",
-    "aol",
-    "smartphone",
-    "mobile",
-    "phone",
-    "tablet",
-    "mailbox",
-    "sparrow",
-    "手机",
-];
 
 pub(super) fn without_signature(text: &str) -> String {
     let mut lines: Vec<_> = text.lines().collect();
@@ -76,30 +18,59 @@ pub(super) fn without_signature(text: &str) -> String {
 }
 
 fn starts_signature(lines: &[&str]) -> bool {
-    let [first, rest @ ..] = lines else { return false };
-    let rest: Vec<_> = rest.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
-    let is_afterthought = |line: &&str| {
-        let start = line.split([' ', ':']).next().unwrap_or_default().replace('.', "").to_lowercase();
-        line.ends_with(['?', '？']) || matches!(&*start, "ps" | "pps")
-    };
+    let [first @ ("--" | "-- " | "--\u{A0}"), rest @ ..] = lines else { return false };
+    let filled = || rest.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
     // Some servers strip the space, and people also use two dashes to part their own thoughts.
-    let is_sentence = |line: &&str| line.split_whitespace().count() >= 6 && line.ends_with(['.', '!']);
-    let is_marked =
-        matches!(*first, "-- " | "--\u{A0}") || (*first == "--" && !rest.first().is_some_and(is_sentence));
-    is_marked && rest.len() <= LONGEST_SIGNATURE && !rest.iter().any(is_afterthought)
+    let is_thought = |line: &str| {
+        let has_clause = line.split_whitespace().count() >= 3
+            && line.split_whitespace().skip(1).any(|word| word.chars().all(char::is_lowercase));
+        (has_clause || is_sentence(line)) && !is_footer(line)
+    };
+    let is_afterthought = |line: &str| line.ends_with(['?', '？', '؟']) || is_postscript(line);
+    let mut later_paragraphs = rest
+        .iter()
+        .map(|line| line.trim())
+        .skip_while(|line| line.is_empty())
+        .skip_while(|line| !line.is_empty());
+    // Some clients sign above what they forward.
+    let has_mail = (0..rest.len()).any(|index| {
+        is_forward_banner(rest[index]) || is_quoted(rest[index]) || is_header_block(&rest[index..], false, "")
+    });
+    let has_news = (*first == "--" && filled().next().is_some_and(is_thought))
+        || filled().any(is_afterthought)
+        || later_paragraphs.any(|line| is_sentence(line) && !is_footer(line));
+    filled().count() <= LONGEST_SIGNATURE && !(has_news || has_mail)
+}
+
+fn is_sentence(line: &str) -> bool {
+    (line.ends_with(['.', '!']) && line.split_whitespace().count() >= 4) || line.ends_with(['。', '！'])
 }
 
 fn is_footer(line: &str) -> bool {
     if line.len() > 200 {
         return false;
     }
-    let line = line.trim().to_lowercase();
     // Without the link that may follow it.
-    let words = line.split(['<', '(']).next().unwrap_or_default().trim().trim_end_matches('.');
-    let is_at_an_end = |verb: &&str| words.starts_with(verb) || words.ends_with(verb);
+    let line = line.split(['<', '(']).next().unwrap_or_default().trim().trim_end_matches('.');
+    let lower = line.to_lowercase();
+    let is_at_an_end = |verb: &&str| lower.starts_with(verb) || lower.ends_with(verb);
     let is_one_clause =
-        words.split_whitespace().count() <= LONGEST_FOOTER && !words.contains([',', '?', '!', ':', ';']);
+        line.split_whitespace().count() <= LONGEST_FOOTER && !line.contains([',', '?', '!', ':', ';']);
+    // "Sent from my phone by mistake" goes on after its device.
+    let is_stock = |word: &str| {
+        !word.starts_with(char::is_lowercase) || FOOTER_ENDS.contains(&word) || FOOTER_VERBS.contains(&word)
+    };
     is_one_clause
         && FOOTER_VERBS.iter().any(is_at_an_end)
-        && DEVICES.iter().any(|device| words.contains(device))
+        && line
+            .split_whitespace()
+            .rev()
+            .find(|word| is_device(word) || !is_stock(word))
+            .is_some_and(is_device)
+}
+
+fn is_device(word: &str) -> bool {
+    let word = word.to_lowercase();
+    let mut found = DEVICES.iter().flat_map(|device| word.match_indices(device));
+    found.any(|(start, _)| !word[..start].ends_with(|before: char| before.is_ascii_alphabetic()))
 }
