@@ -49,6 +49,9 @@ CREATE TABLE threads (
     channel     TEXT,
     contact_id  TEXT COLLATE "C" REFERENCES contacts (id),
     last_event  BIGINT NOT NULL DEFAULT 0,
+    input_event BIGINT NOT NULL DEFAULT 0,
+    summary     BIGINT NOT NULL DEFAULT 0,
+    summed_up   BIGINT NOT NULL DEFAULT 0,
     last_turn   BIGINT NOT NULL DEFAULT 0,
     queued      BIGINT NOT NULL DEFAULT 0,
     deferred    BIGINT NOT NULL DEFAULT 0,
@@ -72,8 +75,6 @@ CREATE TABLE turns (
     input         TEXT,
     reply_event   BIGINT,
     error         TEXT,
-    input_tokens  BIGINT NOT NULL DEFAULT 0,
-    output_tokens BIGINT NOT NULL DEFAULT 0,
     created_at    BIGINT NOT NULL,
     started_at    BIGINT,
     ended_at      BIGINT,
@@ -230,6 +231,31 @@ CREATE TABLE questions (
     UNIQUE (run_id, signal)
 );
 CREATE INDEX questions_by_thread ON questions (thread_id);
+
+CREATE TABLE usage (
+    id              TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    day             TEXT NOT NULL,
+    model           TEXT NOT NULL,
+    agent           TEXT,
+    user_id         TEXT COLLATE "C",
+    thread_id       TEXT COLLATE "C",
+    turn_id         TEXT COLLATE "C",
+    run_id          TEXT COLLATE "C",
+    input_tokens    BIGINT NOT NULL,
+    output_tokens   BIGINT NOT NULL,
+    cached_tokens   BIGINT NOT NULL,
+    cost            BIGINT,
+    is_estimate     BIGINT NOT NULL,
+    reserved_tokens BIGINT,
+    reserved_cost   BIGINT,
+    node            TEXT,
+    created_at      BIGINT NOT NULL
+);
+CREATE INDEX usage_by_day ON usage (day);
+CREATE INDEX usage_by_user ON usage (user_id, day) WHERE user_id IS NOT NULL;
+CREATE INDEX usage_by_turn ON usage (turn_id) WHERE turn_id IS NOT NULL;
+CREATE INDEX usage_by_run ON usage (run_id) WHERE run_id IS NOT NULL;
+CREATE INDEX usage_reserved ON usage (node) WHERE node IS NOT NULL;
 
 CREATE TABLE schedules (
     name         TEXT COLLATE "C" NOT NULL PRIMARY KEY,

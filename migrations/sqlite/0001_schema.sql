@@ -54,6 +54,9 @@ CREATE TABLE threads (
     channel     TEXT,
     contact_id  TEXT REFERENCES contacts (id),
     last_event  INTEGER NOT NULL DEFAULT 0,
+    input_event INTEGER NOT NULL DEFAULT 0, -- the current turn's input
+    summary     INTEGER NOT NULL DEFAULT 0, -- the event that sums up all before `summed_up`, and that one too
+    summed_up   INTEGER NOT NULL DEFAULT 0,
     last_turn   INTEGER NOT NULL DEFAULT 0,
     queued      INTEGER NOT NULL DEFAULT 0, -- turns waiting behind the current one
     deferred    INTEGER NOT NULL DEFAULT 0, -- its rows in deferred_messages
@@ -78,8 +81,6 @@ CREATE TABLE turns (
     input         TEXT,
     reply_event   INTEGER,
     error         TEXT,
-    input_tokens  INTEGER NOT NULL DEFAULT 0,
-    output_tokens INTEGER NOT NULL DEFAULT 0,
     created_at    INTEGER NOT NULL,
     started_at    INTEGER,
     ended_at      INTEGER,
@@ -248,6 +249,33 @@ CREATE TABLE questions (
     UNIQUE (run_id, signal)
 ) STRICT;
 CREATE INDEX questions_by_thread ON questions (thread_id);
+
+-- Each request to a model. Under a budget it is stored beforehand, with what it is likely to use, and until it has ended
+-- `node` holds a reservation of what more it could. Costs are in billionths.
+CREATE TABLE usage (
+    id              TEXT NOT NULL PRIMARY KEY,
+    day             TEXT NOT NULL, -- in the configured time zone
+    model           TEXT NOT NULL,
+    agent           TEXT,
+    user_id         TEXT,
+    thread_id       TEXT,
+    turn_id         TEXT,
+    run_id          TEXT,
+    input_tokens    INTEGER NOT NULL,
+    output_tokens   INTEGER NOT NULL,
+    cached_tokens   INTEGER NOT NULL,
+    cost            INTEGER,
+    is_estimate     INTEGER NOT NULL,
+    reserved_tokens INTEGER,
+    reserved_cost   INTEGER,
+    node            TEXT,
+    created_at      INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX usage_by_day ON usage (day);
+CREATE INDEX usage_by_user ON usage (user_id, day) WHERE user_id IS NOT NULL;
+CREATE INDEX usage_by_turn ON usage (turn_id) WHERE turn_id IS NOT NULL;
+CREATE INDEX usage_by_run ON usage (run_id) WHERE run_id IS NOT NULL;
+CREATE INDEX usage_reserved ON usage (node) WHERE node IS NOT NULL;
 
 -- Up to when each cron schedule has been served.
 CREATE TABLE schedules (

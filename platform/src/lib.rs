@@ -18,7 +18,7 @@ mod telemetry;
 pub mod testing;
 mod usage;
 
-/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs` and `check`.
+/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage` and `check`.
 ///
 /// ```no_run
 /// use deskbell_sdk::*;

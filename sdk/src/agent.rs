@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use crate::internal::AgentDefinition;
-use crate::{Reply, Result, Tool, Turn};
+use crate::internal::{AgentDefinition, Need};
+use crate::{Capability, Reply, Result, Tool, Turn};
 
 /// An id and an `execute` function, made by [`chat_agent`] and registered with
 /// [`App::agent`](crate::App::agent).
@@ -28,6 +28,7 @@ where
     Agent(AgentDefinition {
         id: id.into(),
         model: None,
+        needs: Vec::new(),
         tools: Vec::new(),
         execute: Arc::new(move |host| {
             let execute = execute.clone();
@@ -43,6 +44,41 @@ impl Agent {
     /// An agent that declares none uses the alias `default` if there is one: see [`Turn::has_model`].
     pub fn model(mut self, id: impl Into<String>) -> Self {
         self.0.model = Some(id.into());
+        self
+    }
+
+    /// An alias that the agent uses, and what it must be able to do. The server does not start without the alias, or if
+    /// it lists its `capabilities` and one of these is not among them.
+    ///
+    /// ```
+    /// # use deskbell_sdk::*;
+    /// let describe = async |turn: Turn| turn.submit(turn.messages()).model("vision").await;
+    /// let agent = chat_agent("describer", describe).needs("vision", [Capability::Image]);
+    /// ```
+    pub fn needs(
+        mut self,
+        alias: impl Into<String>,
+        capabilities: impl IntoIterator<Item = Capability>,
+    ) -> Self {
+        self.0.needs.push(Need {
+            alias: alias.into(),
+            capabilities: capabilities.into_iter().collect(),
+            is_optional: false,
+        });
+        self
+    }
+
+    /// As [`needs`](Self::needs), but the start only says what is missing. Ask [`Turn::model_can`] before you rely on it.
+    pub fn wants(
+        mut self,
+        alias: impl Into<String>,
+        capabilities: impl IntoIterator<Item = Capability>,
+    ) -> Self {
+        self.0.needs.push(Need {
+            alias: alias.into(),
+            capabilities: capabilities.into_iter().collect(),
+            is_optional: true,
+        });
         self
     }
 

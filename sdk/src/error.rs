@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Invalid,
     /// The model is not configured, or failed after every retry.
     Model,
+    /// A budget is spent.
+    Budget,
     /// A limit on size or count was passed.
     Limit,
     /// A limit on time was passed.

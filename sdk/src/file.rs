@@ -5,8 +5,33 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An image or a document, to attach to a [reply](crate::Reply::attach) or to what a run
-/// [says](crate::Say::attach). A step can return one.
+/// A stored file of a thread, which [`Step::open`](crate::Step::open) reads. It is small enough to hand to a run.
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Attachment {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) media_type: String,
+}
+
+impl Attachment {
+    /// Its id, as `/v1/files/{id}` takes it.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// What its sender called it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its type, such as `image/jpeg`.
+    pub fn media_type(&self) -> &str {
+        &self.media_type
+    }
+}
+
+/// An image or a document, to attach to a [reply](crate::Reply::attach), to what a run [says](crate::Say::attach) or
+/// to a [message](crate::Message::attach) for a model. A step can return one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct File {
     name: String,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::{File, Result, json};
+use crate::{Attachment, File, Result, json};
 
 /// Who wrote a [`Message`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -26,18 +26,34 @@ pub enum Role {
 pub struct Message {
     pub(crate) role: Role,
     pub(crate) content: Arc<str>,
+    pub(crate) attachments: Vec<Attachment>,
+    pub(crate) files: Vec<File>,
+    /// In its thread's log. Zero if it is not from there.
+    pub(crate) number: i64,
     pub(crate) detail: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Message {
     /// A message from the user, to show to a model.
     pub fn user(content: impl Into<String>) -> Self {
-        Self { role: Role::User, content: content.into().into(), detail: None }
+        crate::internal::message(Role::User, content.into().into(), None)
     }
 
     /// A message from the assistant, to show to a model.
     pub fn assistant(content: impl Into<String>) -> Self {
-        Self { role: Role::Assistant, content: content.into().into(), detail: None }
+        crate::internal::message(Role::Assistant, content.into().into(), None)
+    }
+
+    /// Adds a file to a user's message. A model that cannot take it is told that it came.
+    #[must_use]
+    pub fn attach(mut self, file: File) -> Self {
+        self.files.push(file);
+        self
+    }
+
+    /// The files that it came with, but for any that were refused.
+    pub fn attachments(&self) -> &[Attachment] {
+        &self.attachments
     }
 
     /// Who wrote it.
@@ -45,7 +61,7 @@ impl Message {
         self.role
     }
 
-    /// Its text.
+    /// Its text, with the transcript of a voice note.
     pub fn content(&self) -> &str {
         &self.content
     }

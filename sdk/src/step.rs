@@ -7,7 +7,10 @@ use serde::de::DeserializeOwned;
 
 use crate::internal::{RunHost, Scope, StepBody, StepHost, StepOptions};
 use crate::operation::{Operation, awaitable};
-use crate::{Env, HttpRequest, Message, Records, Result, Submit, json};
+use crate::{
+    Attachment, Capability, Env, File, HttpRequest, Message, Records, Result, Submit, UsageOf, UsageTotal,
+    json,
+};
 
 /// What a step's function can reach. See [`Run::step`](crate::Run::step).
 #[derive(Clone)]
@@ -70,6 +73,21 @@ impl Step {
     /// Whether the alias `default` names a model.
     pub fn has_model(&self) -> bool {
         self.0.has_model()
+    }
+
+    /// Whether the configuration has this alias, and it lists this capability or lists none.
+    pub fn model_can(&self, alias: &str, capability: Capability) -> bool {
+        self.0.model_can(alias, capability)
+    }
+
+    /// Reads a file of one of this user's threads.
+    pub async fn open(&self, attachment: &Attachment) -> Result<File> {
+        self.0.open(attachment.id.clone()).await
+    }
+
+    /// Adds up what model calls have used.
+    pub fn usage(&self, of: UsageOf) -> UsageTotal {
+        UsageTotal::new(self.0.clone(), of)
     }
 
     /// Asks a model. Return what you need of its reply, so that it is recorded with the step.

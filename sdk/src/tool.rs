@@ -6,7 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::internal::{CallHost, Scope, ToolDefinition};
-use crate::{Env, ReadRecords, Records, Result, RunHandle, Start, Workflow, json};
+use crate::{
+    Attachment, Capability, Env, File, ReadRecords, Records, Result, RunHandle, Start, UsageOf, UsageTotal,
+    Workflow, json,
+};
 
 /// A typed function that the model may call, made by [`define_tool`].
 #[derive(Clone)]
@@ -156,6 +159,26 @@ impl ToolCall {
     /// The memory of the thread's user, which spans their threads. Steps write it.
     pub fn user(&self) -> ReadRecords {
         ReadRecords::new(self.0.clone(), Scope::User)
+    }
+
+    /// Whether the configuration has this alias, and it lists this capability or lists none.
+    pub fn model_can(&self, alias: &str, capability: Capability) -> bool {
+        self.0.model_can(alias, capability)
+    }
+
+    /// Reads a file of one of this user's threads.
+    pub async fn open(&self, attachment: &Attachment) -> Result<File> {
+        self.0.open(attachment.id.clone()).await
+    }
+
+    /// Adds up what model calls have used.
+    pub fn usage(&self, of: UsageOf) -> UsageTotal {
+        UsageTotal::new(self.0.clone(), of)
+    }
+
+    /// The files that the user has sent, among the turn's [messages](crate::Turn::messages), oldest first.
+    pub fn attachments(&self) -> Vec<Attachment> {
+        self.0.attachments()
     }
 
     /// Starts a run of `workflow` in this thread, once, even if a crash makes the call run again. What the

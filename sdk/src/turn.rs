@@ -4,7 +4,10 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::internal::{Scope, TurnHost};
-use crate::{Env, Input, Message, ReadRecords, Records, Result, RunHandle, Start, Submit, Workflow};
+use crate::{
+    Attachment, Capability, Env, File, Input, Message, ReadRecords, Records, Result, RunHandle, Start,
+    Submit, UsageOf, UsageTotal, Workflow,
+};
 
 /// One run of an agent's `execute` function, for one message. See [`chat_agent`](crate::chat_agent).
 #[derive(Clone)]
@@ -41,7 +44,8 @@ impl Turn {
         self.0.input()
     }
 
-    /// The thread so far, oldest first, ending with the message that has just arrived.
+    /// The thread so far, oldest first, ending with the message that has just arrived. Of a long one it is the latest
+    /// messages, after one that sums up the earlier.
     pub fn messages(&self) -> Vec<Message> {
         self.0.messages().to_vec()
     }
@@ -79,6 +83,21 @@ impl Turn {
     /// Whether [`submit`](Self::submit) has a model to use without being given one.
     pub fn has_model(&self) -> bool {
         self.0.has_model()
+    }
+
+    /// Whether the configuration has this alias, and it lists this capability or lists none.
+    pub fn model_can(&self, alias: &str, capability: Capability) -> bool {
+        self.0.model_can(alias, capability)
+    }
+
+    /// Reads a file of one of this user's threads.
+    pub async fn open(&self, attachment: &Attachment) -> Result<File> {
+        self.0.open(attachment.id.clone()).await
+    }
+
+    /// Adds up what model calls have used.
+    pub fn usage(&self, of: UsageOf) -> UsageTotal {
+        UsageTotal::new(self.0.clone(), of)
     }
 
     /// Asks the model, runs the tools that it calls, and gives its last answer.

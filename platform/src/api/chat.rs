@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::extract::{Body, Id};
+use super::files::{self, Upload};
 use super::{Answer, Problem, Shared, header_lists, receipts, stream};
 use crate::auth::Caller;
 use crate::runtime::{Accepted, Feed, Incoming, Refusal, Runtime};
@@ -27,6 +28,8 @@ const APP_ADDRESS: &str = "app";
 #[serde(deny_unknown_fields)]
 pub(super) struct ChatRequest {
     message: String,
+    #[serde(default)]
+    files: Vec<Upload>,
     thread_id: Option<String>,
     user: Option<String>,
     view: Option<Value>,
@@ -125,15 +128,23 @@ impl ChatRequest {
             return Err(Problem::not_found("agent_not_found", "agent", &agent));
         }
         self.check(runtime.limits.message_bytes)?;
-        let request = || json!([agent, self.thread_id, self.message, self.view, self.question_id]);
+        let request =
+            || json!([agent, self.thread_id, self.message, self.view, self.question_id, self.files]);
         let receipt = receipts::from_header(headers, caller, json!(self.user), request)?;
+        let files = files::decode(self.files, runtime.limits.file_bytes)?;
+        let label = |file: &deskbell_sdk::File| format!("[file: {}]", file.name());
         Ok(Incoming {
             receipt,
             turn_id: new_id("turn"),
             thread_id: self.thread_id.unwrap_or_else(|| new_id("thread")),
             user: self.user.map(|address| Address::new(APP_ADDRESS, &address)),
             view: self.view.and_then(|view| serde_json::value::to_raw_value(&view).ok()),
-            text: self.message,
+            text: if self.message.trim().is_empty() {
+                files.iter().map(label).collect::<Vec<_>>().join(" ")
+            } else {
+                self.message
+            },
+            files,
             question_id: self.question_id,
             agent,
         })
@@ -147,7 +158,7 @@ impl ChatRequest {
                 format!("`{field}` is over {limit} bytes."),
             )
         };
-        if self.message.trim().is_empty() {
+        if self.message.trim().is_empty() && self.files.is_empty() {
             return Err(Problem::invalid("`message` is empty."));
         }
         if self.message.len() > largest_message {

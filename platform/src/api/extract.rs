@@ -66,8 +66,9 @@ impl FromRequest<Arc<Runtime>> for AnyJson {
 
 async fn read_json_text(request: Request, runtime: &Runtime) -> Answer<Vec<u8>> {
     let limits = &runtime.limits;
-    let limit =
-        (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes) + ROOM_FOR_OTHER_FIELDS;
+    let limit = (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes)
+        + limits.file_bytes.div_ceil(3) * 4
+        + ROOM_FOR_OTHER_FIELDS;
     let (bytes, false) = read_start(request.into_body(), limit).await? else { return Err(too_large(limit)) };
     Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
 }

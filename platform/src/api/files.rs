@@ -4,9 +4,58 @@ use axum::http::header::{
     CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use deskbell_sdk::File;
+use serde::{Deserialize, Serialize};
 
 use super::extract::Id;
 use super::{Answer, Problem, Shared};
+use crate::runtime::true_type;
+use crate::store::FileData;
+
+const MOST_UPLOADS: usize = 10;
+
+/// A file of a chat request.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Upload {
+    name: String,
+    media_type: String,
+    /// In base64.
+    data: String,
+}
+
+/// `limit` is for all of them together.
+pub(super) fn decode(uploads: Vec<Upload>, limit: usize) -> Answer<Vec<File>> {
+    let too_large = |detail| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail);
+    if uploads.len() > MOST_UPLOADS {
+        return Err(too_large(format!("A message has at most {MOST_UPLOADS} files.")));
+    }
+    let (mut files, mut size) = (Vec::new(), 0);
+    for Upload { name, media_type, data } in uploads {
+        let FileData { name, media_type, .. } = FileData::new(&name, &media_type);
+        let bytes = STANDARD.decode(data.replace(['\r', '\n'], "")).ok().filter(|bytes| !bytes.is_empty());
+        let bytes = bytes.ok_or_else(|| {
+            Problem::invalid(format!("The `data` of the file {name:?} is empty, or is not base64."))
+        })?;
+        size += bytes.len();
+        if size > limit {
+            return Err(too_large(format!(
+                "The file {name:?} is too large: a message's files may have {limit} bytes in all."
+            )));
+        }
+        let misfit = |why| {
+            Problem::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "wrong_file_type",
+                format!("The file {name:?} is refused: {why}."),
+            )
+        };
+        files.push(File::new(&name, true_type(&media_type, &bytes).map_err(misfit)?, bytes));
+    }
+    Ok(files)
+}
 
 /// Anybody may have sent it, so it is never shown as a page.
 pub(super) async fn download(State(runtime): Shared, Id(id): Id) -> Answer<Response> {

@@ -17,6 +17,7 @@ mod signals;
 mod stream;
 mod threads;
 mod turns;
+mod usage;
 mod users;
 mod webhooks;
 
@@ -64,6 +65,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/users/{id}", get(users::show))
         .route("/v1/users/{id}/addresses", post(users::link))
         .route("/v1/files/{id}", get(files::download))
+        .route("/v1/usage", get(usage::list))
         .route("/v1/notices", get(notices::list))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
         .method_not_allowed_fallback(wrong_method)

@@ -13,6 +13,8 @@ mod serve;
 mod settings;
 mod signals;
 mod simulate;
+mod table;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -54,6 +56,9 @@ enum Command {
     /// List, show, retry and cancel runs
     #[command(after_help = "Examples:\n  deskbell runs --status failed\n  deskbell runs retry run_019b...")]
     Runs(runs::Arguments),
+    /// Show the tokens and the cost of model calls
+    #[command(after_help = "Examples:\n  deskbell usage\n  deskbell usage --by user --from 2027-01-01")]
+    Usage(usage::Arguments),
     /// Replay every unfinished run against this code, with no effect, before a deploy
     #[command(
         after_help = "Example:\n  deskbell check --config /etc/deskbell.toml && systemctl restart deskbell"
@@ -80,6 +85,7 @@ fn execute(app: App, command: Command) -> Result<()> {
         Command::Doctor(settings) => runtime.block_on(doctor::doctor(app, settings)),
         Command::Authorize(arguments) => runtime.block_on(authorize::authorize(arguments)),
         Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
+        Command::Usage(arguments) => runtime.block_on(usage::usage(app, arguments)),
         Command::Check(settings) => runtime.block_on(check::check(app, settings)),
     };
     // An author's code may be blocking a thread, and its work has been handed back.

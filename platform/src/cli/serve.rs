@@ -61,6 +61,10 @@ fn welcome(server: &Server, config: &Config, data_dir: &DataDir) -> Result<Strin
     let agents = &server.runtime.registry.agents;
     for (id, agent) in agents {
         writeln!(text, "  agent {id}: {}", agent.model.as_ref().map_or("no model", |model| &model.id))?;
+        // With no model at all, one hint says it for every need.
+        for lack in agent.lacks.iter().filter(|_| agent.model.is_some()) {
+            writeln!(text, "    it does without {lack}")?;
+        }
     }
     for channel in server.runtime.channels.all() {
         let (id, agent, webhook) =

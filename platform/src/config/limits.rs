@@ -25,6 +25,10 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "count")]
     pub(crate) tool_rounds: usize,
     #[serde(deserialize_with = "count")]
+    pub(crate) output_tries: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) history_messages: usize,
+    #[serde(deserialize_with = "count")]
     pub(crate) calls_per_round: usize,
     #[serde(deserialize_with = "whole_number")]
     pub(crate) model_tries: NonZeroU32,
@@ -63,6 +67,8 @@ impl Default for Limits {
             concurrent_runs: 256,
             connections: 100_000,
             tool_rounds: 10,
+            output_tries: 3,
+            history_messages: 200,
             calls_per_round: 32,
             model_tries: const { NonZeroU32::new(4).expect("4 is not 0") },
             turn_time: Duration::from_mins(15),

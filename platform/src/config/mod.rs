@@ -3,6 +3,7 @@
 mod channels;
 mod dotenv;
 mod limits;
+mod models;
 mod parse;
 mod phrases;
 mod text_file;
@@ -18,6 +19,9 @@ pub(crate) use channels::{
 };
 pub(crate) use dotenv::Environment;
 pub(crate) use limits::Limits;
+pub(crate) use models::{
+    AliasConfig, Budget, BudgetPeriod, Budgets, MaxTokensField, Price, ProviderApi, ProviderConfig,
+};
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
 pub(crate) use values::{ApiKey, HttpUrl, LogLevel, Period, SchemaName, Secret, Timezone};
@@ -47,6 +51,7 @@ pub(crate) struct Config {
     pub(crate) whatsapp: BTreeMap<String, WhatsAppConfig>,
     pub(crate) twilio: BTreeMap<String, TwilioConfig>,
     pub(crate) email: BTreeMap<String, EmailConfig>,
+    pub(crate) budgets: Budgets,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
 }
@@ -71,6 +76,7 @@ impl Default for Config {
             whatsapp: BTreeMap::new(),
             twilio: BTreeMap::new(),
             email: BTreeMap::new(),
+            budgets: Budgets::default(),
             limits: Limits::default(),
             phrases: Phrases::default(),
         }
@@ -81,7 +87,7 @@ impl Config {
     /// Makes `id` the alias `default`, as `--model` does.
     pub(crate) fn set_default_model(&mut self, id: String) {
         if id != "default" {
-            self.models.insert("default".into(), AliasConfig { id });
+            self.models.insert("default".into(), AliasConfig::plain(id));
         }
     }
 
@@ -102,29 +108,6 @@ impl Config {
             .chain(self.email.values().flat_map(EmailConfig::secret_values))
             .collect()
     }
-}
-
-/// A table named after a preset needs only what differs from that preset.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ProviderConfig {
-    pub(crate) api: Option<ProviderApi>,
-    pub(crate) base_url: Option<HttpUrl>,
-    pub(crate) api_key: Option<Secret>,
-    pub(crate) max_tokens: Option<std::num::NonZeroU32>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum ProviderApi {
-    #[default]
-    OpenaiChat,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct AliasConfig {
-    pub(crate) id: String,
 }
 
 /// With `instructions` it declares an agent. Without, it changes the model of one written in Rust.

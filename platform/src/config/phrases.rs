@@ -10,6 +10,8 @@ pub(crate) struct Phrases {
     #[serde(deserialize_with = "words")]
     pub(crate) turn_cancelled: String,
     #[serde(deserialize_with = "words")]
+    pub(crate) over_budget: String,
+    #[serde(deserialize_with = "words")]
     pub(crate) run_failed: String,
     #[serde(deserialize_with = "words")]
     pub(crate) answer_taken: String,
@@ -35,6 +37,8 @@ impl Default for Phrases {
     fn default() -> Self {
         Self {
             turn_failed: "Sorry, something went wrong and I could not answer. Please try again.".into(),
+            over_budget:
+                "Sorry, I have reached my limit for now and cannot answer. Our staff have been told.".into(),
             turn_cancelled: "Stopped.".into(),
             answer_taken: "Thank you.".into(),
             approval_question: "May I go ahead with this? Please answer Yes or No.\n\n{action}\n{details}"

@@ -5,33 +5,76 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::telemetry::Redactor;
+use super::Model;
 
 const LONGEST_QUOTE: usize = 300;
+const OVERFLOW_SIGNS: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size",
+    "exceeds the context window",
+    "exceeded this model context window",
+    "prompt is too long",
+    "exceeds the maximum number of tokens",
+    "input token count",
+    "maximum context length",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// The same request may work later.
+    Passing,
+    /// The same, after a long wait for nothing.
+    Silent,
+    /// The key or the credit is at fault.
+    Account,
+    /// Something in the request is, so another form of it may work.
+    Refused,
+    /// The prompt is too long.
+    Overflow,
+    /// It was not sent.
+    Budget,
+    Lasting,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct ModelError {
+    pub(crate) fault: Fault,
     message: String,
-    /// The provider's own words, and our advice on them. Only `quoted` adds them to the message.
-    quote: Option<(String, &'static str)>,
-    /// Whether the same request may work later.
-    pub(super) is_passing: bool,
+    /// The provider's own words. Only `of` adds them to the message.
+    quote: Option<String>,
+    advice: Option<Advice>,
+    status: Option<u16>,
     pub(super) retry_after: Option<Duration>,
 }
 
+#[derive(Debug)]
+enum Advice {
+    Key,
+    Credit,
+    ModelId,
+    Address,
+}
+
 impl ModelError {
+    pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self { fault, message: message.into(), quote: None, advice: None, status: None, retry_after: None }
+    }
+
     pub(super) fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into(), quote: None, is_passing: true, retry_after: None }
+        Self::new(Fault::Passing, message)
     }
 
     pub(super) fn lasting(message: impl Into<String>) -> Self {
-        Self { is_passing: false, ..Self::passing(message) }
+        Self::new(Fault::Lasting, message)
     }
 
     pub(super) fn connection(error: &(dyn std::error::Error + 'static), base_url: &str) -> Self {
         let cause = crate::outbound::root_cause(error);
-        Self::passing(format!("the connection to {base_url} failed: {cause}"))
+        Self {
+            advice: Some(Advice::Address),
+            ..Self::passing(format!("the connection to {base_url} failed: {cause}"))
+        }
     }
 
     /// From an answer whose status is not a success.
@@ -43,7 +86,9 @@ impl ModelError {
         let body = body.get(0).unwrap_or(&body);
         let mut error =
             Self::reported(Some(status), body.get("error").or(body.pointer("/errors/0")).unwrap_or(body));
-        error.is_passing &= header("x-should-retry") != Some("false");
+        if error.fault == Fault::Passing && header("x-should-retry") == Some("false") {
+            error.fault = Fault::Lasting;
+        }
         error.retry_after = (header("retry-after-ms").and_then(seconds).map(|time| time / 1000))
             .or(header("retry-after").and_then(|value| seconds(value).or_else(|| time_until(value))))
             .or(error.retry_after);
@@ -63,43 +108,89 @@ impl ModelError {
         let is_billing = status == Some(402)
             || code == Some(3036)
             || has_label(&["insufficient_quota", "credit_balance", "spend_limit"]);
-        let is_passing = match status {
-            Some(status) => matches!(status, 408 | 409 | 429 | 500..),
-            None => !has_label(&[
-                "invalid_request",
-                "authentication",
-                "permission",
-                "context_length",
-                "not_found",
-            ]),
-        };
-        let advice = match status {
-            _ if is_billing => "; check the account's credit and limits",
-            Some(401 | 403) => "; check the provider's key",
-            Some(404) => "; check the model's id and the provider's `base_url`",
-            _ => "",
-        };
         let words =
             error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+        let says =
+            |signs: &[&str]| has_label(signs) || signs.iter().any(|sign| words.to_lowercase().contains(sign));
+        let (fault, advice) = match status {
+            _ if is_billing || says(&["credit balance is too low"]) => (Fault::Account, Some(Advice::Credit)),
+            // Gemini's throttling speaks of token counts too.
+            _ if status != Some(429) && says(OVERFLOW_SIGNS) => (Fault::Overflow, None),
+            Some(401 | 403) => (Fault::Account, Some(Advice::Key)),
+            Some(400) | None
+                if says(&[
+                    "api key not valid",
+                    "valid api key",
+                    "invalid_api_key",
+                    "authentication_error",
+                ]) =>
+            {
+                (Fault::Account, Some(Advice::Key))
+            }
+            Some(400) | None if says(&["model_not_found", "no such model", "not a valid model"]) => {
+                (Fault::Lasting, Some(Advice::ModelId))
+            }
+            Some(404 | 405) => (Fault::Lasting, Some(Advice::ModelId)),
+            Some(408 | 409 | 429 | 500..) => (Fault::Passing, None),
+            Some(400 | 413 | 415 | 422) => (Fault::Refused, None),
+            None if has_label(&["invalid_"]) => (Fault::Refused, None),
+            None if !has_label(&["permission", "not_found"]) => (Fault::Passing, None),
+            _ => (Fault::Lasting, None),
+        };
         let details = error["details"].as_array().into_iter().flatten();
         Self {
-            message: match status {
-                Some(status) => format!("it answered {status}"),
-                None => "it reported an error".to_owned(),
-            },
-            quote: Some((words, advice)),
-            is_passing: is_passing && !is_billing,
+            message: status.map_or("it reported an error".into(), |status| format!("it answered {status}")),
+            quote: Some(words),
             retry_after: details
                 .filter_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'))
                 .find_map(seconds),
+            fault,
+            advice,
+            status,
         }
     }
 
-    /// Redacts before it cuts, since half a secret would no longer be found.
-    pub(super) fn quoted(mut self, redactor: &Redactor) -> Self {
-        if let Some((words, advice)) = self.quote.take() {
-            let words: String = redactor.redact(&words).trim().chars().take(LONGEST_QUOTE).collect();
-            self.message += &format!(" ({words}){advice}");
+    /// Whether the provider's words hold any of these, in lower case.
+    pub(super) fn mentions(&self, words: &[&str]) -> bool {
+        self.quote.as_ref().is_some_and(|quote| words.iter().any(|word| quote.to_lowercase().contains(word)))
+    }
+
+    pub(super) fn is_unknown_route(&self) -> bool {
+        matches!(self.status, Some(404 | 405 | 501))
+    }
+
+    /// Names the model, and says what to do. It redacts before it cuts, since half a secret would no longer be found.
+    pub(super) fn of(mut self, model: &Model) -> Self {
+        if self.fault == Fault::Budget {
+            return self;
+        }
+        let quote = self.quote.take().map(|words| {
+            format!(
+                " ({})",
+                model.redactor.redact(&words).trim().chars().take(LONGEST_QUOTE).collect::<String>()
+            )
+        });
+        let provider = &model.provider;
+        let advice = match self.advice.take() {
+            None => String::new(),
+            Some(Advice::Key) => format!("; check the provider's key, {}", provider.key_hint),
+            Some(Advice::Credit) => "; check the account's credit and limits".into(),
+            Some(Advice::ModelId) => {
+                format!("; check the model's id and the `base_url` of the provider `{}`", provider.name)
+            }
+            Some(Advice::Address) => {
+                format!("; check that the provider `{}` is up, and its `base_url`", provider.name)
+            }
+        };
+        self.message =
+            format!("the model `{}` failed: {}{}{advice}", model.id, self.message, quote.unwrap_or_default());
+        self
+    }
+
+    /// Keeps the cause for which a fallback was asked.
+    pub(super) fn after(mut self, earlier: Option<Self>) -> Self {
+        if let Some(earlier) = earlier {
+            self.message = format!("{earlier}; then {}", self.message);
         }
         self
     }

@@ -1,36 +1,74 @@
-//! Calling models: which provider an id names, the wire format, and retries.
+//! Calling models: which provider an id names, the wire formats, and what to do when a provider fails.
 
+mod anthropic;
+mod attempt;
 mod error;
 mod openai_chat;
+mod openai_responses;
 mod presets;
 mod prompt;
+mod replay;
 mod resolve;
+mod retry;
+mod transcription;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use error::ModelError;
-pub(crate) use prompt::{Answer, Call, CallResult, Prompt, PromptMessage, Round, ToolSpec};
-pub(crate) use resolve::{DEFAULT_ALIAS, Models};
+use deskbell_sdk::Capability;
+use deskbell_sdk::internal::{BoxFuture, Parameters};
+
+pub(crate) use error::{Fault, ModelError};
+pub(crate) use prompt::{
+    Answer, Call, CallResult, Piece, Prompt, PromptFile, PromptMessage, Round, ToolSpec,
+};
+pub(crate) use resolve::{DEFAULT_ALIAS, Models, SUMMARY_ALIAS, TRANSCRIPTION_ALIAS};
 
 use crate::clock::Clock;
-use crate::config::{Limits, ProviderApi, Secret};
+use crate::config::{Limits, Price, ProviderApi, Secret};
 use crate::telemetry::Redactor;
-
-const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
-const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
+use crate::usage::Usage;
 
 struct Provider {
     name: String,
     api: ProviderApi,
+    /// Nobody has said which of OpenAI's two APIs it speaks.
+    is_api_a_guess: bool,
     base_url: String,
     api_key: Option<Secret>,
+    /// How to give it a key, for an error to say.
+    key_hint: String,
     /// For a provider whose own default would cut answers short.
     max_tokens: Option<u32>,
+    max_tokens_field: &'static str,
+    context_tokens: u32,
     http: reqwest::Client,
+    /// Until then, fallbacks are asked before it.
+    rests_until: AtomicI64,
+    lessons: Mutex<Lessons>,
 }
 
-/// A model at a provider that is ready to be called.
+/// What a provider's refusals have shown. Forgetting it costs one more refusal.
+#[derive(Default)]
+struct Lessons {
+    /// The API that a model answers on, where that is not the provider's.
+    apis: HashMap<String, ProviderApi>,
+    /// Each with the model that did not take it.
+    refused_files: HashSet<(String, String)>,
+}
+
+impl Provider {
+    fn lessons(&self) -> MutexGuard<'_, Lessons> {
+        self.lessons.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn post(&self, url: &str) -> reqwest::RequestBuilder {
+        self.api_key.iter().fold(self.http.post(url), |request, key| request.bearer_auth(key.expose()))
+    }
+}
+
+/// A model at a provider that is ready to be called, with what its alias says of it.
 #[derive(Clone)]
 pub(crate) struct Model {
     provider: Arc<Provider>,
@@ -38,7 +76,37 @@ pub(crate) struct Model {
     name: String,
     /// `provider/name`.
     pub(crate) id: String,
+    parameters: Parameters,
+    /// With none listed, it is taken to have any.
+    capabilities: Option<Vec<Capability>>,
+    pub(crate) context_tokens: u32,
+    pub(crate) price: Option<Price>,
+    pub(crate) fallbacks: Vec<Model>,
     redactor: Redactor,
+}
+
+impl Model {
+    pub(crate) fn can(&self, capability: Capability) -> bool {
+        self.capabilities.as_ref().is_none_or(|listed| listed.contains(&capability))
+    }
+
+    /// Audio is too rare to be assumed, and only one API takes any.
+    pub(crate) fn takes(&self, media_type: &str) -> bool {
+        match media_type {
+            "image/jpeg" | "image/png" | "image/gif" | "image/webp" => self.can(Capability::Image),
+            "application/pdf" => self.can(Capability::Pdf),
+            "audio/wav" | "audio/mpeg" => {
+                self.capabilities.is_some()
+                    && self.can(Capability::Audio)
+                    && self.provider.api == ProviderApi::OpenaiChat
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn max_tokens(&self, overrides: &Parameters) -> Option<u32> {
+        overrides.max_tokens.or(self.parameters.max_tokens).or(self.provider.max_tokens)
+    }
 }
 
 /// Hears an answer's text as it is written.
@@ -48,49 +116,34 @@ pub(crate) trait Listener: Sync {
     fn reset(&self);
 }
 
-/// One try at an answer.
-struct Attempt<'a> {
-    model: &'a Model,
-    prompt: &'a Prompt<'a>,
-    listener: &'a dyn Listener,
-    clock: &'a Clock,
-    silence: Duration,
-    has_streamed: bool,
+/// For an answer that is meant for code, not for the user.
+pub(crate) struct Unheard;
+
+impl Listener for Unheard {
+    fn text(&self, _: &str) {}
+    fn reset(&self) {}
 }
 
-impl Model {
-    /// Asks for one whole answer, and tries again while the fault is a passing one and the limits allow.
-    pub(crate) async fn answer(
-        &self,
-        prompt: &Prompt<'_>,
-        listener: &dyn Listener,
-        clock: &Clock,
-        limits: &Limits,
-    ) -> Result<Answer, ModelError> {
-        let deadline = clock.now().after(limits.model_time);
-        let (mut tries, mut backoff) = (0, FIRST_RETRY_WAIT);
-        loop {
-            tries += 1;
-            let silence = limits.model_silence;
-            let mut attempt = Attempt { model: self, prompt, listener, clock, silence, has_streamed: false };
-            let call = match self.provider.api {
-                ProviderApi::OpenaiChat => openai_chat::answer(&mut attempt),
-            };
-            let error = match clock.timeout(deadline.since(clock.now()), call).await {
-                Some(Ok(answer)) => return Ok(answer),
-                Some(Err(error)) => error.quoted(&self.redactor),
-                None => ModelError::lasting(format!("it did not finish within {:?}", limits.model_time)),
-            };
-            if attempt.has_streamed {
-                listener.reset();
-            }
-            let wait = error.retry_after.unwrap_or(backoff.mul_f64(0.5 + fastrand::f64()));
-            if !error.is_passing || tries >= limits.model_tries.get() || clock.now().after(wait) >= deadline {
-                return Err(error);
-            }
-            tracing::warn!(model = self.id, error = ?error.to_string(), "asking the model again");
-            clock.sleep(wait).await;
-            backoff = (backoff * 3).min(LONGEST_RETRY_WAIT);
-        }
-    }
+/// Is told of every request to a provider.
+pub(crate) trait Meter: Sync {
+    /// Whether a budget applies, so that an answer needs a limit.
+    fn has_budget(&self) -> bool;
+    /// Before the request, with what it `likely` uses even if it is cut off, and the `most` that it can. Gives its number.
+    fn begin<'a>(
+        &'a self,
+        model: &'a Model,
+        likely: Usage,
+        most: Usage,
+    ) -> BoxFuture<'a, Result<usize, ModelError>>;
+    /// However it ends, even by being dropped.
+    fn end(&self, number: usize, model: &Model, usage: Usage);
+}
+
+/// What a call needs besides its prompt.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    pub(crate) listener: &'a dyn Listener,
+    pub(crate) meter: &'a dyn Meter,
+    pub(crate) clock: &'a Clock,
+    pub(crate) limits: &'a Limits,
 }

@@ -2,22 +2,117 @@
 
 use std::borrow::Cow;
 
-use deskbell_sdk::Role;
+use deskbell_sdk::internal::Parameters;
+use deskbell_sdk::{File, Role};
 use serde::{Deserialize, Serialize};
 
+use crate::config::ProviderApi;
 use crate::usage::Usage;
+
+/// What marks a message or a tool in a prompt, in bytes.
+const FRAME: usize = 16;
+const TOKENS_PER_IMAGE: usize = 1500;
+const TOKENS_PER_PAGE: usize = 2500;
+/// Of a PDF and of audio, for want of opening them.
+const BYTES_PER_PAGE: usize = 100_000;
+const AUDIO_BYTES_PER_TOKEN: usize = 200;
 
 pub(crate) struct Prompt<'a> {
     pub(crate) instructions: Option<&'a str>,
     pub(crate) messages: Vec<PromptMessage<'a>>,
     pub(crate) tools: &'a [ToolSpec<'a>],
-    /// False once the rounds are used up. The tools are still listed, since earlier calls refer to them.
+    /// False once the rounds are used up.
     pub(crate) may_call: bool,
+    /// Always of an object.
+    pub(crate) output_schema: Option<&'a serde_json::Value>,
+    /// They override the alias's.
+    pub(crate) parameters: &'a Parameters,
 }
 
 pub(crate) enum PromptMessage<'a> {
-    Text(Role, Cow<'a, str>),
-    Round(&'a Round),
+    /// Only a user's has files.
+    Text(Role, Cow<'a, str>, &'a [PromptFile]),
+    /// With a result for each of its calls. Providers refuse either without the other.
+    Answer(&'a Answer, Cow<'a, [CallResult]>),
+}
+
+pub(crate) struct PromptFile {
+    pub(crate) id: String,
+    /// With no bytes, the model is only told of it.
+    pub(crate) file: File,
+    /// The message's text has what it says.
+    pub(crate) has_transcript: bool,
+}
+
+/// A guess at how many tokens something is, made with no tokenizer.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Size {
+    text_bytes: usize,
+    file_tokens: usize,
+}
+
+impl Size {
+    pub(crate) fn likely_tokens(self) -> i64 {
+        i64::try_from(self.text_bytes.div_ceil(4) + self.file_tokens).unwrap_or(i64::MAX)
+    }
+
+    /// No token is shorter than a byte.
+    pub(super) fn most_tokens(self) -> i64 {
+        i64::try_from(self.text_bytes + 2 * self.file_tokens).unwrap_or(i64::MAX)
+    }
+
+    fn of_text(text: &str) -> Self {
+        Self { text_bytes: FRAME + text.len(), file_tokens: 0 }
+    }
+
+    pub(super) fn of_file(file: &File) -> Self {
+        let file_tokens = match file.media_type().split('/').next() {
+            Some("image") => TOKENS_PER_IMAGE,
+            Some("audio") => file.bytes().len().div_ceil(AUDIO_BYTES_PER_TOKEN),
+            _ => file.bytes().len().div_ceil(BYTES_PER_PAGE) * TOKENS_PER_PAGE,
+        };
+        Self { text_bytes: 0, file_tokens }
+    }
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::default(), |sum, size| Self {
+            text_bytes: sum.text_bytes + size.text_bytes,
+            file_tokens: sum.file_tokens + size.file_tokens,
+        })
+    }
+}
+
+impl Prompt<'_> {
+    pub(super) fn files(&self) -> impl Iterator<Item = &PromptFile> {
+        let files = self
+            .messages
+            .iter()
+            .flat_map(|message| if let PromptMessage::Text(_, _, files) = message { *files } else { &[] });
+        files.filter(|file| !file.file.bytes().is_empty())
+    }
+
+    pub(crate) fn size(&self, goes_along: impl Fn(&PromptFile) -> bool) -> Size {
+        let tool = |tool: &ToolSpec<'_>| {
+            Size::of_text(&format!("{}{}{}", tool.name, tool.description, tool.parameters))
+        };
+        let files = self.files().filter(|file| goes_along(file)).map(|file| Size::of_file(&file.file));
+        let fixed = self.tools.iter().map(tool).chain(self.instructions.map(Size::of_text));
+        fixed.chain(self.messages.iter().map(PromptMessage::size)).chain(files).sum()
+    }
+}
+
+impl PromptMessage<'_> {
+    /// Without its files.
+    pub(crate) fn size(&self) -> Size {
+        match self {
+            Self::Text(_, text, _) => Size::of_text(text),
+            Self::Answer(answer, results) => {
+                results.iter().map(|result| Size::of_text(&result.content)).chain([answer.size()]).sum()
+            }
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -28,16 +123,65 @@ pub(crate) struct ToolSpec<'a> {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Answer {
-    /// The model that gave it, as `provider/name`. Opaque parts go back only to that model.
+    /// The model that gave it, as `provider/name`.
     pub(crate) model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) api: Option<ProviderApi>,
     pub(crate) text: String,
     pub(crate) calls: Vec<Call>,
-    /// The name under which the provider sent its reasoning, and that reasoning. Opaque.
+    /// The name under which Chat Completions sent its reasoning, and that reasoning. Opaque.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reasoning: Option<(String, String)>,
+    /// The answer as its provider laid it out, if there is more to that than the text and then the calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) pieces: Vec<Piece>,
     /// The model ran out of tokens, so none of the calls can be trusted.
     pub(crate) is_cut_off: bool,
-    pub(crate) usage: Usage,
+    #[serde(skip)]
+    pub(super) usage: Usage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Piece {
+    /// JSON that the provider wants back.
+    Opaque(String),
+    Text {
+        text: String,
+        phase: Option<String>,
+    },
+    /// The next of the answer's calls.
+    Call,
+}
+
+impl Answer {
+    pub(crate) fn of_calls(calls: Vec<Call>) -> Self {
+        Self { calls, ..Self::default() }
+    }
+
+    pub(crate) fn has_opaque_parts(&self) -> bool {
+        self.reasoning.is_some() || !self.pieces.is_empty()
+    }
+
+    pub(super) fn settle_pieces(&mut self, api: ProviderApi) {
+        self.api = Some(api);
+        if self.pieces.iter().all(|piece| matches!(piece, Piece::Call | Piece::Text { phase: None, .. })) {
+            self.pieces.clear();
+        }
+    }
+
+    pub(super) fn size(&self) -> Size {
+        let calls = self.calls.iter().map(|call| FRAME + call.name.len() + call.arguments.len());
+        let opaque =
+            self.pieces.iter().map(|piece| if let Piece::Opaque(json) = piece { json.len() } else { 0 });
+        let reasoning = self.reasoning.as_ref().map(|(_, text)| text.len());
+        Size {
+            text_bytes: self.text.len() + calls.chain(opaque).chain(reasoning).sum::<usize>(),
+            file_tokens: 0,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -73,11 +217,22 @@ impl CallResult {
     pub(crate) fn error(content: impl Into<String>) -> Self {
         Self { content: content.into(), is_error: true }
     }
+
+    /// For an API that has no flag for an error.
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        if self.is_error { format!("Error: {}", self.content).into() } else { (&self.content).into() }
+    }
 }
 
-/// An answer that called tools, with one result for each call. Providers refuse either without the other.
+/// An answer that called tools, with one result for each call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Round {
     pub(crate) answer: Answer,
     pub(crate) results: Vec<CallResult>,
+}
+
+impl<'a> From<&'a Round> for PromptMessage<'a> {
+    fn from(round: &'a Round) -> Self {
+        Self::Answer(&round.answer, round.results.as_slice().into())
+    }
 }

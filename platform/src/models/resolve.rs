@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use super::presets::{self, OPENAI, PRESETS, Preset, WORKERS_AI};
 use super::{Model, Provider};
-use crate::config::{Config, Environment, HttpUrl, ProviderConfig, Secret};
+use crate::config::{
+    AliasConfig, Config, Environment, HttpUrl, MaxTokensField, ProviderApi, ProviderConfig, Secret,
+};
 use crate::outbound::{HttpClients, root_cause};
 use crate::telemetry::Redactor;
 
 pub(crate) const DEFAULT_ALIAS: &str = "default";
+pub(crate) const SUMMARY_ALIAS: &str = "summary";
+pub(crate) const TRANSCRIPTION_ALIAS: &str = "transcription";
 
 pub(crate) struct Models {
     /// A preset that lacks a variable holds what to tell whoever tries to use it.
     providers: BTreeMap<String, Result<Arc<Provider>, String>>,
-    aliases: BTreeMap<String, String>,
+    aliases: BTreeMap<String, AliasConfig>,
     default_provider: Option<String>,
     redactor: Redactor,
 }
@@ -40,12 +44,11 @@ impl Models {
             }
         }
 
-        let mut aliases: BTreeMap<_, _> =
-            config.models.iter().map(|(alias, model)| (alias.clone(), model.id.clone())).collect();
+        let mut aliases = config.models.clone();
         let has_key = |preset: &&Preset| matches!(providers.get(preset.name), Some(Ok(provider)) if provider.api_key.is_some());
         let preset_model = |preset: &Preset| Some(format!("{}/{}", preset.name, preset.default_model?));
         if let Some(id) = PRESETS.iter().filter(has_key).find_map(preset_model) {
-            aliases.entry(DEFAULT_ALIAS.into()).or_insert(id);
+            aliases.entry(DEFAULT_ALIAS.into()).or_insert(AliasConfig::plain(id));
         }
 
         let models = Self { providers, aliases, default_provider: config.default_provider.clone(), redactor };
@@ -65,9 +68,28 @@ impl Models {
         PRESETS.iter().flat_map(|preset| preset.key_variables).filter_map(|name| environment.filled(name))
     }
 
+    /// `None` unless the configuration has this alias.
+    pub(crate) fn alias(&self, alias: &str) -> Option<Model> {
+        self.aliases.contains_key(alias).then(|| self.resolve(alias).ok())?
+    }
+
     /// `id` is an alias, `provider/model`, `@cf/...` or a bare id.
     pub(crate) fn resolve(&self, id: &str) -> Result<Model, String> {
-        let id = self.follow_aliases(id)?;
+        let (mut model, fallbacks) = self.resolve_alone(id)?;
+        for fallback in fallbacks {
+            model.fallbacks.push(
+                self.resolve_alone(fallback)
+                    .map_err(|cause| format!("its fallback `{fallback}`: {cause}"))?
+                    .0,
+            );
+        }
+        Ok(model)
+    }
+
+    /// Gives the ids of its fallbacks too, whose own are not followed.
+    fn resolve_alone(&self, id: &str) -> Result<(Model, &[String]), String> {
+        let chain = self.follow_aliases(id)?;
+        let id = chain.last().map_or(id, |alias| &alias.id);
         let (provider, name) = match id.split_once('/') {
             Some(("@cf" | "@hf", _)) => (WORKERS_AI, id),
             Some((provider, name)) if self.providers.contains_key(provider) => (provider, name),
@@ -82,29 +104,53 @@ impl Models {
         }
         let provider =
             self.providers.get(provider).ok_or_else(|| self.unknown_provider(provider))?.clone()?;
-        Ok(Model {
+        // An alias of an alias overrides it.
+        let model = Model {
             id: format!("{}/{name}", provider.name),
             name: name.to_owned(),
-            provider,
+            parameters: chain.iter().fold(Default::default(), |parameters, alias| {
+                deskbell_sdk::internal::Parameters::or(parameters, &alias.parameters())
+            }),
+            capabilities: chain
+                .iter()
+                .find_map(|alias| alias.capabilities.clone())
+                .filter(|listed| !listed.is_empty()),
+            context_tokens: chain
+                .iter()
+                .find_map(|alias| alias.context_tokens)
+                .map_or(provider.context_tokens, u32::from),
+            price: chain.iter().find_map(|alias| alias.price),
+            fallbacks: Vec::new(),
             redactor: self.redactor.clone(),
-        })
+            provider,
+        };
+        Ok((
+            model,
+            chain
+                .iter()
+                .map(|alias| alias.fallbacks.as_slice())
+                .find(|fallbacks| !fallbacks.is_empty())
+                .unwrap_or_default(),
+        ))
     }
 
-    fn follow_aliases<'a>(&'a self, mut id: &'a str) -> Result<&'a str, String> {
-        for _ in 0..=self.aliases.len() {
-            match self.aliases.get(id) {
-                Some(target) if target != id => id = target,
-                _ if id == DEFAULT_ALIAS => {
-                    return Err(
-                        "no default model is configured; set a provider's key such as OPENAI_API_KEY, \
-                                pass --model, or add [models.default] to the configuration"
-                            .into(),
-                    );
-                }
-                _ => return Ok(id),
+    fn follow_aliases(&self, id: &str) -> Result<Vec<&AliasConfig>, String> {
+        let (mut chain, mut id) = (Vec::new(), id);
+        while let Some(alias) = self.aliases.get(id) {
+            chain.push(alias);
+            if std::mem::replace(&mut id, &alias.id) == id {
+                break;
+            }
+            if chain.len() > self.aliases.len() {
+                return Err("its aliases name each other in a circle".into());
             }
         }
-        Err("its aliases name each other in a circle".into())
+        if id == DEFAULT_ALIAS {
+            return Err("no default model is configured; set a provider's key such as OPENAI_API_KEY, \
+                        pass --model, or add [models.default] to the configuration"
+                .into());
+        }
+        Ok(chain)
     }
 
     fn unknown_provider(&self, name: &str) -> String {
@@ -138,6 +184,22 @@ fn provider(
         return Err(format!("the key of the provider `{name}` has a space or a character that is not ASCII"));
     }
 
+    let is_api_a_guess =
+        table.api.is_none() && own_url.is_some() && preset.api == ProviderApi::OpenaiResponses;
+    let is_openai = name == OPENAI && own_url.is_none();
+    let max_tokens_field = match table.max_tokens_field {
+        Some(MaxTokensField::MaxCompletionTokens) => "max_completion_tokens",
+        None if is_openai
+            || own_url.as_ref().is_some_and(|url| url.to_string().starts_with("https://api.openai.com/")) =>
+        {
+            "max_completion_tokens"
+        }
+        _ => "max_tokens",
+    };
+    let key_hint = match preset.key_variables.iter().find(|name| environment.filled(name).is_some()) {
+        Some(variable) if table.api_key.is_none() => format!("which is in {variable}"),
+        _ => format!("`api_key` in [providers.{name}]"),
+    };
     let base_url = match (own_url, preset.account_variable) {
         (Some(url), _) => url.to_string(),
         (None, Some(variable)) => {
@@ -153,7 +215,13 @@ fn provider(
     };
     Ok(Arc::new(Provider {
         name: name.to_owned(),
-        api: table.api.unwrap_or_default(),
+        api: table.api.unwrap_or(preset.api),
+        is_api_a_guess,
+        key_hint,
+        max_tokens_field,
+        context_tokens: preset.context_tokens,
+        rests_until: 0.into(),
+        lessons: Default::default(),
         http: http
             .for_url(&base_url)
             .map_err(|cause| format!("the provider `{name}` cannot be reached: {}", root_cause(&cause)))?,

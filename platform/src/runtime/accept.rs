@@ -20,6 +20,7 @@ pub(crate) struct Incoming {
     /// With none, a new thread gets a user of its own, and a known one goes on with its user.
     pub(crate) user: Option<Address>,
     pub(crate) text: String,
+    pub(crate) files: Vec<deskbell_sdk::File>,
     pub(crate) view: Option<Box<RawValue>>,
     /// The question whose button was pressed.
     pub(crate) question_id: Option<String>,
@@ -115,7 +116,8 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     let after_event = Some(locked.thread.last_event);
     // Here, not in its turn: the question might run out while the message waits in the queue.
     let answers = take_answer(connection, &locked, text, question_id.as_deref(), None).await?;
-    let input = TurnInput::from_user(text.clone(), view.clone(), answers);
+    let files = connection.insert_files(thread_id, &incoming.files).await?;
+    let input = TurnInput::from_user(text.clone(), view.clone(), answers).with_files(files);
     let claim = enqueue(connection, &mut locked, turn_id, &input, may_claim.then_some(&runtime.node)).await?;
     connection.save_thread(locked).await?;
     Ok((Ok(Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }), claim))

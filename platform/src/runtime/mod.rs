@@ -4,17 +4,19 @@ mod accept;
 mod answers;
 mod changes;
 pub(crate) mod channel;
-mod deadline;
+mod dialogue;
 mod dispatch;
 mod feed;
 mod guard;
 mod housekeeping;
+mod media;
 mod names;
 mod outbox;
 mod registry;
 mod run;
 mod schedules;
 mod signing;
+mod spending;
 mod turn;
 mod workers;
 
@@ -29,13 +31,14 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use accept::{Accepted, Incoming, Refusal};
 pub(crate) use answers::choice_numbers;
 pub(crate) use feed::{Feed, FeedItem};
+pub(crate) use media::true_type;
 pub(crate) use registry::Registry;
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use turn::Cancelled;
 
 use crate::clock::{Clock, Timestamp};
-use crate::config::{Config, Limits, Phrases, Secret};
+use crate::config::{Budgets, Config, Limits, Phrases, Secret};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::outbound::HttpClients;
 use crate::store::{self, Failure, Store, StoreError, Write};
@@ -56,6 +59,9 @@ pub(crate) struct Runtime {
     pub(crate) limits: Limits,
     pub(crate) clock: Clock,
     models: Models,
+    budgets: Budgets,
+    /// Wakes the calls that wait for room in a budget.
+    reservations_ended: tokio::sync::Notify,
     ambient: Ambient,
     phrases: Phrases,
     redactor: Redactor,
@@ -99,6 +105,8 @@ impl Runtime {
             base_url,
             workers: Workers::new(&config.limits, store.hub.clone()),
             limits: config.limits.clone(),
+            budgets: config.budgets.clone(),
+            reservations_ended: tokio::sync::Notify::new(),
             phrases: config.phrases.clone(),
             node: store::new_id("node"),
             draining: CancellationToken::new(),
@@ -129,7 +137,20 @@ impl Runtime {
 
     /// The alias `default` if no id is given.
     fn model(&self, id: Option<&str>) -> Result<Model, Error> {
-        self.models.resolve(id.unwrap_or(DEFAULT_ALIAS)).map_err(|cause| lasting(ErrorKind::Model, cause))
+        let id = id.unwrap_or(DEFAULT_ALIAS);
+        // Otherwise an alias that is missing would be sent to the default provider as a model's name.
+        let mut needs = self.registry.agents.values().flat_map(|agent| &agent.definition.needs);
+        if id != DEFAULT_ALIAS && needs.any(|need| need.alias == id) {
+            return self
+                .models
+                .alias(id)
+                .ok_or_else(|| lasting(ErrorKind::Model, format!("the configuration has no [models.{id}]")));
+        }
+        self.models.resolve(id).map_err(|cause| lasting(ErrorKind::Model, cause))
+    }
+
+    fn model_can(&self, alias: &str, capability: deskbell_sdk::Capability) -> bool {
+        self.models.alias(alias).is_some_and(|model| model.can(capability))
     }
 
     /// Whether it was started, as opposed to only answering requests.

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use deskbell_sdk::internal::{self, AgentDefinition, ToolDefinition, WorkflowDefinition};
-use deskbell_sdk::{App, Turn, chat_agent};
+use deskbell_sdk::internal::{self, AgentDefinition, Need, ToolDefinition, WorkflowDefinition};
+use deskbell_sdk::{App, Capability, Turn, chat_agent};
 
 use super::names::check_id;
 use super::schedules::Schedule;
-use crate::config::{Config, nearest};
+use crate::config::{Budgets, Config, nearest};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::store::APPROVAL_WORKFLOW;
 
@@ -15,6 +15,8 @@ pub(crate) struct Agent {
     pub(crate) definition: AgentDefinition,
     /// Its declared model or, if it declares none, the default one if there is one.
     pub(crate) model: Option<Model>,
+    /// What it wants of the configuration, and does not have.
+    pub(crate) lacks: Vec<String>,
 }
 
 pub(crate) struct Registry {
@@ -45,7 +47,9 @@ impl Registry {
                 ),
                 None => models.resolve(DEFAULT_ALIAS).ok(),
             };
-            if registry.agents.insert(id.clone(), Agent { definition, model }).is_some() {
+            let lacks = check_needs(&definition, model.as_ref(), models)
+                .map_err(|lack| format!("the agent `{id}` needs {lack}"))?;
+            if registry.agents.insert(id.clone(), Agent { definition, model, lacks }).is_some() {
                 return Err(format!("two agents have the id `{id}`"));
             }
         }
@@ -56,7 +60,39 @@ impl Registry {
                 return Err(format!("two workflows have the name `{}`", twin.name));
             }
         }
-        Ok(registry)
+        registry.check_budgets(&config.budgets).map(|()| registry)
+    }
+
+    fn check_budgets(&self, budgets: &Budgets) -> Result<(), String> {
+        let agents = budgets.agents.iter().map(|(id, budget)| (format!("agents.{id}"), budget));
+        let mut all = agents
+            .chain(budgets.user.iter().map(|budget| ("user".into(), budget)))
+            .chain(budgets.overall.iter().map(|budget| ("overall".into(), budget)));
+        if let Some((name, _)) = all.find(|(_, budget)| budget.tokens.is_none() && budget.cost.is_none()) {
+            return Err(format!("[budgets.{name}] needs `tokens` or `cost`"));
+        }
+        if let Some(id) = budgets.agents.keys().find(|id| !self.agents.contains_key(*id)) {
+            return Err(format!(
+                "[budgets.agents.{id}]: there is no such agent; the agents are: {}",
+                self.agent_ids().join(", ")
+            ));
+        }
+        for (id, agent) in &self.agents {
+            let limits_cost = budgets
+                .user
+                .iter()
+                .chain(&budgets.overall)
+                .chain(budgets.agents.get(id))
+                .any(|budget| budget.cost.is_some());
+            let mut models = agent.model.iter().flat_map(|model| [model].into_iter().chain(&model.fallbacks));
+            if let Some(model) = models.find(|model| limits_cost && model.price.is_none()) {
+                return Err(format!(
+                    "a budget limits the cost of the agent `{id}`, so `{}` needs an alias with a `price`",
+                    model.id
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn agent_ids(&self) -> Vec<String> {
@@ -67,6 +103,39 @@ impl Registry {
     pub(super) fn workflow_names(&self) -> Vec<String> {
         self.workflows.keys().cloned().chain([APPROVAL_WORKFLOW.to_owned()]).collect()
     }
+}
+
+/// Gives what is missing of its optional needs. An error is what is missing of the others.
+fn check_needs(agent: &AgentDefinition, own: Option<&Model>, models: &Models) -> Result<Vec<String>, String> {
+    let name = |capability: &Capability| serde_json::json!(capability).to_string().replace('"', "`");
+    if let (Some(id), Some(model)) = (&agent.model, own)
+        && !agent.tools.is_empty()
+        && !model.can(Capability::Tools)
+    {
+        return Err(format!("the capability `tools` of the alias `{id}`, which does not list it"));
+    }
+    let mut lacks = Vec::new();
+    for Need { alias, capabilities, is_optional } in &agent.needs {
+        let model = models.alias(alias);
+        let missing: Vec<_> = capabilities
+            .iter()
+            .filter(|capability| model.as_ref().is_none_or(|model| !model.can(**capability)))
+            .map(name)
+            .collect();
+        let lack = match (model, missing.join(", ")) {
+            (None, missing) if missing.is_empty() => format!("the alias `{alias}`; add [models.{alias}]"),
+            (None, missing) => format!("the alias `{alias}`, with {missing}; add [models.{alias}]"),
+            (Some(_), missing) if missing.is_empty() => continue,
+            (Some(_), missing) => {
+                format!("{missing} of the alias `{alias}`, whose `capabilities` do not list that")
+            }
+        };
+        if !is_optional {
+            return Err(lack);
+        }
+        lacks.push(lack);
+    }
+    Ok(lacks)
 }
 
 /// An agent declared with `instructions` replaces a registered one with its id.

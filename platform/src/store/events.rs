@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
-use super::{Change, Connection, FileData, Page, Result};
+use super::{Change, Connection, FileData, Page, Result, TurnClaim};
 use crate::clock::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -235,14 +235,32 @@ impl Connection {
         self.optional(sql, args![thread_id, last, r#"{"role":"user"%"#, i64::from(is_answered)], read).await
     }
 
-    /// All that an agent is shown of a thread: its messages, and the events addressed to the agent.
-    pub(crate) async fn history(&mut self, thread_pk: i64) -> Result<Vec<Event>> {
+    /// What an agent is shown of a thread, up to the turn's input: the latest `limit` of its messages and of the events
+    /// addressed to the agent, since its summary.
+    pub(crate) async fn history(&mut self, claim: &TurnClaim, limit: usize) -> Result<Vec<Event>> {
         let sql = format!(
             "SELECT e.number, {COLUMNS}, e.detail FROM events e
-             WHERE e.thread_pk = $1 AND (e.name = 'message' OR e.addressee = 'agent') ORDER BY e.number"
+             WHERE e.thread_pk = $1 AND e.number > $2 AND e.number <= (SELECT input_event FROM threads WHERE pk = $1)
+               AND (e.addressee = 'agent' OR (e.name = 'message' AND (e.turn_id IS NOT NULL OR e.data NOT LIKE $3)))
+             ORDER BY e.number DESC LIMIT $4"
         );
         let read = |row: &Row| Ok(Event { detail: row.get("detail")?, ..Event::from_row(row, None)? });
-        self.all(sql, args![thread_pk], read).await
+        let mut events = self
+            .all(sql, args![claim.thread_pk, claim.summary.1, r#"%,"unanswered":"%"#, limit], read)
+            .await?;
+        events.reverse();
+        Ok(events)
+    }
+
+    /// For what has been learnt of a message's files before its turn.
+    pub(crate) async fn replace_message(
+        &mut self,
+        thread_pk: i64,
+        number: i64,
+        message: &MessageData,
+    ) -> Result<()> {
+        let sql = "UPDATE events SET data = $3 WHERE thread_pk = $1 AND number = $2";
+        self.execute(sql, args![thread_pk, number, &serde_json::to_string(message)?]).await.map(drop)
     }
 
     /// The events addressed to staff, across threads.

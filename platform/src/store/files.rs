@@ -9,11 +9,22 @@ use super::{Connection, Result, new_id};
 const LONGEST_NAME: usize = 200;
 
 /// How a message names a file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FileData {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) media_type: String,
+    /// In bytes, once its content is here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) size: Option<usize>,
+    /// Whether a user's file has been fetched, checked and transcribed, as far as that can be done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_checked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) transcript: Option<String>,
+    /// Why no model and no agent gets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) refusal: Option<String>,
 }
 
 impl FileData {
@@ -30,6 +41,7 @@ impl FileData {
             id: new_id("file"),
             name: name.chars().filter(|character| !character.is_control()).take(LONGEST_NAME).collect(),
             media_type: if is_type { essence } else { "application/octet-stream".into() },
+            ..Self::default()
         }
     }
 }
@@ -51,7 +63,8 @@ impl Connection {
     pub(crate) async fn insert_files(&mut self, thread_id: &str, files: &[File]) -> Result<Vec<FileData>> {
         let mut stored = Vec::new();
         for file in files {
-            let data = FileData::new(file.name(), file.media_type());
+            let data =
+                FileData { size: Some(file.bytes().len()), ..FileData::new(file.name(), file.media_type()) };
             self.insert_file(Some(thread_id), &data, file.bytes()).await?;
             stored.push(data);
         }
@@ -85,12 +98,21 @@ impl Connection {
         Ok(self.execute(sql, args![id, content]).await? > 0)
     }
 
+    pub(crate) async fn is_users_file(&mut self, id: &str, user_id: &str) -> Result<bool> {
+        let sql = "SELECT f.id FROM files f JOIN threads t ON t.id = f.thread_id WHERE f.id = $1 AND t.user_id = $2";
+        Ok(self.optional(sql, args![id, user_id], |_| Ok(())).await?.is_some())
+    }
+
     /// `None` unless its content is here.
     pub(crate) async fn file(&mut self, id: &str) -> Result<Option<(FileData, Vec<u8>)>> {
         let sql = "SELECT name, media_type, content FROM files WHERE id = $1 AND content IS NOT NULL";
         let read = |row: &Row| {
-            let data =
-                FileData { id: id.to_owned(), name: row.get("name")?, media_type: row.get("media_type")? };
+            let data = FileData {
+                id: id.to_owned(),
+                name: row.get("name")?,
+                media_type: row.get("media_type")?,
+                ..FileData::default()
+            };
             Ok((data, row.get("content")?))
         };
         self.optional(sql, args![id], read).await

@@ -3,7 +3,7 @@
 //! [`Store::read`] lends a [`Connection`], whose methods are the queries. [`Store::write`] runs a function
 //! in a transaction, and tells the [`Hub`] what changed once that is synced to disk.
 //!
-//! Lock order: a provider's id, a contact, a thread, a run, a scope of records, a lane of sends, a counter. The few
+//! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a counter. The few
 //! writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
 
 mod connection;
@@ -34,6 +34,7 @@ mod sqlite;
 mod threads;
 mod tries;
 mod turns;
+mod usage;
 mod users;
 mod writer;
 
@@ -60,6 +61,7 @@ pub(crate) use signals::Signal;
 pub(crate) use threads::{LockedThread, Outgoing, Thread, TurnClaim};
 pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
+pub(crate) use usage::{Grouping, ModelCall, Payer, Total, UsageFilter};
 pub(crate) use users::Address;
 
 use crate::clock::Clock;

@@ -27,10 +27,12 @@ impl Connection {
         self.execute(sql, args![node, millis(lease)]).await.map(drop)
     }
 
-    /// Frees the claims of every other node whose lease is over. Their attempts stay counted.
+    /// Frees the claims and reservations of every other node whose lease is over. Their attempts stay counted.
     pub(crate) async fn release_dead_nodes(&mut self, this_node: &str) -> Result<()> {
         self.execute(format!("DELETE FROM nodes WHERE lease_until < {}", self.database_now()), args![])
             .await?;
+        let reservations = "UPDATE usage SET node = NULL WHERE node IS NOT NULL AND node <> $1 AND node NOT IN (SELECT id FROM nodes)";
+        self.execute(reservations, args![this_node]).await?;
         for (table, id) in CLAIMS {
             let sql = format!(
                 "UPDATE {table} SET node = NULL, fence = fence + 1 WHERE id IN (

@@ -39,6 +39,8 @@ pub(crate) struct TurnClaim {
     pub(crate) contact_id: Option<String>,
     pub(crate) turn_id: String,
     pub(crate) fence: i64,
+    /// The number of the event that sums up the thread's start, and of the last event that it covers. Zero with none.
+    pub(crate) summary: (i64, i64),
     /// Counting this one, since the turn last recorded progress.
     pub(crate) attempts: i64,
     /// Claimed in the commit that started the turn, which therefore has no journal.
@@ -69,6 +71,9 @@ pub(crate) struct LockedThread {
     pub(super) last_turn: i64,
     /// Whether a question or an approval was open when the thread was locked.
     pub(crate) has_questions: bool,
+    /// The number of the current turn's input, or of its last message.
+    pub(crate) input_event: i64,
+    pub(crate) summary: (i64, i64),
     deferred: i64,
     node: Option<String>,
     fence: i64,
@@ -79,7 +84,7 @@ pub(crate) struct LockedThread {
 }
 
 const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
-    (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
+    input_event, summary, summed_up, (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
     fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
@@ -99,6 +104,8 @@ impl LockedThread {
             },
             last_turn: row.get("last_turn")?,
             has_questions: row.get::<i64>("questions")? > 0,
+            input_event: row.get("input_event")?,
+            summary: (row.get("summary")?, row.get("summed_up")?),
             deferred: row.get("deferred")?,
             node: row.get("node")?,
             fence: row.get("fence")?,
@@ -157,6 +164,7 @@ impl LockedThread {
             user_id: user_id.clone(),
             contact_id: contact_id.clone(),
             fence: self.fence,
+            summary: self.summary,
             attempts: self.attempts,
             is_fresh,
         })
@@ -238,13 +246,30 @@ impl Connection {
             new_events,
             new_sends,
             now,
+            input_event,
+            summary,
             ..
         } = locked;
         let Thread { pk, id, channel, contact_id, turn_id, queued, last_event, .. } = thread;
         let sql =
             "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
-                   node = $7, fence = $8, attempts = $9, updated_at = $10 WHERE pk = $1";
-        let args = args![pk, &turn_id, queued, last_event, last_turn, deferred, &node, fence, attempts, now];
+                   node = $7, fence = $8, attempts = $9, updated_at = $10,
+                   input_event = $11, summary = $12, summed_up = $13 WHERE pk = $1";
+        let args = args![
+            pk,
+            &turn_id,
+            queued,
+            last_event,
+            last_turn,
+            deferred,
+            &node,
+            fence,
+            attempts,
+            now,
+            input_event,
+            summary.0,
+            summary.1
+        ];
         self.execute(sql, args).await?;
         if turn_id.is_some() && node.is_none() {
             self.changes.push(Change::Work);

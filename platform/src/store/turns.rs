@@ -57,8 +57,8 @@ pub(crate) struct Turn {
 
 impl Connection {
     pub(crate) async fn turn(&mut self, id: &str) -> Result<Option<Turn>> {
-        let sql =
-            "SELECT t.id AS thread_id, u.status, e.data AS reply, u.error, u.input_tokens, u.output_tokens,
+        let usage = self.usage_of_turn(id).await?;
+        let sql = "SELECT t.id AS thread_id, u.status, e.data AS reply, u.error,
                           u.created_at, u.started_at, u.ended_at
                    FROM turns u JOIN threads t ON t.pk = u.thread_pk
                    LEFT JOIN events e ON e.thread_pk = u.thread_pk AND e.number = u.reply_event
@@ -71,10 +71,7 @@ impl Connection {
                     status: row.variant("status")?,
                     reply: row.json("reply")?,
                     error: row.json("error")?,
-                    usage: Usage {
-                        input_tokens: row.get("input_tokens")?,
-                        output_tokens: row.get("output_tokens")?,
-                    },
+                    usage,
                 },
                 created_at: row.time("created_at")?,
                 started_at: row.optional_time("started_at")?,
@@ -136,20 +133,10 @@ impl Connection {
 
     /// `reply_event` is the number of the outcome's reply in the log.
     pub(crate) async fn end_turn(&mut self, outcome: TurnOutcome, reply_event: Option<i64>) -> Result<()> {
-        let TurnOutcome { id, status, error, usage, .. } = &outcome;
+        let TurnOutcome { id, status, error, .. } = &outcome;
         let error = error.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, input_tokens = $5, output_tokens = $6,
-                   ended_at = $7 WHERE id = $1";
-        let args = args![
-            id,
-            status.as_str(),
-            reply_event,
-            &error,
-            usage.input_tokens,
-            usage.output_tokens,
-            self.now
-        ];
-        self.execute(sql, args).await?;
+        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, ended_at = $5 WHERE id = $1";
+        self.execute(sql, args![id, status.as_str(), reply_event, &error, self.now]).await?;
         self.changes.push(Change::TurnEnded(Arc::new(outcome)));
         Ok(())
     }

@@ -68,6 +68,7 @@ impl Connection {
         if self.execute(sql, args![kept, gone]).await? > 0 {
             self.changes.push(Change::Work);
         }
+        self.execute("UPDATE usage SET user_id = $1 WHERE user_id = $2", args![kept, gone]).await?;
         self.merge_records(&RecordScope::user(kept), &RecordScope::user(gone)).await?;
         self.execute("DELETE FROM users WHERE id = $1", args![gone]).await.map(drop)
     }

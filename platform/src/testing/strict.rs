@@ -22,7 +22,17 @@ pub(super) fn check(request: &Value) -> Result<(), String> {
     }
     let (mut ids, mut unanswered) = (HashSet::new(), HashSet::new());
     for message in filled_list(&request["messages"], "messages")? {
-        require(message["content"].is_string(), "a message's `content` must be a string")?;
+        let is_part = |part: &Value| {
+            ["text", "image_url", "file", "input_audio"]
+                .iter()
+                .any(|kind| part["type"] == *kind && !part[*kind].is_null())
+        };
+        let has_parts = message["role"] == "user"
+            && message["content"].as_array().is_some_and(|parts| parts.iter().all(is_part));
+        require(
+            message["content"].is_string() || has_parts,
+            "a message's `content` must be a string or, from a user, a list of parts",
+        )?;
         if message["role"] == "tool" {
             require(
                 unanswered.remove(&message["tool_call_id"]),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BoxFuture, CallHost, RunHost, TurnHost};
-use crate::{Approver, Env, Reply, Result};
+use crate::{Approver, Capability, Env, Reply, Result};
 
 pub type Resource = Box<dyn Any + Send + Sync>;
 
@@ -25,8 +25,16 @@ pub struct AppDefinition {
 pub struct AgentDefinition {
     pub id: String,
     pub model: Option<String>,
+    pub needs: Vec<Need>,
     pub tools: Vec<ToolDefinition>,
     pub execute: Function<Arc<dyn TurnHost>, Reply>,
+}
+
+#[derive(Clone)]
+pub struct Need {
+    pub alias: String,
+    pub capabilities: Vec<Capability>,
+    pub is_optional: bool,
 }
 
 #[derive(Clone)]

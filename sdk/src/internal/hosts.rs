@@ -6,7 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{BoxFuture, Resource, ToolDefinition};
-use crate::{Delivery, Env, Error, File, Input, Message, Reply, Result, Severity};
+use crate::{
+    Attachment, Capability, Delivery, Env, Error, File, Input, Message, Reply, Result, Severity, Usage,
+    UsageOf,
+};
 
 /// What is the same for all of an app's code.
 pub struct Ambient {
@@ -46,13 +49,49 @@ pub trait Bindings: Send + Sync {
     fn read(&self, scope: Scope, lookup: Lookup) -> BoxFuture<'_, Result<Vec<(String, String)>>>;
     /// No value removes the key.
     fn write(&self, scope: Scope, key: String, value: Option<String>) -> BoxFuture<'_, Result<()>>;
+    fn model_can(&self, alias: &str, capability: Capability) -> bool;
+    fn open(&self, id: String) -> BoxFuture<'_, Result<File>>;
+    /// `day` is none for all time, and holds none for today.
+    fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>>;
 }
 
+#[derive(Clone, Default)]
+pub struct Parameters {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub frequency_penalty: Option<f64>,
+    pub presence_penalty: Option<f64>,
+    pub reasoning_effort: Option<String>,
+}
+
+impl Parameters {
+    pub fn or(self, defaults: &Self) -> Self {
+        Self {
+            temperature: self.temperature.or(defaults.temperature),
+            top_p: self.top_p.or(defaults.top_p),
+            max_tokens: self.max_tokens.or(defaults.max_tokens),
+            frequency_penalty: self.frequency_penalty.or(defaults.frequency_penalty),
+            presence_penalty: self.presence_penalty.or(defaults.presence_penalty),
+            reasoning_effort: self.reasoning_effort.or_else(|| defaults.reasoning_effort.clone()),
+        }
+    }
+}
+
+pub struct OutputType {
+    pub schema: serde_json::Value,
+    pub check: fn(&str) -> Result<()>,
+}
+
+#[derive(Default)]
 pub struct SubmitRequest {
     pub messages: Vec<Message>,
     pub instructions: Option<String>,
     pub model: Option<String>,
     pub tools: Option<Vec<ToolDefinition>>,
+    pub parameters: Parameters,
+    /// With one, the reply is JSON that fits it.
+    pub output: Option<OutputType>,
     pub timeout: Option<Duration>,
 }
 
@@ -98,6 +137,7 @@ pub trait CallHost: Bindings + RunRemote {
     fn thread_id(&self) -> &str;
     fn user_id(&self) -> &str;
     fn address(&self) -> Option<&str>;
+    fn attachments(&self) -> Vec<Attachment>;
     /// Gives the run's id.
     fn start(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>>;
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use definitions::*;
 pub use hosts::*;
 
-use crate::{App, Env, Error, ErrorKind, File, Input, InputKind, Message, Reply, Role};
+use crate::{App, Attachment, Env, Error, ErrorKind, File, Input, InputKind, Message, Reply, Role};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -39,7 +39,23 @@ pub fn input(kind: InputKind, text: Arc<str>, data: Option<String>) -> Input {
 }
 
 pub fn message(role: Role, content: Arc<str>, detail: Option<Detail>) -> Message {
-    Message { role, content, detail }
+    Message { role, content, attachments: Vec::new(), files: Vec::new(), number: 0, detail }
+}
+
+pub fn stored(message: Message, number: i64, attachments: Vec<Attachment>) -> Message {
+    Message { number, attachments, ..message }
+}
+
+pub fn attachment(id: String, name: String, media_type: String) -> Attachment {
+    Attachment { id, name, media_type }
+}
+
+pub fn number(message: &Message) -> i64 {
+    message.number
+}
+
+pub fn attached_files(message: &Message) -> &[File] {
+    &message.files
 }
 
 pub fn files(reply: &Reply) -> &[File] {

@@ -10,6 +10,8 @@ use crate::config::Phrases;
 use crate::runtime::channel::Letter;
 use crate::store::{FileData, QuestionData};
 
+/// A larger one goes as a document.
+const LARGEST_IMAGE: usize = 5_000_000;
 const LONGEST_TEXT: usize = 4096;
 const LONGEST_CAPTION: usize = 1024;
 const LONGEST_BUTTONS_BODY: usize = 1024;
@@ -71,7 +73,9 @@ pub(super) fn question_of(id: &str) -> Option<&str> {
 
 fn attachment(file: &FileData, url: &str) -> Value {
     match file.media_type.as_str() {
-        "image/jpeg" | "image/png" => json!({ "type": "image", "image": { "link": url } }),
+        "image/jpeg" | "image/png" if file.size <= Some(LARGEST_IMAGE) => {
+            json!({ "type": "image", "image": { "link": url } })
+        }
         _ => json!({ "type": "document", "document": { "link": url, "filename": file.name } }),
     }
 }

@@ -8,16 +8,17 @@ use std::time::SystemTime;
 use deskbell_sdk::internal::{
     Ambient, Bindings, BoxFuture, HttpCall, Lookup, Scope, StepHost, SubmitRequest, Submitter,
 };
-use deskbell_sdk::{ErrorKind, Reply, Result, Severity};
+use deskbell_sdk::{Capability, ErrorKind, File, Reply, Result, Severity, Usage, UsageOf};
 
 use super::effects::{Effect, Touched};
 use super::host::ActiveRun;
 use super::journal::State;
-use crate::models::{DEFAULT_ALIAS, Listener, Prompt};
+use crate::models::{DEFAULT_ALIAS, Unheard};
 use crate::runtime::changes::overlay;
-use crate::runtime::turn::prompt_messages;
-use crate::runtime::{lasting, lock};
-use crate::store::{Found, RecordScope};
+use crate::runtime::dialogue::Dialogue;
+use crate::runtime::spending::Tab;
+use crate::runtime::{lasting, lock, storage_error};
+use crate::store::{Found, Payer, RecordScope};
 
 const MOST_NOTICES: usize = 100;
 
@@ -53,6 +54,29 @@ impl ActiveStep {
         Effect::Step { records, notices }
     }
 
+    /// What a run uses counts for its thread, with that thread's user and agent.
+    async fn tab(&self) -> Result<Tab> {
+        let (runtime, run) = (&self.run.runtime, &self.run.claim.run);
+        let thread = match &run.thread_id {
+            Some(id) => runtime
+                .outlast_outage(|| async { runtime.store.read().await?.thread(id).await })
+                .await
+                .map_err(storage_error)?,
+            None => None,
+        };
+        let (agent, user_id) = thread.map(|thread| (thread.agent, thread.user_id)).unzip();
+        Ok(Tab::new(
+            runtime.clone(),
+            Payer {
+                agent,
+                user_id,
+                thread_id: run.thread_id.clone(),
+                turn_id: None,
+                run_id: Some(run.id.clone()),
+            },
+        ))
+    }
+
     fn record_scope(&self, scope: Scope) -> Result<RecordScope> {
         match scope {
             Scope::App => Ok(RecordScope::app()),
@@ -63,6 +87,19 @@ impl ActiveStep {
 }
 
 impl Bindings for ActiveStep {
+    fn model_can(&self, alias: &str, capability: Capability) -> bool {
+        self.run.runtime.model_can(alias, capability)
+    }
+
+    /// A run with no user was started by the app itself, and reaches any file.
+    fn open(&self, id: String) -> BoxFuture<'_, Result<File>> {
+        Box::pin(async move { self.run.runtime.open_file(&id, self.run.claim.run.user_id.as_deref()).await })
+    }
+
+    fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>> {
+        Box::pin(async move { self.tab().await?.usage(of, day).await })
+    }
+
     fn ambient(&self) -> &Ambient {
         &self.run.runtime.ambient
     }
@@ -95,14 +132,6 @@ impl Bindings for ActiveStep {
     }
 }
 
-/// A step's model speaks to its code, not to the user.
-struct Unheard;
-
-impl Listener for Unheard {
-    fn text(&self, _: &str) {}
-    fn reset(&self) {}
-}
-
 impl Submitter for ActiveStep {
     fn has_model(&self) -> bool {
         self.run.runtime.models.resolve(DEFAULT_ALIAS).is_ok()
@@ -110,21 +139,20 @@ impl Submitter for ActiveStep {
 
     fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>> {
         Box::pin(async move {
-            if request.tools.is_some_and(|tools| !tools.is_empty()) {
+            if request.tools.as_ref().is_some_and(|tools| !tools.is_empty()) {
                 return Err(lasting(ErrorKind::Invalid, "a step cannot offer tools to a model"));
             }
             let runtime = &self.run.runtime;
             let model = runtime.model(request.model.as_deref())?;
-            let messages = prompt_messages(&request.messages);
-            let prompt = Prompt {
-                instructions: request.instructions.as_deref(),
-                messages,
-                tools: &[],
-                may_call: false,
-            };
-            let answer =
-                runtime.ask_model(&model, &prompt, &Unheard, runtime.deadline(request.timeout)).await?;
-            Ok(Reply::new(answer.text))
+            let tab = self.tab().await?;
+            let mut dialogue = Dialogue::new(runtime, &tab, model, &request, &[])?;
+            loop {
+                let answer = dialogue.ask(&[], false, &Unheard).await;
+                tab.store().await.map_err(storage_error)?;
+                if let Some(text) = dialogue.conclude(answer?)? {
+                    return Ok(Reply::new(text));
+                }
+            }
         })
     }
 }

@@ -25,7 +25,7 @@ pub(super) async fn make_approved_call(turn: &Arc<ActiveTurn>, declared: &[ToolD
 
     let call =
         Call { name: outcome.tool.clone(), arguments: outcome.arguments.get().to_owned(), ..Call::default() };
-    let answer = Answer { calls: vec![call], ..Answer::default() };
+    let answer = Answer::of_calls(vec![call]);
     let is_new = lock(&turn.journal).replay(ROUND).is_none();
     if is_new {
         lock(&turn.journal)

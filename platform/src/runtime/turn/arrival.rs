@@ -1,23 +1,18 @@
-//! What comes before the agent, in a turn whose message came by a channel: the rest of its burst, and its files.
+//! What comes before the agent, in a turn whose message came by a channel: the rest of its burst.
 
 use std::sync::Arc;
 use std::time::Duration;
-
-use deskbell_sdk::Severity;
-use futures_util::future::try_join_all;
 
 use super::history::History;
 use super::input::TurnInput;
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
 use crate::runtime::channel::Channel;
-use crate::store::{Connection, Fault, FileData, NewEvent, Result, SendError, TurnClaim};
+use crate::store::{Connection, Result, TurnClaim};
 
-const LONGEST_BURST: usize = 20;
+pub(super) const LONGEST_BURST: usize = 20;
 /// A provider shows that somebody is typing for 25 seconds.
 const TYPING_PERIOD: Duration = Duration::from_secs(20);
-const FETCH_TIME: Duration = Duration::from_secs(30);
-const FETCH_WAITS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
 
 impl Runtime {
     /// Never ends.
@@ -57,61 +52,6 @@ impl Runtime {
         }
         Ok(count > history.inputs)
     }
-
-    /// A file that cannot be had is reported to staff, and the turn goes on without it.
-    pub(super) async fn fetch_files(
-        &self,
-        claim: &Arc<TurnClaim>,
-        channel: &Channel,
-        files: &[FileData],
-    ) -> Result<()> {
-        let fetch = async |file: &FileData| {
-            let source =
-                self.outlast_outage(|| async { self.store.read().await?.file_source(&file.id).await });
-            let Some((_, source)) = source.await? else { return Ok(()) };
-            let content = self.fetch(channel, &source).await.map_err(|error| {
-                format!(
-                    "The file {:?} could not be fetched from {}: {}.",
-                    file.name,
-                    channel.id,
-                    self.showable(&error.message)
-                )
-            });
-            self.persist(store_file, (claim.clone(), file.id.clone(), content)).await
-        };
-        try_join_all(files.iter().map(fetch)).await.map(drop)
-    }
-
-    /// Fetches a file that no turn has, such as one of a flood. Gives the cause if it cannot be had now.
-    pub(crate) async fn fetch_for_staff(&self, id: &str) -> Result<Option<String>> {
-        let Some((channel, source)) = self.store.read().await?.file_source(id).await? else {
-            return Ok(None);
-        };
-        let Some(channel) = self.channels.get(&channel) else {
-            return Ok(Some(format!("there is no channel {channel} any more")));
-        };
-        match self.fetch(channel, &source).await {
-            Ok(content) => self.store.write(store_late_file, (id.to_owned(), content)).await.map(|()| None),
-            Err(error) => Ok(Some(self.showable(&error.message))),
-        }
-    }
-
-    async fn fetch(&self, channel: &Channel, source: &str) -> Result<Vec<u8>, SendError> {
-        let _permit = self.workers.fetches.acquire().await;
-        let tries = async {
-            for wait in FETCH_WAITS {
-                match channel.adapter.fetch(source, self.limits.file_bytes).await {
-                    Err(error) if matches!(error.kind, Fault::Temporary | Fault::Unknown) => {
-                        tokio::time::sleep(wait).await
-                    }
-                    fetched => return fetched,
-                }
-            }
-            channel.adapter.fetch(source, self.limits.file_bytes).await
-        };
-        let too_slow = |_| Err(SendError::new(Fault::Temporary, format!("it took over {FETCH_TIME:?}")));
-        tokio::time::timeout(FETCH_TIME, tries).await.unwrap_or_else(too_slow)
-    }
 }
 
 /// Moves the next queued message into this turn, if it arrived by `until`. Gives the end of the wait after that one.
@@ -123,23 +63,6 @@ async fn absorb(connection: &mut Connection, (claim, until): &(Arc<TurnClaim>, i
         return Ok(None);
     };
     connection.delete_queued_turn(&mut locked, &id).await?;
-    locked.append(input.event()?.of_turn(&claim.turn_id));
+    locked.input_event = locked.append(input.event()?.of_turn(&claim.turn_id));
     connection.save_thread(locked).await.map(|()| Some(later))
-}
-
-async fn store_late_file(connection: &mut Connection, (id, content): &(String, Vec<u8>)) -> Result<()> {
-    connection.end_fetch(id, Some(content)).await.map(drop)
-}
-
-async fn store_file(
-    connection: &mut Connection,
-    (claim, id, content): &(Arc<TurnClaim>, String, Result<Vec<u8>, String>),
-) -> Result<()> {
-    let mut locked = connection.lock_claimed_thread(claim).await?;
-    if connection.end_fetch(id, content.as_deref().ok()).await?
-        && let Err(notice) = content
-    {
-        locked.append(NewEvent::notice(Severity::Warning, notice)?);
-    }
-    connection.save_thread(locked).await
 }

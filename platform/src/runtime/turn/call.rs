@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use deskbell_sdk::internal::{
     Ambient, Bindings, BoxFuture, CallHost, Lookup, Scope, StartRequest, ToolDefinition,
 };
-use deskbell_sdk::{Approver, Result};
+use deskbell_sdk::{Approver, Attachment, Capability, File, Result, Role, Usage, UsageOf};
 use futures_util::future::try_join_all;
 use serde_json::value::RawValue;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
@@ -167,6 +167,18 @@ impl ActiveCall {
 }
 
 impl Bindings for ActiveCall {
+    fn model_can(&self, alias: &str, capability: Capability) -> bool {
+        self.turn.model_can(alias, capability)
+    }
+
+    fn open(&self, id: String) -> BoxFuture<'_, Result<File>> {
+        self.turn.open(id)
+    }
+
+    fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>> {
+        Box::pin(self.turn.tab.usage(of, day))
+    }
+
     fn ambient(&self) -> &Ambient {
         self.turn.ambient()
     }
@@ -219,6 +231,11 @@ impl CallHost for ActiveCall {
 
     fn user_id(&self) -> &str {
         &self.turn.claim.user_id
+    }
+
+    fn attachments(&self) -> Vec<Attachment> {
+        let from_user = self.turn.history.messages.iter().filter(|message| message.role() == Role::User);
+        from_user.flat_map(|message| message.attachments()).cloned().collect()
     }
 
     fn address(&self) -> Option<&str> {

@@ -3,14 +3,16 @@
 
 use std::sync::Arc;
 
-use deskbell_sdk::{Reply, internal};
+use deskbell_sdk::{ErrorKind, Reply, internal};
 use serde_json::json;
 
 use super::history::Detail;
 use super::input::{Notification, begin_turn};
-use super::journal::{Recorded, Summary};
+use super::journal::{Outcome, Recorded};
 use crate::runtime::Runtime;
 use crate::runtime::answers::drop_closed_questions;
+use crate::runtime::dialogue::Summary;
+use crate::runtime::spending::{Bill, Tab};
 use crate::store::{
     Addressee, Changes, Connection, Failure, LockedThread, MessageData, NewEvent, Outgoing, RecordScope,
     Result, StoreError, TurnClaim, TurnOutcome, TurnStatus,
@@ -33,6 +35,11 @@ pub(super) struct Work {
     pub(super) entries: Vec<Recorded>,
     pub(super) has_stored_entries: bool,
     pub(super) changes: Changes,
+    pub(super) tab: Arc<Tab>,
+    pub(super) bill: Arc<Bill>,
+    /// Unless an earlier process has had a part in the turn.
+    pub(super) usage: Option<Usage>,
+    pub(super) summary: Option<Summary>,
 }
 
 pub(super) struct Finish {
@@ -60,9 +67,9 @@ async fn end_turn(
     ending: &Ending,
     work: Option<&Work>,
 ) -> Result<()> {
-    let Summary { rounds, usage, changes: tools_changes } = match work {
-        Some(work) => Summary::of(&work.entries),
-        None => Summary::of(&connection.journal(turn_id).await?),
+    let Outcome { rounds, mut last_answers, changes: tools_changes } = match work {
+        Some(work) => Outcome::of(&work.entries),
+        None => Outcome::of(&connection.journal(turn_id).await?),
     };
     if work.is_none_or(|work| work.has_stored_entries) {
         connection.delete_journal(turn_id).await?;
@@ -72,6 +79,17 @@ async fn end_turn(
         _ => &tools_changes,
     };
     connection.change_records(&RecordScope::thread(&locked.thread.id), changes).await?;
+
+    if let Some(Work { bill, summary, .. }) = work {
+        Bill::store(connection, bill).await?;
+        if let Some(summary) = summary {
+            locked.summary = (locked.append(NewEvent::new("summary", summary)?), summary.until);
+        }
+    }
+    let usage = match work.and_then(|work| work.usage) {
+        Some(usage) => usage,
+        None => connection.usage_of_turn(turn_id).await?,
+    };
 
     let mut deferred = connection.take_deferred_messages(locked).await?;
     drop_closed_questions(connection, &locked.thread.id, &mut deferred).await?;
@@ -88,10 +106,14 @@ async fn end_turn(
                 None => Outgoing::new(&runtime.phrases.answer_taken),
             }
         }
+        Ending::Failed(failure) if failure.kind == ErrorKind::Budget => {
+            Outgoing::new(&runtime.phrases.over_budget)
+        }
         Ending::Failed(_) => Outgoing::new(&runtime.phrases.turn_failed),
         Ending::Cancelled => Outgoing::new(&runtime.phrases.turn_cancelled),
     };
-    let detail = Detail { rounds, ..Detail::default() }.stored()?;
+    last_answers.retain(|answer| answer.text == reply.message.content);
+    let detail = Detail { rounds, answer: last_answers.pop(), ..Detail::default() }.stored()?;
     let reply = (locked.speak(&reply, |event| event.of_turn(turn_id).with_detail(detail))?, reply.message);
     close_turn(connection, locked, turn_id, ending, Some(reply), usage).await?;
     if matches!(ending, Ending::Failed(_) | Ending::Cancelled) {

@@ -1,5 +1,6 @@
 //! A thread's log as an agent and its model see it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use deskbell_sdk::{Input, InputKind, Message, Role, internal};
@@ -8,7 +9,8 @@ use serde_json::value::RawValue;
 
 use super::input::{INPUT_EVENT, Notification};
 use crate::clock::Timestamp;
-use crate::models::{PromptMessage, Round};
+use crate::models::{Answer, PromptFile, PromptMessage, Round};
+use crate::runtime::dialogue::{Summary, summary_message};
 use crate::store::{Event, FileData, MessageData, Result, StoreError};
 
 /// The part of a stored message or input that its user does not see.
@@ -18,6 +20,9 @@ pub(super) struct Detail {
     /// Of a reply: the tool rounds that led to it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) rounds: Vec<Round>,
+    /// Of a reply: the model's answer that it is, if that has parts which its provider wants back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) answer: Option<Answer>,
     /// Of a user's message: what they were looking at.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) view: Option<Box<RawValue>>,
@@ -33,6 +38,9 @@ pub(super) struct Detail {
     /// Of a message or an input: the notifications that came before it in the log.
     #[serde(skip)]
     pub(super) notifications: Vec<String>,
+    /// Of a user's message.
+    #[serde(skip)]
+    pub(super) files: Vec<FileData>,
     /// Of an approval, during its own turn: the call that it let through. Later, the reply has that round.
     #[serde(skip)]
     pub(super) approved: Option<Round>,
@@ -86,21 +94,21 @@ pub(super) struct History {
     /// The run whose question the input answered.
     pub(super) answers: Option<String>,
     pub(super) origin: Option<Origin>,
-    pub(super) files: Vec<FileData>,
+    /// Those of the input that are yet to be checked, each with the number of its message.
+    pub(super) unchecked_files: Vec<(i64, FileData)>,
 }
 
 impl History {
-    pub(super) fn new(mut events: Vec<Event>, turn_id: &str) -> Result<Self> {
+    pub(super) fn new(summary: Option<Summary>, events: Vec<Event>, turn_id: &str) -> Result<Self> {
         let is_input = |event: &Event| event.turn_id.as_deref() == Some(turn_id);
-        events.truncate(events.iter().rposition(is_input).map_or(0, |last| last + 1));
-        let (mut messages, mut notifications) = (Vec::with_capacity(events.len()), Vec::new());
+        let (mut messages, mut notifications) = (Vec::with_capacity(events.len() + 1), Vec::new());
+        messages.extend(summary.as_ref().map(summary_message));
         let mut history: Option<Self> = None;
         for event in events {
             let (role, text, kind, data, files) = if event.name == Event::MESSAGE {
-                let MessageData { role, content, files, unanswered: None, .. } = event.data()? else {
-                    continue;
-                };
-                (role, content, None, None, files)
+                let MessageData { role, content, files, .. } = event.data()?;
+                let said = files.iter().filter_map(|file| file.transcript.as_deref());
+                (role, said.fold(content, |text, said| format!("{text}\n{said}")), None, None, files)
             } else {
                 let Notification { line, kind, data } = event.data()?;
                 if event.name != INPUT_EVENT {
@@ -113,6 +121,13 @@ impl History {
             let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
             if role == Role::User && !notifications.is_empty() {
                 detail.get_or_insert_default().notifications = std::mem::take(&mut notifications);
+            }
+            let usable = files.iter().filter(|file| file.refusal.is_none() && file.size.is_some());
+            let attachments = usable
+                .map(|file| internal::attachment(file.id.clone(), file.name.clone(), file.media_type.clone()))
+                .collect();
+            if role == Role::User && !files.is_empty() {
+                detail.get_or_insert_default().files.clone_from(&files);
             }
             if is_input(&event) {
                 let Detail { hops, answers, origin, .. } = detail.clone().unwrap_or_default();
@@ -127,14 +142,22 @@ impl History {
                     hops: hops.unwrap_or(0),
                     answers,
                     origin,
-                    files,
+                    unchecked_files: files
+                        .into_iter()
+                        .filter(|file| !file.is_checked)
+                        .map(|file| (event.id, file))
+                        .collect(),
                 };
                 history = Some(match history {
                     Some(earlier) => earlier.joined_by(this),
                     None => this,
                 });
             }
-            messages.push(internal::message(role, text, detail.map(|detail| Arc::new(detail) as _)));
+            messages.push(internal::stored(
+                internal::message(role, text, detail.map(|detail| Arc::new(detail) as _)),
+                event.id,
+                attachments,
+            ));
         }
         let history =
             history.ok_or_else(|| StoreError::Malformed("the turn's input is not in the log".into()))?;
@@ -144,7 +167,7 @@ impl History {
     /// The messages of a burst are one input, a line each.
     fn joined_by(mut self, next: Self) -> Self {
         let text = format!("{}\n{}", self.input.text(), next.input.text());
-        self.files.extend(next.files);
+        self.unchecked_files.extend(next.unchecked_files);
         Self {
             input: internal::input(InputKind::Message, text.into(), None),
             inputs: self.inputs + 1,
@@ -158,37 +181,62 @@ impl History {
         let (mut history, text) = (self.clone(), Arc::<str>::from(self.input.text()));
         if let Some(last) = history.messages.last_mut() {
             let detail = Detail { approved: Some(round), ..Detail::of(last).cloned().unwrap_or_default() };
-            *last = internal::message(Role::User, text.clone(), Some(Arc::new(detail)));
+            *last = internal::stored(
+                internal::message(Role::User, text.clone(), Some(Arc::new(detail))),
+                internal::number(last),
+                Vec::new(),
+            );
         }
         Self { input: internal::input(InputKind::Approval, text, Some(data)), ..history }
     }
 }
 
-/// Unfolds messages into all that the model is told of them.
-pub(crate) fn prompt_messages(messages: &[Message]) -> Vec<PromptMessage<'_>> {
-    let mut prompt = Vec::with_capacity(messages.len());
-    for message in messages {
-        let Some(detail) = Detail::of(message) else {
-            prompt.push(PromptMessage::Text(message.role(), message.content().into()));
-            continue;
-        };
-        let context = detail.origin.iter().flat_map(|origin| &origin.context);
-        let mut lines: Vec<_> = detail.notifications.iter().chain(context).map(String::as_str).collect();
-        let mut words = message.content();
-        if detail.hops.is_some() {
-            lines.push(std::mem::take(&mut words));
+/// Those that came with a stored message, and were not refused.
+pub(in crate::runtime) fn stored_files(message: &Message) -> impl Iterator<Item = &FileData> {
+    Detail::of(message).into_iter().flat_map(|detail| &detail.files).filter(|file| file.refusal.is_none())
+}
+
+/// Unfolds a message into all that the model is told of it.
+pub(in crate::runtime) fn prompt_messages<'a>(
+    message: &'a Message,
+    files: &'a [PromptFile],
+) -> impl Iterator<Item = PromptMessage<'a>> {
+    let detail = Detail::of(message);
+    let own = match detail.and_then(|detail| detail.answer.as_ref()) {
+        Some(answer) => PromptMessage::Answer(answer, Cow::default()),
+        None => PromptMessage::Text(
+            message.role(),
+            detail.map_or(message.content().into(), |detail| detail.around(message.content())),
+            files,
+        ),
+    };
+    let (before, after) =
+        detail.map(|detail| (detail.rounds.as_slice(), detail.approved.as_slice())).unwrap_or_default();
+    before.iter().map(PromptMessage::from).chain([own]).chain(after.iter().map(PromptMessage::from))
+}
+
+impl Detail {
+    fn around<'a>(&self, mut words: &'a str) -> Cow<'a, str> {
+        let context = self.origin.iter().flat_map(|origin| &origin.context);
+        let mut lines: Vec<_> = self.notifications.iter().chain(context).map(Cow::from).collect();
+        lines.extend(self.files.iter().filter_map(|FileData { name, refusal, .. }| {
+            Some(
+                format!(
+                    "The file {} was refused, since {}. Tell the user so.",
+                    serde_json::json!(name),
+                    refusal.as_ref()?
+                )
+                .into(),
+            )
+        }));
+        if self.hops.is_some() {
+            lines.push(std::mem::take(&mut words).into());
+        }
+        if lines.is_empty() {
+            return words.into();
         }
         // Escaped, so that no line can close the block.
-        let block = (!lines.is_empty())
-            .then(|| format!("<notifications>\n{}\n</notifications>", lines.join("\n").replace('<', "&lt;")));
-        let content = match block {
-            Some(block) if words.is_empty() => block.into(),
-            Some(block) => format!("{block}\n\n{words}").into(),
-            None => words.into(),
-        };
-        prompt.extend(detail.rounds.iter().map(PromptMessage::Round));
-        prompt.push(PromptMessage::Text(message.role(), content));
-        prompt.extend(detail.approved.iter().map(PromptMessage::Round));
+        let block = format!("<notifications>\n{}\n</notifications>", lines.join("\n").replace('<', "&lt;"));
+        if words.is_empty() { block } else { format!("{block}\n\n{words}") }.into()
     }
-    prompt
 }

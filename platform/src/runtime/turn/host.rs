@@ -6,22 +6,28 @@ use std::time::SystemTime;
 use deskbell_sdk::internal::{
     Ambient, Bindings, BoxFuture, Lookup, Scope, StartRequest, SubmitRequest, Submitter, TurnHost,
 };
-use deskbell_sdk::{Error, ErrorKind, Input, Message, Reply, Result};
+use deskbell_sdk::{Capability, Error, ErrorKind, File, Input, Message, Reply, Result, Usage, UsageOf};
 use tokio_util::sync::CancellationToken;
 
+use super::arrival::LONGEST_BURST;
 use super::end::Work;
 use super::history::History;
 use super::journal::{self, Action, Journal, Progress};
 use super::remote::{Acting, Actor};
 use crate::runtime::changes::overlay;
+use crate::runtime::dialogue::Summary;
 use crate::runtime::names::check_key;
 use crate::runtime::registry::Agent;
+use crate::runtime::spending::Tab;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
-use crate::store::{Changes, Contact, Found, RecordScope, StoreError, TurnClaim};
+use crate::store::{Changes, Contact, Found, Payer, RecordScope, StoreError, TurnClaim};
 
 pub(super) struct ActiveTurn {
     pub(super) runtime: Arc<Runtime>,
     pub(super) claim: Arc<TurnClaim>,
+    pub(super) tab: Arc<Tab>,
+    /// It is stored when the turn ends, so that a resumed turn starts from the same messages.
+    pub(super) summary: Mutex<Option<Summary>>,
     pub(super) contact: Option<Contact>,
     pub(super) history: History,
     /// Takes the place of `history` once an approved call has run.
@@ -43,7 +49,14 @@ impl ActiveTurn {
     pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<TurnClaim>) -> Result<Self> {
         let read = || async {
             let mut connection = runtime.store.read().await?;
-            let history = History::new(connection.history(claim.thread_pk).await?, &claim.turn_id)?;
+            let summary = match claim.summary {
+                (0, _) => None,
+                (number, _) => Some(connection.event(&claim.thread_id, number).await?.data()?),
+            };
+            // With room beyond the count at which a thread is summed up, so that nothing is left out before that.
+            let events =
+                connection.history(&claim, runtime.limits.history_messages * 5 / 4 + LONGEST_BURST).await?;
+            let history = History::new(summary, events, &claim.turn_id)?;
             let entries =
                 if claim.is_fresh { Vec::new() } else { connection.journal(&claim.turn_id).await? };
             let contact = match &claim.contact_id {
@@ -52,14 +65,22 @@ impl ActiveTurn {
             };
             Ok((history, entries, contact))
         };
+        let TurnClaim { agent, user_id, thread_id, turn_id, .. } = &*claim;
+        let [agent, user_id, thread_id, turn_id] =
+            [agent, user_id, thread_id, turn_id].map(|id| Some(id.clone()));
+        let tab =
+            Arc::new(Tab::new(runtime.clone(), Payer { agent, user_id, thread_id, turn_id, run_id: None }));
         let load = async {
-            let loaded = runtime.outlast_outage(read).await?;
+            let mut loaded = runtime.outlast_outage(read).await?;
             // Once it has recorded anything, its inputs must stay as they were.
             if loaded.1.is_empty() && runtime.gather_burst(&claim, &loaded.0).await? {
-                runtime.outlast_outage(read).await
-            } else {
-                Ok(loaded)
+                loaded = runtime.outlast_outage(read).await?;
             }
+            if loaded.0.unchecked_files.is_empty() {
+                return Ok(loaded);
+            }
+            runtime.check_files_of_turn(&claim, &tab, &loaded.0.unchecked_files).await?;
+            runtime.outlast_outage(read).await
         };
         let (history, entries, contact) = load.await.map_err(storage_error)?;
         Ok(Self {
@@ -72,6 +93,8 @@ impl ActiveTurn {
             misfit: OnceLock::new(),
             runtime,
             claim,
+            tab,
+            summary: Mutex::default(),
             contact,
             history,
         })
@@ -85,10 +108,20 @@ impl ActiveTurn {
     pub(super) async fn record(&self, action: Action) -> Result<String> {
         self.check_fit()?;
         let (entries, count) = lock(&self.journal).unwritten();
-        let progress = Progress { runtime: self.runtime.clone(), claim: self.claim.clone(), entries, action };
+        let bill = Arc::new(self.tab.bill());
+        let progress = Progress {
+            runtime: self.runtime.clone(),
+            claim: self.claim.clone(),
+            entries,
+            bill: bill.clone(),
+            action,
+        };
         let recorded = self.runtime.persist(journal::record, progress).await;
         match &recorded {
-            Ok(_) => lock(&self.journal).mark_written(count),
+            Ok(_) => {
+                lock(&self.journal).mark_written(count);
+                self.tab.mark_stored(&bill);
+            }
             Err(StoreError::Stale | StoreError::Closed) => self.lost.cancel(),
             Err(_) => {}
         }
@@ -118,7 +151,15 @@ impl ActiveTurn {
 
     pub(super) fn take_work(&self) -> Work {
         let (journal, changes) = (lock(&self.journal), std::mem::take(&mut *lock(&self.changes)));
-        Work { entries: journal.entries().to_vec(), has_stored_entries: journal.may_be_stored, changes }
+        Work {
+            entries: journal.entries().to_vec(),
+            has_stored_entries: journal.may_be_stored,
+            tab: self.tab.clone(),
+            bill: Arc::new(self.tab.bill()),
+            usage: self.claim.is_fresh.then(|| self.tab.total()),
+            summary: lock(&self.summary).take(),
+            changes,
+        }
     }
 
     /// Reads as things are now, with the turn's own changes to the state.
@@ -160,6 +201,18 @@ impl Bindings for ActiveTurn {
 
     fn write(&self, _: Scope, key: String, value: Option<String>) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move { self.runtime.add_change(&mut lock(&self.changes), key, value) })
+    }
+
+    fn model_can(&self, alias: &str, capability: Capability) -> bool {
+        self.runtime.model_can(alias, capability)
+    }
+
+    fn open(&self, id: String) -> BoxFuture<'_, Result<File>> {
+        Box::pin(async move { self.runtime.open_file(&id, Some(&self.claim.user_id)).await })
+    }
+
+    fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>> {
+        Box::pin(self.observe(format!("usage/{of:?}"), self.tab.usage(of, day)))
     }
 }
 

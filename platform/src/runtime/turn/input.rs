@@ -49,6 +49,10 @@ impl TurnInput {
         }
     }
 
+    pub(crate) fn with_files(self, files: Vec<FileData>) -> Self {
+        Self { files, ..self }
+    }
+
     pub(crate) fn from_channel(message: MessageData, origin: Origin, answers: Option<String>) -> Self {
         let mut input = Self::from_user(message.content, None, answers);
         (input.files, input.original, input.detail.origin) = (message.files, message.original, Some(origin));
@@ -108,6 +112,6 @@ pub(super) fn begin_turn(
     node: Option<&str>,
 ) -> Result<Option<TurnClaim>> {
     locked.append(NewEvent::new("turn.started", &json!({}))?.of_turn(turn_id));
-    locked.append(input.event()?.of_turn(turn_id));
+    locked.input_event = locked.append(input.event()?.of_turn(turn_id));
     Ok(locked.set_turn(Some(turn_id.to_owned()), node))
 }

@@ -14,8 +14,8 @@ use crate::runtime::Runtime;
 use crate::runtime::run::approval::{self, NewApproval};
 use crate::runtime::run::lifecycle::{self, NewSignal, Verdict};
 use crate::runtime::run::stage::Stage;
+use crate::runtime::spending::Bill;
 use crate::store::{Changes, Connection, Failure, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
-use crate::usage::Usage;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,7 +23,7 @@ pub(super) enum Entry {
     /// Named `submit/{number}/round/{number}`. `tools` are those that it called and that were on offer.
     Answer { answer: Answer, tools: Vec<String> },
     /// In place of an answer: why the submit failed, which `execute` may have got past.
-    NoAnswer { error: Failure, usage: Usage },
+    NoAnswer { error: Failure },
     /// Named by [`call_name`]. `changes` are the call's changes to the thread's state.
     Result { result: CallResult, changes: Changes },
     /// What `execute` read of records and runs, which others may change.
@@ -91,40 +91,39 @@ impl Journal {
 
 /// What the entries of a turn that has ended add up to.
 #[derive(Default)]
-pub(super) struct Summary {
+pub(super) struct Outcome {
     pub(super) rounds: Vec<Round>,
-    pub(super) usage: Usage,
+    /// Those that called no tool, and have parts that their provider wants back.
+    pub(super) last_answers: Vec<Answer>,
     /// What its tool calls changed.
     pub(super) changes: Changes,
 }
 
-impl Summary {
+impl Outcome {
     pub(super) fn of(entries: &[Recorded]) -> Self {
-        let (mut summary, mut results) = (Self::default(), HashMap::new());
+        let (mut outcome, mut results) = (Self::default(), HashMap::new());
         for JournalEntry { name, entry, .. } in entries {
             if let Entry::Result { result, changes } = entry {
                 results.insert(name, result);
-                summary.changes.extend(changes.clone());
+                outcome.changes.extend(changes.clone());
             }
         }
         let unfinished =
             CallResult::error("The turn ended before this call did. It may or may not have had its effect.");
         for JournalEntry { name, entry, .. } in entries {
-            if let Entry::NoAnswer { usage, .. } = entry {
-                summary.usage += *usage;
-            }
             let Entry::Answer { answer, .. } = entry else { continue };
-            summary.usage += answer.usage;
-            if !answer.calls.is_empty() {
+            if answer.calls.is_empty() {
+                outcome.last_answers.extend(answer.has_opaque_parts().then(|| answer.clone()));
+            } else {
                 let result =
                     |index| results.get(&call_name(name, index)).copied().unwrap_or(&unfinished).clone();
-                summary.rounds.push(Round {
+                outcome.rounds.push(Round {
                     answer: answer.clone(),
                     results: (0..answer.calls.len()).map(result).collect(),
                 });
             }
         }
-        summary
+        outcome
     }
 }
 
@@ -142,12 +141,13 @@ pub(super) struct Progress {
     pub(super) runtime: Arc<Runtime>,
     pub(super) claim: Arc<TurnClaim>,
     pub(super) entries: Vec<Recorded>,
+    pub(super) bill: Arc<Bill>,
     pub(super) action: Action,
 }
 
 /// Gives the id of the run or the approval, if the action makes one.
 pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Verdict<String> {
-    let Progress { runtime, claim, entries, action } = progress;
+    let Progress { runtime, claim, entries, bill, action } = progress;
     let mut locked = connection.lock_claimed_thread(claim).await?;
     for recorded in entries {
         if connection.record(&claim.turn_id, recorded).await? {
@@ -157,6 +157,7 @@ pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> 
             }
         }
     }
+    Bill::store(connection, bill).await?;
     let mut stage = Stage(Some(locked));
     let made = match action {
         Action::Start(run) => lifecycle::start(connection, &mut stage, run).await?,

@@ -4,6 +4,7 @@ mod approved;
 mod arrival;
 mod call;
 mod end;
+mod files;
 mod history;
 mod host;
 mod input;
@@ -17,10 +18,9 @@ use std::time::Duration;
 use deskbell_sdk::{ErrorKind, Result, internal};
 
 pub(crate) use end::Cancelled;
-pub(super) use history::{Origin, prompt_messages};
+pub(super) use history::{Origin, prompt_messages, stored_files};
 pub(super) use input::{TurnInput, enqueue};
 
-use super::channel::Channel;
 use super::dispatch::check_attempts;
 use super::guard::guard;
 use super::registry::Agent;
@@ -58,6 +58,7 @@ impl Runtime {
             if let Ending::Failed(failure) = &ending {
                 tracing::warn!(turn = claim.turn_id, error = ?failure.message, "a turn failed");
             }
+            let billed = work.as_ref().map(|work: &Work| (work.tab.clone(), work.bill.clone()));
             let finish = Finish {
                 runtime: self.clone(),
                 claim: claim.clone(),
@@ -66,7 +67,10 @@ impl Runtime {
                 claims_next: !slot.is_wanted(),
             };
             match self.persist(end::finish, finish).await {
-                Ok(next) => return next,
+                Ok(next) => {
+                    billed.into_iter().for_each(|(tab, bill)| tab.mark_stored(&bill));
+                    return next;
+                }
                 Err(StoreError::Stale | StoreError::Closed) => return None,
                 Err(error) if has_failed => {
                     tracing::error!(turn = claim.turn_id, %error, "a turn's failure cannot be stored");
@@ -97,20 +101,12 @@ impl Runtime {
             biased;
             () = turn.lost.cancelled() => return None,
             never = self.show_typing(channel, provider_id) => never,
-            ending = self.answer(&turn, agent, channel) => ending,
+            ending = self.answer(&turn, agent) => ending,
         };
         Some((ending.unwrap_or_else(failed), Some(turn.take_work())))
     }
 
-    async fn answer(
-        &self,
-        turn: &Arc<ActiveTurn>,
-        agent: &Agent,
-        channel: Option<&Arc<Channel>>,
-    ) -> Result<Ending> {
-        if let Some(channel) = channel {
-            self.fetch_files(&turn.claim, channel, &turn.history.files).await.map_err(storage_error)?;
-        }
+    async fn answer(&self, turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Ending> {
         if let Some(run_id) = &turn.history.answers {
             // The answer has been delivered, so a read that fails here costs only the better reply.
             let _ = self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running).await;

@@ -6,16 +6,14 @@ use deskbell_sdk::internal::{SubmitRequest, ToolDefinition};
 use deskbell_sdk::{ErrorKind, Reply, Result};
 
 use super::call::run_calls;
-use super::history::prompt_messages;
 use super::host::ActiveTurn;
 use super::journal::{Action, Entry};
 use super::remote::Acting;
-use crate::models::{Answer, Listener, Model, Prompt, PromptMessage, Round, ToolSpec};
-use crate::runtime::deadline::Deadline;
+use crate::models::{Answer, Listener, Round, ToolSpec};
+use crate::runtime::dialogue::Dialogue;
 use crate::runtime::registry::check_tools;
 use crate::runtime::{lasting, lock};
 use crate::store::{Change, TextChunk};
-use crate::usage::Usage;
 
 pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Result<Reply> {
     let submit_name = turn.actor().name("submit".into());
@@ -39,30 +37,23 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
         })
         .collect();
 
-    let deadline = runtime.deadline(request.timeout);
-    let mut rounds: Vec<Round> = Vec::new();
+    let (mut dialogue, mut rounds) =
+        (Dialogue::new(runtime, &turn.tab, model, &request, &turn.history.messages)?, 0);
+    let mut number = 0;
     loop {
-        let name = format!("{submit_name}/round/{}", rounds.len() + 1);
+        number += 1;
+        let name = format!("{submit_name}/round/{number}");
         let answer = match replay_answer(&turn, &name, tools)? {
             Some(answer) => answer,
-            None => {
-                let mut messages = prompt_messages(&request.messages);
-                messages.extend(rounds.iter().map(PromptMessage::Round));
-                let may_call = rounds.len() < runtime.limits.tool_rounds;
-                let prompt = Prompt {
-                    instructions: request.instructions.as_deref(),
-                    messages,
-                    tools: &specs,
-                    may_call,
-                };
-                ask(&turn, &name, &model, &prompt, deadline).await?
-            }
+            None => ask(&turn, &name, &mut dialogue, &specs, rounds < runtime.limits.tool_rounds).await?,
         };
-        if answer.calls.is_empty() {
-            return Ok(Reply::new(answer.text));
+        if !answer.calls.is_empty() {
+            let results = run_calls(&turn, &name, &answer, tools).await?;
+            dialogue.add_round(Round { answer, results });
+            rounds += 1;
+        } else if let Some(text) = dialogue.conclude(answer)? {
+            return Ok(Reply::new(text));
         }
-        let results = run_calls(&turn, &name, &answer, tools).await?;
-        rounds.push(Round { answer, results });
     }
 }
 
@@ -83,7 +74,7 @@ fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> R
     turn.check_fit()?;
     let (answer, tools) = match lock(&turn.journal).replay(name).map(|recorded| recorded.entry) {
         Some(Entry::Answer { answer, tools }) => (answer, tools),
-        Some(Entry::NoAnswer { error, .. }) => return Err(lasting(error.kind, error.message)),
+        Some(Entry::NoAnswer { error }) => return Err(lasting(error.kind, error.message)),
         _ => return Ok(None),
     };
     match tools.iter().find(|called| !offered.iter().any(|tool| tool.name == **called)) {
@@ -98,24 +89,28 @@ fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> R
 async fn ask(
     turn: &ActiveTurn,
     name: &str,
-    model: &Model,
-    prompt: &Prompt<'_>,
-    deadline: Option<Deadline>,
+    dialogue: &mut Dialogue<'_>,
+    specs: &[ToolSpec<'_>],
+    may_call: bool,
 ) -> Result<Answer> {
     let runtime = &turn.runtime;
-    let fail = |kind, message: String, usage| {
-        let error = runtime.failure(&lasting(kind, message));
-        lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone(), usage });
+    let fail = |error: deskbell_sdk::Error| {
+        let error = runtime.failure(&error);
+        lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone() });
         lasting(error.kind, error.message)
     };
-    let answer = runtime.ask_model(model, prompt, turn, deadline).await;
-    let answer = answer.map_err(|error| fail(error.kind(), error.to_string(), Usage::default()))?;
-    if !prompt.may_call && !answer.calls.is_empty() {
-        let message =
-            format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds);
-        return Err(fail(ErrorKind::Limit, message, answer.usage));
+    let answer = dialogue.ask(specs, may_call, turn).await;
+    if let Some(summary) = dialogue.summary.take() {
+        *lock(&turn.summary) = Some(summary);
     }
-    let is_offered = |name: &String| prompt.tools.iter().any(|tool| tool.name == name);
+    let answer = answer.map_err(fail)?;
+    if !may_call && !answer.calls.is_empty() {
+        return Err(fail(lasting(
+            ErrorKind::Limit,
+            format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds),
+        )));
+    }
+    let is_offered = |name: &String| specs.iter().any(|tool| tool.name == name);
     let tools = answer.calls.iter().map(|call| call.name.clone()).filter(is_offered).collect();
     lock(&turn.journal).note(name.to_owned(), Entry::Answer { answer: answer.clone(), tools });
     if !answer.calls.is_empty() {

@@ -1,0 +1,171 @@
+//! OpenAI's Responses API, with nothing stored at the provider.
+
+use deskbell_sdk::{File, Role};
+use serde_json::{Value, json};
+
+use super::attempt::{Reader, Request, parse, text_of, update_count, without_nulls};
+use super::replay::{Replay, Replayed, call_ids, data_url};
+use super::{Answer, Call, ModelError, Piece, PromptMessage};
+
+pub(super) fn request(request: &Request<'_>) -> reqwest::RequestBuilder {
+    let Request { model, prompt, parameters, .. } = request;
+    let (mut input, mut replay) = (Vec::new(), Replay::default());
+    for message in &prompt.messages {
+        match message {
+            PromptMessage::Text(Role::User, text, files) => {
+                let (text, files) = request.user_content(text, files);
+                let content: Vec<_> = [json!({ "type": "input_text", "text": text })]
+                    .into_iter()
+                    .chain(files.into_iter().map(part))
+                    .collect();
+                input.push(json!({ "type": "message", "role": "user", "content": content }));
+            }
+            PromptMessage::Text(_, text, _) => input.push(item(Replayed::Text(text, None))),
+            PromptMessage::Answer(answer, results) => {
+                let parts = replay.answer(request, answer);
+                let outputs = call_ids(&parts).into_iter().zip(results.iter());
+                input.extend(parts.into_iter().map(item));
+                input.extend(outputs.map(|(id, result)| json!({ "type": "function_call_output", "call_id": id, "output": result.text() })));
+            }
+        }
+    }
+    let tools: Vec<_> = (prompt.tools.iter())
+        .map(|tool| json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false }))
+        .collect();
+    let format = request.output_schema().map(|schema| json!({ "format": { "type": "json_schema", "name": "output", "schema": schema, "strict": false } }));
+    // Models that do not reason have refused to be asked for it.
+    let may_reason = request.replays_opaque && !model.name.starts_with("gpt-4");
+    let body = without_nulls(json!({
+        "model": model.name,
+        "instructions": prompt.instructions,
+        "tools": Some(tools).filter(|tools| !tools.is_empty()),
+        "input": input,
+        "tool_choice": request.forbids_calls().then_some("none"),
+        "text": format,
+        "max_output_tokens": parameters.max_tokens,
+        "temperature": parameters.temperature,
+        "top_p": parameters.top_p,
+        "reasoning": parameters.reasoning_effort.as_ref().map(|effort| json!({ "effort": effort })),
+        "include": may_reason.then_some(["reasoning.encrypted_content"]),
+        "store": false,
+        "stream": true,
+    }));
+    model.provider.post(&format!("{}/responses", model.provider.base_url)).json(&body)
+}
+
+fn part(file: &File) -> Value {
+    match file.media_type() {
+        "application/pdf" => {
+            json!({ "type": "input_file", "filename": file.name(), "file_data": data_url(file) })
+        }
+        _ => json!({ "type": "input_image", "image_url": data_url(file) }),
+    }
+}
+
+fn item(part: Replayed<'_>) -> Value {
+    match part {
+        Replayed::Opaque(reasoning) => serde_json::from_str(reasoning).unwrap_or_default(),
+        Replayed::Text(text, phase) => without_nulls(
+            json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }], "phase": phase }),
+        ),
+        Replayed::Call(call) => {
+            json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments })
+        }
+    }
+}
+
+/// Text is taken as it comes. All else is taken from the event that ends its item, since earlier copies may be partial.
+#[derive(Default)]
+pub(super) struct ResponsesReader {
+    items_done: usize,
+    /// Of the message that is being written.
+    streamed: String,
+}
+
+impl Reader for ResponsesReader {
+    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<bool, ModelError> {
+        if data == "[DONE]" {
+            return Ok(false);
+        }
+        let event = parse(data, "a response")?;
+        match event["type"].as_str() {
+            Some("response.output_text.delta" | "response.refusal.delta") => {
+                self.write(event["delta"].as_str().unwrap_or_default(), answer)
+            }
+            Some("response.output_item.done") => self.take(&event["item"], answer),
+            Some("response.completed" | "response.incomplete" | "response.failed") => {
+                return self.end(&event["response"], &event["type"], answer);
+            }
+            Some("error") => return Err(ModelError::reported(None, &event)),
+            None if event["output"].is_array() => return self.end(&event, &Value::Null, answer),
+            _ => {}
+        }
+        Ok(false)
+    }
+}
+
+impl ResponsesReader {
+    fn write(&mut self, text: &str, answer: &mut Answer) {
+        if self.streamed.is_empty() && !answer.text.is_empty() && !text.is_empty() {
+            answer.text.push_str("\n\n");
+        }
+        self.streamed.push_str(text);
+        answer.text.push_str(text);
+    }
+
+    fn take(&mut self, item: &Value, answer: &mut Answer) {
+        self.items_done += 1;
+        match item["type"].as_str() {
+            Some("message") => {
+                let parts = item["content"].as_array().into_iter().flatten();
+                let whole: String =
+                    parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect();
+                self.write(whole.strip_prefix(self.streamed.as_str()).unwrap_or_default(), answer);
+                answer.pieces.push(Piece::Text {
+                    text: std::mem::take(&mut self.streamed),
+                    phase: item["phase"].as_str().map(str::to_owned),
+                });
+            }
+            Some("function_call") => {
+                answer.is_cut_off |= item["status"] == "incomplete";
+                answer.calls.push(Call {
+                    id: text_of(&item["call_id"]),
+                    name: text_of(&item["name"]),
+                    arguments: text_of(&item["arguments"]),
+                    extra: None,
+                });
+                answer.pieces.push(Piece::Call);
+            }
+            // With only an id, it could not be found again.
+            Some("reasoning")
+                if item["encrypted_content"].as_str().is_some_and(|content| !content.is_empty()) =>
+            {
+                let summary = item.get("summary").cloned().unwrap_or(json!([]));
+                let reasoning = json!({ "type": "reasoning", "id": item["id"], "summary": summary, "encrypted_content": item["encrypted_content"] });
+                answer.pieces.push(Piece::Opaque(without_nulls(reasoning).to_string()));
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, response: &Value, event: &Value, answer: &mut Answer) -> Result<bool, ModelError> {
+        let (usage, total) = (&response["usage"], &mut answer.usage);
+        update_count(&mut total.input_tokens, &usage["input_tokens"]);
+        update_count(&mut total.output_tokens, &usage["output_tokens"]);
+        update_count(&mut total.cached_tokens, &usage["input_tokens_details"]["cached_tokens"]);
+        if event == "response.failed" || response["status"] == "failed" {
+            return Err(ModelError::reported(None, &response["error"]));
+        }
+        for item in response["output"].as_array().into_iter().flatten().skip(self.items_done) {
+            self.take(item, answer);
+        }
+        if !self.streamed.is_empty() {
+            answer.pieces.push(Piece::Text { text: std::mem::take(&mut self.streamed), phase: None });
+        }
+        if response["incomplete_details"]["reason"] == "content_filter" {
+            return Err(ModelError::lasting("its content filter stopped the answer"));
+        }
+        answer.is_cut_off |= event == "response.incomplete" || response["status"] == "incomplete";
+        Ok(true)
+    }
+}

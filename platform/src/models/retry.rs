@@ -1,0 +1,172 @@
+//! Getting an answer although providers fail: trying again, asking in another way, and asking a fallback.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use deskbell_sdk::Capability;
+
+use super::attempt::{Attempt, Request};
+use super::{Answer, Caller, Fault, Model, ModelError, Prompt};
+use crate::clock::Timestamp;
+use crate::config::ProviderApi;
+
+const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
+const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
+/// While a fallback is left, a provider gets this many tries and this long a wait.
+const PATIENCE_WITH_FALLBACK: (u32, Duration) = (2, Duration::from_secs(2));
+const REST: Duration = Duration::from_secs(60);
+const LONGEST_REST: Duration = Duration::from_mins(15);
+/// What an answer may use under a budget, unless `max_tokens` says.
+const BUDGETED_TOKENS: u32 = 4096;
+const MOST_REFUSED_FILES: usize = 10_000;
+
+impl Model {
+    /// Asks for one whole answer, within `limits.model_time` for all tries and fallbacks together.
+    pub(crate) async fn answer(&self, prompt: &Prompt<'_>, caller: Caller<'_>) -> Result<Answer, ModelError> {
+        let is_able = |model: &&Model| prompt.tools.is_empty() || model.can(Capability::Tools);
+        let (now, mut failure) = (caller.clock.now(), None::<ModelError>);
+        let mut models: Vec<_> = [self].into_iter().chain(&self.fallbacks).filter(is_able).collect();
+        models.sort_by_key(|model| model.provider.rests_until.load(Ordering::Relaxed) > now.0);
+        for (index, model) in models.iter().enumerate() {
+            let error = match model
+                .insist(prompt, caller, now.after(caller.limits.model_time), index + 1 < models.len())
+                .await
+            {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            if matches!(error.fault, Fault::Passing | Fault::Silent | Fault::Account) {
+                let rest = error.retry_after.unwrap_or(REST).min(LONGEST_REST);
+                model.provider.rests_until.store(caller.clock.now().after(rest).0, Ordering::Relaxed);
+            }
+            let error = error.of(model).after(failure);
+            if matches!(error.fault, Fault::Overflow | Fault::Budget) {
+                return Err(error);
+            }
+            if index + 1 < models.len() {
+                tracing::warn!(error = ?error.to_string(), "asking a fallback");
+            }
+            failure = Some(error);
+        }
+        Err(failure.unwrap_or_else(|| {
+            ModelError::lasting("its alias does not list the capability `tools`").of(self)
+        }))
+    }
+
+    async fn insist(
+        &self,
+        prompt: &Prompt<'_>,
+        caller: Caller<'_>,
+        deadline: Timestamp,
+        has_fallback: bool,
+    ) -> Result<Answer, ModelError> {
+        let mut request = self.request(prompt, caller.meter.has_budget());
+        let (first_api, mut dropped_files) = (request.api, Vec::new());
+        let mut retries = Retries::new(caller, deadline, has_fallback);
+        loop {
+            let error = match retries.in_time(Attempt::make(&request, caller)).await {
+                Ok(answer) => {
+                    self.learn(Some(request.api).filter(|api| *api != first_api), dropped_files);
+                    return Ok(answer);
+                }
+                Err(error) => error,
+            };
+            if let Some(api) = self.other_api(request.api, &error).filter(|_| request.api == first_api) {
+                request.api = api;
+            } else if error.fault == Fault::Refused
+                && request.replays_opaque
+                && error.mentions(&["thinking", "reasoning", "signature", "encrypted"])
+            {
+                request.replays_opaque = false;
+            } else if !request.files.is_empty()
+                && (error.fault == Fault::Refused || error.mentions(&["image", "audio", "multimodal"]))
+            {
+                // It takes no such file, or this one is damaged. Either would fail every later turn.
+                dropped_files = request.files.drain().collect();
+            } else {
+                retries.wait_after(self, error).await?;
+            }
+        }
+    }
+
+    fn request<'a>(&'a self, prompt: &'a Prompt<'a>, has_budget: bool) -> Request<'a> {
+        let lessons = self.provider.lessons();
+        let is_refused = |id: &str| lessons.refused_files.contains(&(self.name.clone(), id.to_owned()));
+        let files = prompt.files().filter(|file| self.takes(file.file.media_type()) && !is_refused(&file.id));
+        let mut parameters = prompt.parameters.clone().or(&self.parameters);
+        parameters.max_tokens = self.max_tokens(prompt.parameters).or(has_budget.then_some(BUDGETED_TOKENS));
+        Request {
+            api: lessons.apis.get(&self.name).copied().unwrap_or(self.provider.api),
+            files: files.map(|file| file.id.as_str()).collect(),
+            replays_opaque: true,
+            model: self,
+            prompt,
+            parameters,
+        }
+    }
+
+    /// OpenAI's newer models take tools only through Responses, and most servers that imitate OpenAI lack it.
+    fn other_api(&self, api: ProviderApi, error: &ModelError) -> Option<ProviderApi> {
+        match api {
+            ProviderApi::OpenaiChat if error.mentions(&["v1/responses"]) => {
+                Some(ProviderApi::OpenaiResponses)
+            }
+            ProviderApi::OpenaiResponses if self.provider.is_api_a_guess && error.is_unknown_route() => {
+                Some(ProviderApi::OpenaiChat)
+            }
+            _ => None,
+        }
+    }
+
+    fn learn(&self, api: Option<ProviderApi>, refused_files: Vec<&str>) {
+        self.provider.rests_until.store(0, Ordering::Relaxed);
+        let mut lessons = self.provider.lessons();
+        lessons.apis.extend(api.map(|api| (self.name.clone(), api)));
+        if lessons.refused_files.len() > MOST_REFUSED_FILES {
+            lessons.refused_files.clear();
+        }
+        lessons.refused_files.extend(refused_files.into_iter().map(|id| (self.name.clone(), id.to_owned())));
+    }
+}
+
+/// How often, and for how long, one model is tried.
+pub(super) struct Retries<'a> {
+    caller: Caller<'a>,
+    deadline: Timestamp,
+    has_fallback: bool,
+    tries: u32,
+    backoff: Duration,
+}
+
+impl<'a> Retries<'a> {
+    pub(super) fn new(caller: Caller<'a>, deadline: Timestamp, has_fallback: bool) -> Self {
+        Self { caller, deadline, has_fallback, tries: 0, backoff: FIRST_RETRY_WAIT }
+    }
+
+    pub(super) async fn in_time<T>(
+        &self,
+        attempt: impl Future<Output = Result<T, ModelError>>,
+    ) -> Result<T, ModelError> {
+        let Caller { clock, limits, .. } = self.caller;
+        let left = Some(self.deadline.since(clock.now())).filter(|left| !left.is_zero());
+        let too_slow = || ModelError::lasting(format!("it did not finish within {:?}", limits.model_time));
+        clock.timeout(left.ok_or_else(too_slow)?, attempt).await.ok_or_else(too_slow)?
+    }
+
+    /// Gives the error back if there is no point in trying again.
+    pub(super) async fn wait_after(&mut self, model: &Model, error: ModelError) -> Result<(), ModelError> {
+        let Caller { clock, limits, .. } = self.caller;
+        let wait = error.retry_after.unwrap_or(self.backoff.mul_f64(0.5 + fastrand::f64()));
+        (self.tries, self.backoff) = (self.tries + 1, (self.backoff * 3).min(LONGEST_RETRY_WAIT));
+        let (most_tries, longest_wait) = PATIENCE_WITH_FALLBACK;
+        let is_fallback_better = self.has_fallback
+            && (self.tries >= most_tries || wait > longest_wait || error.fault == Fault::Silent);
+        let is_spent = self.tries >= limits.model_tries.get() || clock.now().after(wait) >= self.deadline;
+        if !matches!(error.fault, Fault::Passing | Fault::Silent) || is_fallback_better || is_spent {
+            return Err(error);
+        }
+        tracing::warn!(error = ?error.of(model).to_string(), "asking the model again");
+        clock.sleep(wait).await;
+        Ok(())
+    }
+}

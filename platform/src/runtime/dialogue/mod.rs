@@ -1,0 +1,261 @@
+//! One `submit`'s exchange with its model, in a turn or in a step: files, a prompt that fits, and typed output.
+
+mod compaction;
+mod output;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use deskbell_sdk::internal::{self, SubmitRequest};
+use deskbell_sdk::{ErrorKind, File, Message, Result, Role};
+
+pub(super) use compaction::{Summary, summary_message};
+
+use super::media::true_type;
+use super::spending::Tab;
+use super::turn::{prompt_messages, stored_files};
+use super::{Runtime, lasting};
+use crate::clock::Timestamp;
+use crate::models::{
+    Answer, Caller, Fault, Listener, Model, ModelError, Prompt, PromptFile, PromptMessage, Round, ToolSpec,
+    Unheard,
+};
+use crate::store::{FileData, new_id};
+use output::Output;
+
+/// Of older files than fit in these, the model is only told. Providers take about 30 MB in a request, as base64.
+const MOST_FILES: usize = 20;
+const MOST_FILE_BYTES: usize = 20_000_000;
+const MOST_OVERFLOWS: usize = 4;
+
+pub(super) struct Dialogue<'a> {
+    runtime: &'a Runtime,
+    tab: &'a Tab,
+    model: Model,
+    request: &'a SubmitRequest,
+    instructions: Option<Cow<'a, str>>,
+    output: Option<Output<'a>>,
+    deadline: Option<(Timestamp, Duration)>,
+    /// The request's, until they are compacted. They are loaded for the first answer that is not replayed.
+    messages: Option<Vec<Loaded>>,
+    /// How many of them, from the first, are the thread's own, as they are stored.
+    stored_prefix: usize,
+    exchanges: Vec<Exchange>,
+    /// How many tokens the prompt may have. It shrinks with each overflow.
+    room: i64,
+    /// In bytes. It is set only once nothing is left to sum up.
+    longest_text: usize,
+    /// What the thread may keep of the compaction.
+    pub(super) summary: Option<Summary>,
+}
+
+struct Loaded {
+    message: Message,
+    files: Vec<PromptFile>,
+}
+
+enum Exchange {
+    Round(Round),
+    /// An answer that did not fit the output's type, and what the model is told of that.
+    Repair(Answer, String),
+}
+
+impl<'a> Dialogue<'a> {
+    /// `thread` is what the turn was given, if there is one.
+    pub(super) fn new(
+        runtime: &'a Runtime,
+        tab: &'a Tab,
+        model: Model,
+        request: &'a SubmitRequest,
+        thread: &[Message],
+    ) -> Result<Self> {
+        let output = request.output.as_ref().map(Output::new).transpose()?;
+        let instructions = match (&output, request.instructions.as_deref()) {
+            (Some(output), instructions) => Some(output.instructions(instructions).into()),
+            (None, instructions) => instructions.map(Cow::from),
+        };
+        let is_same =
+            |(given, stored): &(&Message, &Message)| internal::number(given) == internal::number(stored);
+        // A quarter is left for the guess to be wrong, and a part of the rest for the answer.
+        let context = i64::from(model.context_tokens);
+        let room =
+            context * 3 / 4 - model.max_tokens(&request.parameters).map_or(0, i64::from).min(context / 4);
+        Ok(Self {
+            deadline: request.timeout.map(|timeout| (runtime.clock.now().after(timeout), timeout)),
+            stored_prefix: request.messages.iter().zip(thread).take_while(is_same).count(),
+            messages: None,
+            exchanges: Vec::new(),
+            longest_text: usize::MAX,
+            summary: None,
+            runtime,
+            tab,
+            model,
+            request,
+            instructions,
+            output,
+            room,
+        })
+    }
+
+    pub(super) fn add_round(&mut self, round: Round) {
+        self.exchanges.push(Exchange::Round(round));
+    }
+
+    /// Takes an answer that calls no tool. Gives the reply's text, or none if the model is to be asked again.
+    pub(super) fn conclude(&mut self, answer: Answer) -> Result<Option<String>> {
+        let Some(output) = &self.output else { return Ok(Some(answer.text)) };
+        let misfit = match output.read(&answer.text) {
+            Ok(json) => return Ok(Some(json)),
+            Err(misfit) => misfit,
+        };
+        let tries =
+            1 + self.exchanges.iter().filter(|exchange| matches!(exchange, Exchange::Repair(..))).count();
+        if tries >= self.runtime.limits.output_tries {
+            return Err(lasting(
+                ErrorKind::Model,
+                format!(
+                    "the model `{}` gave no output of the type in {tries} tries: {misfit}",
+                    self.model.id
+                ),
+            ));
+        }
+        self.exchanges.push(Exchange::Repair(
+            answer,
+            format!("That cannot be used: {misfit}. Answer again, with only the JSON."),
+        ));
+        Ok(None)
+    }
+
+    /// An error is permanent, since what was worth trying again has been.
+    pub(super) async fn ask(
+        &mut self,
+        tools: &[ToolSpec<'_>],
+        may_call: bool,
+        listener: &dyn Listener,
+    ) -> Result<Answer> {
+        let (clock, listener) =
+            (&self.runtime.clock, if self.output.is_some() { &Unheard } else { listener });
+        let Some((at, timeout)) = self.deadline else {
+            return self.ask_within_context(tools, may_call, listener).await;
+        };
+        let cause = format!("the model `{}` gave no reply within {timeout:?}", self.model.id);
+        let in_time = match at.since(clock.now()) {
+            Duration::ZERO => None,
+            left => clock.timeout(left, self.ask_within_context(tools, may_call, listener)).await,
+        };
+        in_time.ok_or_else(|| lasting(ErrorKind::Timeout, cause))?
+    }
+
+    async fn ask_within_context(
+        &mut self,
+        tools: &[ToolSpec<'_>],
+        may_call: bool,
+        listener: &dyn Listener,
+    ) -> Result<Answer> {
+        if self.messages.is_none() {
+            self.messages = Some(self.load_files().await?);
+        }
+        if self.stored_prefix > self.runtime.limits.history_messages || self.size(tools) > self.room {
+            // The guess may be too cautious, so the model is asked even if this fails.
+            if let Err(error) = self.compact(tools).await {
+                tracing::warn!(error = ?error.to_string(), "a thread cannot be summed up");
+            }
+        }
+        let mut overflows = 0;
+        loop {
+            match self.model.answer(&self.prompt(tools, may_call), self.caller(listener)).await {
+                Err(error) if error.fault == Fault::Overflow && overflows < MOST_OVERFLOWS => {
+                    overflows += 1;
+                    self.room = self.room.min(self.size(tools)) / 2;
+                    if !self.compact(tools).await.map_err(failure)? && !self.clip(tools) {
+                        return Err(failure(error));
+                    }
+                }
+                answer => return answer.map_err(failure),
+            }
+        }
+    }
+
+    fn caller<'b>(&'b self, listener: &'b dyn Listener) -> Caller<'b> {
+        Caller { listener, meter: self.tab, clock: &self.runtime.clock, limits: &self.runtime.limits }
+    }
+
+    fn loaded(&self) -> &[Loaded] {
+        self.messages.as_deref().unwrap_or_default()
+    }
+
+    fn size(&self, tools: &[ToolSpec<'_>]) -> i64 {
+        self.prompt(tools, true).size(|_| true).likely_tokens()
+    }
+
+    fn prompt<'b>(&'b self, tools: &'b [ToolSpec<'b>], may_call: bool) -> Prompt<'b> {
+        let mut messages: Vec<_> =
+            self.loaded().iter().flat_map(|loaded| prompt_messages(&loaded.message, &loaded.files)).collect();
+        for exchange in &self.exchanges {
+            match exchange {
+                Exchange::Round(round) => messages.push(round.into()),
+                Exchange::Repair(answer, complaint) => {
+                    messages.extend([
+                        PromptMessage::Answer(answer, Cow::default()),
+                        PromptMessage::Text(Role::User, complaint.into(), &[]),
+                    ]);
+                }
+            }
+        }
+        messages.iter_mut().for_each(|message| compaction::clip_message(message, self.longest_text));
+        Prompt {
+            instructions: self.instructions.as_deref(),
+            output_schema: self.output.as_ref().map(|output| &output.schema),
+            parameters: &self.request.parameters,
+            messages,
+            tools,
+            may_call,
+        }
+    }
+
+    async fn load_files(&self) -> Result<Vec<Loaded>> {
+        let is_taken = |media_type: &str| {
+            [&self.model].into_iter().chain(&self.model.fallbacks).any(|model| model.takes(media_type))
+        };
+        let (mut loaded, mut files_left, mut bytes_left) =
+            (Vec::with_capacity(self.request.messages.len()), MOST_FILES, MOST_FILE_BYTES);
+        let mut admit = |media_type: &str, size: usize| {
+            let fits = is_taken(media_type) && files_left > 0 && size <= bytes_left;
+            (files_left, bytes_left) =
+                if fits { (files_left - 1, bytes_left - size) } else { (files_left, bytes_left) };
+            fits
+        };
+        for message in self.request.messages.iter().rev() {
+            let mut files = Vec::new();
+            for FileData { id, name, media_type, size, transcript, .. } in stored_files(message) {
+                let file = match size.filter(|size| admit(media_type, *size)) {
+                    Some(_) => self.runtime.open_file(id, None).await?,
+                    None => File::new(name, media_type, []),
+                };
+                files.push(PromptFile { id: id.clone(), file, has_transcript: transcript.is_some() });
+            }
+            for file in internal::attached_files(message) {
+                let FileData { name, media_type, .. } = FileData::new(file.name(), file.media_type());
+                let media_type = true_type(&media_type, file.bytes()).map_err(|why| {
+                    lasting(ErrorKind::Invalid, format!("the file {name:?} is refused: {why}"))
+                })?;
+                let bytes = if admit(&media_type, file.bytes().len()) { file.bytes() } else { &[] };
+                files.push(PromptFile {
+                    id: new_id("file"),
+                    file: File::new(name, media_type, bytes),
+                    has_transcript: false,
+                });
+            }
+            loaded.push(Loaded { message: message.clone(), files });
+        }
+        loaded.reverse();
+        Ok(loaded)
+    }
+}
+
+fn failure(error: ModelError) -> deskbell_sdk::Error {
+    lasting(
+        if error.fault == Fault::Budget { ErrorKind::Budget } else { ErrorKind::Model },
+        error.to_string(),
+    )
+}

@@ -1,0 +1,67 @@
+//! Typed output: what a model is asked for, and whether its answer is that.
+
+use deskbell_sdk::internal::OutputType;
+use deskbell_sdk::{ErrorKind, Result};
+use serde_json::{Value, json};
+
+use crate::runtime::lasting;
+
+const MOST_COMPLAINTS: usize = 5;
+const LONGEST_COMPLAINT: usize = 300;
+
+pub(super) struct Output<'a> {
+    of_type: &'a OutputType,
+    /// Providers take only an object's, so any other is wrapped in one.
+    pub(super) schema: Value,
+    is_wrapped: bool,
+    validator: jsonschema::Validator,
+}
+
+impl<'a> Output<'a> {
+    pub(super) fn new(of_type: &'a OutputType) -> Result<Self> {
+        let validator = jsonschema::validator_for(&of_type.schema).map_err(|error| {
+            lasting(ErrorKind::Invalid, format!("the output's schema cannot be used: {error}"))
+        })?;
+        let (mut schema, is_wrapped) = (of_type.schema.clone(), of_type.schema["type"] != "object");
+        if is_wrapped {
+            let definitions = schema.as_object_mut().and_then(|keywords| keywords.shift_remove("$defs"));
+            schema = json!({ "type": "object", "properties": { "value": schema }, "required": ["value"] });
+            schema.as_object_mut().into_iter().for_each(|keywords| {
+                keywords.extend(definitions.clone().map(|definitions| ("$defs".into(), definitions)))
+            });
+        }
+        Ok(Self { of_type, schema, is_wrapped, validator })
+    }
+
+    /// Also for a provider that is given the schema, since some ignore it.
+    pub(super) fn instructions(&self, own: Option<&str>) -> String {
+        let own = own.map(|own| format!("{own}\n\n")).unwrap_or_default();
+        format!("{own}Answer with only a JSON object that fits this schema:\n{}", self.schema)
+    }
+
+    /// Gives the value as JSON, or says what is wrong with it.
+    pub(super) fn read(&self, answer: &str) -> Result<String, String> {
+        // Models like to put it in a code block, or say a word first.
+        let within = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
+        let value =
+            serde_json::from_str::<Value>(answer).or_else(|_| serde_json::from_str(within.unwrap_or(answer)));
+        let mut value = value.map_err(|error| format!("it is not JSON ({error})"))?;
+        if let Some(inner) = value.get_mut("value").filter(|_| self.is_wrapped) {
+            value = inner.take();
+        }
+        let complaints = self.validator.iter_errors(&value).take(MOST_COMPLAINTS).map(|error| {
+            let place = Some(error.instance_path().to_string())
+                .filter(|path| !path.is_empty())
+                .map(|path| format!("at {path}, "));
+            format!("{}{error}", place.unwrap_or_default())
+                .chars()
+                .take(LONGEST_COMPLAINT)
+                .collect::<String>()
+        });
+        if let Some(complaints) = complaints.reduce(|all, complaint| format!("{all}; {complaint}")) {
+            return Err(complaints);
+        }
+        let json = value.to_string();
+        (self.of_type.check)(&json).map(|()| json).map_err(|error| error.to_string())
+    }
+}
