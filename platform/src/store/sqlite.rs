@@ -16,6 +16,8 @@ use crate::clock::Clock;
 /// Bounds how long the first write of a commit waits for the last.
 const WRITES_PER_COMMIT: usize = 256;
 const READERS: u32 = 4;
+/// In KiB. Each commit empties the readers' caches, so a larger one would hold memory for nothing.
+const READER_CACHE: &str = "-256";
 
 pub(super) struct Sqlite {
     readers: SqlitePool,
@@ -44,7 +46,8 @@ impl Sqlite {
             Access::Read => return Err(OpenError::Missing(place)),
         }
         let readers = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
-        Ok(Self { readers: readers.connect_lazy_with(options.read_only(true)), writes })
+        let options = options.read_only(true).pragma("cache_size", READER_CACHE);
+        Ok(Self { readers: readers.connect_lazy_with(options), writes })
     }
 
     pub(super) async fn reader(&self) -> Result<Link> {
