@@ -63,9 +63,10 @@ async fn what_goes_to_another_number_is_shown_and_can_be_answered_from_there() {
 async fn a_file_reaches_the_model_and_markdown_is_converted() {
     let model = Model::start().await;
     let site = Site::with(&model);
-    site.write("my scan.pdf", "%PDF");
+    site.write("my scan.pdf", "%PDF-1.4");
     let (talk, _) = simulate(&site, &["--from", "+351912345678"], "/file my scan.pdf\n**Hi**\n", 0).await;
     assert_contains(&talk, "health-chat> Re: [document: my scan.pdf]");
+    assert_contains(&model.script.requests()[0].to_string(), "data:application/pdf;base64,JVBERi0xLjQ=");
     assert_contains(&talk, "health-chat> Re: *Hi*\n");
 }
 

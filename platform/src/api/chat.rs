@@ -9,7 +9,7 @@ use deskbell_sdk::ErrorKind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::extract::{Body, Id};
+use super::extract::{BodyWithFiles, Id};
 use super::files::{self, Upload};
 use super::{Answer, Problem, Shared, header_lists, receipts, stream};
 use crate::auth::Caller;
@@ -49,7 +49,7 @@ pub(super) async fn chat(
     Extension(caller): Extension<Caller>,
     Id(agent): Id,
     headers: HeaderMap,
-    Body(request): Body<ChatRequest>,
+    BodyWithFiles(request): BodyWithFiles<ChatRequest>,
 ) -> Answer<Response> {
     let incoming = request.into_incoming(&runtime, agent, &caller, &headers)?;
     if header_lists(&headers, "prefer", "respond-async") {

@@ -7,7 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use futures_util::StreamExt;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{Answer, Problem};
@@ -44,11 +44,28 @@ impl<T: DeserializeOwned> FromRequest<Arc<Runtime>> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, runtime: &Arc<Runtime>) -> Answer<Self> {
-        let bytes = read_json_text(request, runtime).await?;
-        if !bytes.trim_ascii_start().starts_with(b"{") {
-            return Err(malformed("The body must be a JSON object, in UTF-8.".into()));
+        parse_object(&read_json_text(request, usual_limit(runtime)).await?).map(Self)
+    }
+}
+
+/// As [`Body`], but it may be larger if it has `files`.
+pub(super) struct BodyWithFiles<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Runtime>> for BodyWithFiles<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, runtime: &Arc<Runtime>) -> Answer<Self> {
+        #[derive(serde::Deserialize)]
+        struct Files {
+            files: Vec<IgnoredAny>,
         }
-        parse(&bytes).map(Self)
+        let has_files = |bytes| serde_json::from_slice(bytes).is_ok_and(|Files { files }| !files.is_empty());
+        let limit = usual_limit(runtime);
+        let bytes = read_json_text(request, limit + runtime.limits.file_bytes.div_ceil(3) * 4).await?;
+        if bytes.len() > limit && !has_files(&bytes) {
+            return Err(too_large(limit));
+        }
+        parse_object(&bytes).map(Self)
     }
 }
 
@@ -59,16 +76,16 @@ impl FromRequest<Arc<Runtime>> for AnyJson {
     type Rejection = Problem;
 
     async fn from_request(request: Request, runtime: &Arc<Runtime>) -> Answer<Self> {
-        let bytes = read_json_text(request, runtime).await?;
+        let bytes = read_json_text(request, usual_limit(runtime)).await?;
         if bytes.trim_ascii().is_empty() { Ok(Self(Box::default())) } else { parse(&bytes).map(Self) }
     }
 }
 
-async fn read_json_text(request: Request, runtime: &Runtime) -> Answer<Vec<u8>> {
-    let limits = &runtime.limits;
-    let limit = (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes)
-        + limits.file_bytes.div_ceil(3) * 4
-        + ROOM_FOR_OTHER_FIELDS;
+fn usual_limit(Runtime { limits, .. }: &Runtime) -> usize {
+    (limits.message_bytes * BYTES_PER_ESCAPED_BYTE).max(limits.value_bytes) + ROOM_FOR_OTHER_FIELDS
+}
+
+async fn read_json_text(request: Request, limit: usize) -> Answer<Vec<u8>> {
     let (bytes, false) = read_start(request.into_body(), limit).await? else { return Err(too_large(limit)) };
     Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
 }
@@ -99,6 +116,13 @@ async fn read_body(body: axum::body::Body, limit: usize) -> Answer<(Vec<u8>, boo
 
 pub(super) fn too_large(limit: usize) -> Problem {
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", format!("The body is over {limit} bytes."))
+}
+
+fn parse_object<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(malformed("The body must be a JSON object, in UTF-8.".into()));
+    }
+    parse(body)
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {

@@ -33,8 +33,6 @@ pub(super) fn request(request: &Request<'_>) -> reqwest::RequestBuilder {
         .map(|tool| json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false }))
         .collect();
     let format = request.output_schema().map(|schema| json!({ "format": { "type": "json_schema", "name": "output", "schema": schema, "strict": false } }));
-    // Models that do not reason have refused to be asked for it.
-    let may_reason = request.replays_opaque && !model.name.starts_with("gpt-4");
     let body = without_nulls(json!({
         "model": model.name,
         "instructions": prompt.instructions,
@@ -46,7 +44,7 @@ pub(super) fn request(request: &Request<'_>) -> reqwest::RequestBuilder {
         "temperature": parameters.temperature,
         "top_p": parameters.top_p,
         "reasoning": parameters.reasoning_effort.as_ref().map(|effort| json!({ "effort": effort })),
-        "include": may_reason.then_some(["reasoning.encrypted_content"]),
+        "include": request.asks_for_encrypted_reasoning().then_some(["reasoning.encrypted_content"]),
         "store": false,
         "stream": true,
     }));

@@ -162,7 +162,9 @@ impl Answer {
     }
 
     pub(crate) fn has_opaque_parts(&self) -> bool {
-        self.reasoning.is_some() || !self.pieces.is_empty()
+        self.reasoning.is_some()
+            || !self.pieces.is_empty()
+            || self.calls.iter().any(|call| call.extra.is_some())
     }
 
     pub(super) fn settle_pieces(&mut self, api: ProviderApi) {

@@ -10,7 +10,8 @@ use deskbell_sdk::{Capability, File};
 use serde_json::Value;
 
 use super::attempt::Request;
-use super::{Answer, Call, Piece, PromptFile};
+use super::{Answer, Call, ModelError, Piece, PromptFile, PromptMessage};
+use crate::config::ProviderApi;
 
 /// A call as it is sent back.
 pub(super) struct ReplayedCall<'a> {
@@ -94,6 +95,21 @@ impl Request<'_> {
     /// Opaque parts go back only to the model, and the API, that they came from.
     pub(super) fn is_own(&self, answer: &Answer) -> bool {
         self.replays_opaque && answer.model == self.model.id && answer.api.is_none_or(|api| api == self.api)
+    }
+
+    /// Models that do not reason have refused to be asked for it.
+    pub(super) fn asks_for_encrypted_reasoning(&self) -> bool {
+        self.api == ProviderApi::OpenaiResponses
+            && self.replays_opaque
+            && !self.model.name.starts_with("gpt-4")
+    }
+
+    /// Only parts that it has, or asks for, can be.
+    pub(super) fn are_opaque_parts_blamed(&self, error: &ModelError) -> bool {
+        let has_some = |message: &PromptMessage<'_>| matches!(message, PromptMessage::Answer(answer, _) if self.is_own(answer) && answer.has_opaque_parts());
+        (self.asks_for_encrypted_reasoning() && error.mentions(&["encrypted"]))
+            || (error.mentions(&["thinking", "reasoning", "signature", "encrypted"])
+                && self.prompt.messages.iter().any(has_some))
     }
 
     /// A user's words, and those of their files that go along. The words tell of the others.

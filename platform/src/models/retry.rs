@@ -73,10 +73,7 @@ impl Model {
             };
             if let Some(api) = self.other_api(request.api, &error).filter(|_| request.api == first_api) {
                 request.api = api;
-            } else if error.fault == Fault::Refused
-                && request.replays_opaque
-                && error.mentions(&["thinking", "reasoning", "signature", "encrypted"])
-            {
+            } else if error.fault == Fault::Refused && request.are_opaque_parts_blamed(&error) {
                 request.replays_opaque = false;
             } else if !request.files.is_empty()
                 && (error.fault == Fault::Refused || error.mentions(&["image", "audio", "multimodal"]))

@@ -12,9 +12,9 @@ use serde_json::json;
 use crate::support::answers::{DONE, finish, piped, refused, streamed, words};
 use crate::support::*;
 
-/// Sends a message that must fail, and gives the cause.
+/// Sends a message that must fail, and gives the cause. Its thread is new, so an overflow finds nothing to sum up.
 async fn cause(rig: &Rig) -> Result<String> {
-    let (status, error) = rig.failure("t", "Hi.").await?;
+    let (status, error) = rig.failure(&rig.model().requests().len().to_string(), "Hi.").await?;
     assert_eq!(status, 502);
     Ok(text(&error["message"]).replace("the model `scripted/model` failed: ", ""))
 }
@@ -76,7 +76,7 @@ async fn a_lasting_fault_gets_one_request_and_a_plain_cause() -> Result<()> {
         (refused(StatusCode::BAD_REQUEST, wrapped), "it answered 400 (missing signature)"),
         (
             refused(StatusCode::UNAUTHORIZED, json!({ "error": { "message": "sk-swordfish is wrong" } })),
-            "it answered 401 ([redacted] is wrong); check the provider's key",
+            "it answered 401 ([redacted] is wrong); check the provider's key, `api_key` in [providers.scripted]",
         ),
         (streamed(format!("data: {too_long}\n\n")), "it reported an error (too long)"),
         (refused(StatusCode::OK, too_long), "it reported an error (too long)"),
@@ -104,12 +104,10 @@ async fn cutting_a_long_error_leaves_no_part_of_a_key() -> Result<()> {
     let message = format!("{padding}sk-swordfish-0123456789{padding}");
     let error = json!({ "error": { "type": "authentication_error", "message": message } });
     let quote = format!("({padding}[redacted].....)");
+    let advice = "check the provider's key, `api_key` in [providers.scripted]";
     for (fault, expected) in [
-        (streamed(format!("data: {error}\n\n")), format!("it reported an error {quote}")),
-        (
-            refused(StatusCode::UNAUTHORIZED, error),
-            format!("it answered 401 {quote}; check the provider's key"),
-        ),
+        (streamed(format!("data: {error}\n\n")), format!("it reported an error {quote}; {advice}")),
+        (refused(StatusCode::UNAUTHORIZED, error), format!("it answered 401 {quote}; {advice}")),
         ((StatusCode::BAD_REQUEST, message).into_response(), format!("it answered 400 {quote}")),
     ] {
         rig.model().responds(fault);

@@ -197,9 +197,17 @@ fn with_probe(app: App, probe: Probe) -> App {
     app.resource(async move |_| Ok(probe))
 }
 
+/// A file that goes along shows as its part's type, such as ` <image_url>`.
+fn content(content: &Value) -> String {
+    let part = |part: &Value| {
+        part["text"].as_str().map_or_else(|| format!(" <{}>", text(&part["type"])), str::to_owned)
+    };
+    content.as_array().map_or_else(|| text(content).to_owned(), |parts| parts.iter().map(part).collect())
+}
+
 fn line(message: &Value) -> String {
     let Some(calls) = message["tool_calls"].as_array() else {
-        return format!("{}: {}", text(&message["role"]), text(&message["content"]));
+        return format!("{}: {}", text(&message["role"]), content(&message["content"]));
     };
     let functions = calls.iter().map(|call| &call["function"]);
     let calls: Vec<_> =

@@ -90,10 +90,13 @@ async fn each_kind_of_message_becomes_words_that_a_model_can_read() -> Result<()
     let desk = Exchange::start(assistant([]), "").await?;
     desk.model().otherwise(async |_, _| ScriptedModel::text_response("Noted."));
     desk.write(ANA_ON_WHATSAPP, "Hello").await?;
-    let (reply, media) = (desk.sends(ANA_ON_WHATSAPP).remove(0), format!("{}/media/a", desk.twilio.url));
+    let (reply, media) = (desk.sends(ANA_ON_WHATSAPP).remove(0), format!("{}/media/voice", desk.twilio.url));
     let cases: [(&[_], _); 7] = [
         (&[("Body", "a\0b")], "a\0b"),
-        (&[("Body", ""), ("MediaUrl0", &*media), ("MediaContentType0", "audio/ogg")], "[audio]"),
+        (
+            &[("Body", ""), ("MediaUrl0", &*media), ("MediaContentType0", "audio/ogg")],
+            "[audio]\n[The file \"audio\" (audio/ogg) came with this message. You cannot open it.]",
+        ),
         (&[("Latitude", "1.5"), ("Longitude", "-2"), ("Label", "Bakery")], "[location: 1.5, -2] Bakery"),
         (&[("ButtonText", "Show me"), ("ButtonPayload", "p")], "Show me"),
         (&[("Body", " ")], "[a message that cannot be read]"),

@@ -172,7 +172,7 @@ async fn media(State(twilio): State<Twilio>, Path(name): Path<String>, headers: 
     }
 }
 
-async fn file(State(twilio): State<Twilio>, headers: HeaderMap) -> &'static str {
+async fn file(State(twilio): State<Twilio>, uri: axum::http::Uri, headers: HeaderMap) -> &'static str {
     twilio.account().downloads.push(headers.contains_key("authorization"));
-    "bytes"
+    if uri.path() == "/voice" { "OggS" } else { "bytes" }
 }

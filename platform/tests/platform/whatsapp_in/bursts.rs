@@ -51,15 +51,15 @@ async fn a_burst_that_never_pauses_is_still_answered() -> Result<()> {
 async fn a_burst_goes_on_across_a_crash_with_its_files() -> Result<()> {
     let mut line = Line::start(assistant([]), BURST).await?;
     line.write_and_pause("One", 10).await?;
-    line.meta().attach(ANA, File::new("", "image/png", "bytes"), "Two").await?;
+    line.meta().attach(ANA, File::new("", "image/gif", "GIF89a"), "Two").await?;
     line.crash_and_restart().await?;
     line.write_and_pause("Three", 61).await?;
     line.settle().await?;
 
-    assert_eq!(line.last_prompt(), ["user: One", "user: [image] Two", "user: Three"]);
+    assert_eq!(line.last_prompt(), ["user: One", "user: [image] Two <image_url>", "user: Three"]);
     assert_eq!(line.phone(ANA), ["Noted."]);
     let path = format!("/v1/files/{}", text(&line.log("messages").await?[1]["files"][0]["id"]));
-    assert_eq!(line.get(&path).send().await?.text().await?, "bytes");
+    assert_eq!(line.get(&path).send().await?.text().await?, "GIF89a");
     Ok(())
 }
 

@@ -9,17 +9,39 @@ fn told(lines: &str, message: &str) -> String {
 #[tokio::test]
 async fn every_type_becomes_words_that_a_model_can_read() -> Result<()> {
     let line = Line::start(assistant([]), "").await?;
-    line.meta().add_media("7", File::new("", "image/png", "bytes"));
+    let media = |kind: &str, media_type: &str, bytes: &str, fields| {
+        let id = fastrand::u64(..).to_string();
+        line.meta().add_media(&id, File::new("", media_type, bytes));
+        of_type(kind, with(with(fields, "id", id), "mime_type", media_type))
+    };
+    let unopened = |label, name, media_type| {
+        format!("{label}\n[The file \"{name}\" ({media_type}) came with this message. You cannot open it.]")
+    };
     let tap = |kind: &str, content| of_type("interactive", of_type(kind, content));
     let item = |id, count| json!({ "product_retailer_id": id, "quantity": count, "item_price": 2.5, "currency": "EUR" });
     let cases = [
         (words("Café at 9? 🙂"), "Café at 9? 🙂"),
-        (of_type("image", json!({ "id": "7", "caption": "Is it sick?" })), "[image] Is it sick?"),
-        (of_type("video", json!({ "id": "7" })), "[video]"),
-        (of_type("document", json!({ "id": "7", "filename": "a b.pdf" })), "[document: a b.pdf]"),
-        (of_type("audio", json!({ "id": "7", "voice": true })), "[voice message]"),
-        (of_type("audio", json!({ "id": "7", "voice": false })), "[audio]"),
-        (of_type("sticker", json!({ "id": "7", "animated": true })), "[sticker]"),
+        (
+            media("image", "image/gif", "GIF89a", json!({ "caption": "Is it sick?" })),
+            "[image] Is it sick? <image_url>",
+        ),
+        (media("video", "video/mp4", "....ftyp", json!({})), &unopened("[video]", "video", "video/mp4")),
+        (
+            media("document", "application/pdf", "%PDF-1.4", json!({ "filename": "a b.pdf" })),
+            "[document: a b.pdf] <file>",
+        ),
+        (
+            media("audio", "audio/ogg; codecs=opus", "OggS", json!({ "voice": true })),
+            &unopened("[voice message]", "voice message", "audio/ogg"),
+        ),
+        (
+            media("audio", "audio/mpeg", "ID3", json!({ "voice": false })),
+            &unopened("[audio]", "audio", "audio/mpeg"),
+        ),
+        (
+            media("sticker", "image/webp", "RIFF....WEBP", json!({ "animated": true })),
+            "[sticker] <image_url>",
+        ),
         (of_type("location", json!({ "latitude": 0, "longitude": -45.67 })), "[location: 0, -45.67]"),
         (
             of_type(
