@@ -80,7 +80,8 @@ impl Turn {
         ReadRecords::new(self.0.clone(), Scope::User)
     }
 
-    /// Whether [`submit`](Self::submit) has a model to use without being given one.
+    /// Whether [`submit`](Self::submit) has a model to use without being given one. A model that cannot call the
+    /// agent's tools does not count.
     pub fn has_model(&self) -> bool {
         self.0.has_model()
     }

@@ -8,7 +8,7 @@ use deskbell_sdk::{App, Capability, Turn, chat_agent};
 use super::names::check_id;
 use super::schedules::Schedule;
 use crate::config::{Budgets, Config, nearest};
-use crate::models::{DEFAULT_ALIAS, Model, Models};
+use crate::models::{DEFAULT_ALIAS, Model, Models, SUMMARY_ALIAS, TRANSCRIPTION_ALIAS};
 use crate::store::APPROVAL_WORKFLOW;
 
 pub(crate) struct Agent {
@@ -60,10 +60,10 @@ impl Registry {
                 return Err(format!("two workflows have the name `{}`", twin.name));
             }
         }
-        registry.check_budgets(&config.budgets).map(|()| registry)
+        registry.check_budgets(&config.budgets, models).map(|()| registry)
     }
 
-    fn check_budgets(&self, budgets: &Budgets) -> Result<(), String> {
+    fn check_budgets(&self, budgets: &Budgets, models: &Models) -> Result<(), String> {
         let agents = budgets.agents.iter().map(|(id, budget)| (format!("agents.{id}"), budget));
         let mut all = agents
             .chain(budgets.user.iter().map(|budget| ("user".into(), budget)))
@@ -84,7 +84,11 @@ impl Registry {
                 .chain(&budgets.overall)
                 .chain(budgets.agents.get(id))
                 .any(|budget| budget.cost.is_some());
-            let mut models = agent.model.iter().flat_map(|model| [model].into_iter().chain(&model.fallbacks));
+            let aliases = agent.definition.needs.iter().map(|need| need.alias.as_str());
+            let aliases = aliases.chain([SUMMARY_ALIAS, TRANSCRIPTION_ALIAS]);
+            let used: Vec<_> =
+                aliases.filter_map(|alias| models.alias(alias)).chain(agent.model.clone()).collect();
+            let mut models = used.iter().flat_map(|model| [model].into_iter().chain(&model.fallbacks));
             if let Some(model) = models.find(|model| limits_cost && model.price.is_none()) {
                 return Err(format!(
                     "a budget limits the cost of the agent `{id}`, so `{}` needs an alias with a `price`",

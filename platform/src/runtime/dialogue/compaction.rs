@@ -147,7 +147,7 @@ fn transcript(message: PromptMessage<'_>) -> Vec<String> {
     let line = |who: &str, text: &str| {
         format!(
             "{who}: {}",
-            clip(text, if text.starts_with("<summary") { usize::MAX } else { LONGEST_EXCERPT })
+            clip(text, if text.starts_with("<summary") { 2 * LONGEST_SUMMARY } else { LONGEST_EXCERPT })
         )
     };
     match message {

@@ -13,7 +13,7 @@ pub(super) use compaction::{Summary, summary_message};
 
 use super::media::true_type;
 use super::spending::Tab;
-use super::turn::{prompt_messages, stored_files};
+use super::turn::{event_count, prompt_messages, stored_files};
 use super::{Runtime, lasting};
 use crate::clock::Timestamp;
 use crate::models::{
@@ -155,7 +155,10 @@ impl<'a> Dialogue<'a> {
         if self.messages.is_none() {
             self.messages = Some(self.load_files().await?);
         }
-        if self.stored_prefix > self.runtime.limits.history_messages || self.size(tools) > self.room {
+        // Notifications count, since they take places among the events that a turn loads.
+        let logged: usize =
+            self.loaded()[..self.stored_prefix].iter().map(|loaded| event_count(&loaded.message)).sum();
+        if logged > self.runtime.limits.history_messages || self.size(tools) > self.room {
             // The guess may be too cautious, so the model is asked even if this fails.
             if let Err(error) = self.compact(tools).await {
                 tracing::warn!(error = ?error.to_string(), "a thread cannot be summed up");

@@ -42,9 +42,12 @@ impl<'a> Output<'a> {
     /// Gives the value as JSON, or says what is wrong with it.
     pub(super) fn read(&self, answer: &str) -> Result<String, String> {
         // Models like to put it in a code block, or say a word first.
-        let within = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
-        let value =
-            serde_json::from_str::<Value>(answer).or_else(|_| serde_json::from_str(within.unwrap_or(answer)));
+        let fenced = answer.split("```").nth(1).map(|code| code.trim_start_matches("json"));
+        let braced = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
+        let value = (fenced.into_iter().chain(braced))
+            .fold(serde_json::from_str::<Value>(answer), |read, part| {
+                read.or_else(|_| serde_json::from_str(part))
+            });
         let mut value = value.map_err(|error| format!("it is not JSON ({error})"))?;
         if let Some(inner) = value.get_mut("value").filter(|_| self.is_wrapped) {
             value = inner.take();

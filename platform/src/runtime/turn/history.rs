@@ -191,6 +191,11 @@ impl History {
     }
 }
 
+/// A stored message's own event, and those of its notifications.
+pub(in crate::runtime) fn event_count(message: &Message) -> usize {
+    1 + Detail::of(message).map_or(0, |detail| detail.notifications.len())
+}
+
 /// Those that came with a stored message, and were not refused.
 pub(in crate::runtime) fn stored_files(message: &Message) -> impl Iterator<Item = &FileData> {
     Detail::of(message).into_iter().flat_map(|detail| &detail.files).filter(|file| file.refusal.is_none())

@@ -255,7 +255,9 @@ impl TurnHost for ActiveTurn {
 
 impl Submitter for ActiveTurn {
     fn has_model(&self) -> bool {
-        self.agent().is_some_and(|agent| agent.model.is_some())
+        self.agent().is_some_and(|Agent { definition, model, .. }| {
+            model.as_ref().is_some_and(|model| definition.tools.is_empty() || model.can(Capability::Tools))
+        })
     }
 
     fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>> {

@@ -18,7 +18,7 @@ use std::time::Duration;
 use deskbell_sdk::{ErrorKind, Result, internal};
 
 pub(crate) use end::Cancelled;
-pub(super) use history::{Origin, prompt_messages, stored_files};
+pub(super) use history::{Origin, event_count, prompt_messages, stored_files};
 pub(super) use input::{TurnInput, enqueue};
 
 use super::dispatch::check_attempts;
