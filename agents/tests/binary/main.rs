@@ -15,6 +15,7 @@ mod postgres;
 mod runs;
 mod shutdown;
 mod simulate;
+mod spending;
 mod start;
 mod support;
 mod whatsapp_cases;

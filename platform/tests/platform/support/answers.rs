@@ -40,3 +40,13 @@ pub(crate) fn piped() -> (UnboundedSender<io::Result<String>>, Response) {
 pub(crate) fn refused(status: StatusCode, body: Value) -> Response {
     (status, axum::Json(body)).into_response()
 }
+
+/// A whole answer, and the usage that it reports.
+pub(crate) fn metered(text: &str, usage: Value) -> Response {
+    streamed(format!(
+        "{}data: {}\n\n{}",
+        words(text),
+        json!({ "choices": [], "usage": usage }),
+        finish("stop")
+    ))
+}

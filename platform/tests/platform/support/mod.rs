@@ -4,6 +4,7 @@ pub(crate) mod answers;
 mod http;
 mod probe;
 mod runs;
+mod told;
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 pub(crate) use http::{Events, column, ok, refusal, send, text};
 pub(crate) use probe::Probe;
 pub(crate) use runs::{DAY, HOUR, fragile_step, held_step, quick_step};
+pub(crate) use told::{PDF, PNG, told};
 
 /// Only a test that is failing waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);

@@ -1,6 +1,7 @@
 //! SMS and WhatsApp by Twilio, and SMS as a fallback.
 
 mod fallback;
+mod media;
 mod receiving;
 mod sending;
 mod stand_in;

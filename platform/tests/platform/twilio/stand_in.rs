@@ -72,6 +72,7 @@ impl Twilio {
         };
         let routes = Router::new()
             .route("/2010-04-01/Accounts/AC1/Messages.json", post(message))
+            .route("/photo", get(async || crate::support::PNG))
             .route("/media/{name}", get(media));
         tokio::spawn(axum::serve(api, routes.with_state(twilio.clone())).into_future());
         tokio::spawn(
