@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
+use deskbell_sdk::Capability::{Image, Pdf, Tools};
 use deskbell_sdk::{Agent, InputKind, Reply, Result, Turn, chat_agent};
 use deskbell_workflows::{
-    BookedVisit, EMERGENCY_ADVICE, OPENING_HOURS, Symptoms, local_time, names_an_emergency, red_flag,
+    BookedVisit, EMERGENCY_ADVICE, OPENING_HOURS, Symptoms, local_time, names_an_emergency, red_flag, scan,
     upcoming_visits,
 };
 use jiff::civil::Date;
 
+use crate::tools::documents;
 use crate::{menu, tools};
 
 /// While a turn runs, later messages and what runs say wait for it, and either may concern an emergency.
 const MODEL_TIME: Duration = Duration::from_secs(30);
 
-/// Declares no model, so that the clinic also opens without one, as a plain menu.
+/// Its needs are optional, so that the clinic also opens without a model that calls tools, as a plain menu.
 pub(crate) fn health_chat() -> Agent {
-    chat_agent("health-chat", execute).tools(tools::all())
+    chat_agent("health-chat", execute).tools(tools::all()).wants("default", [Tools, Image, Pdf])
 }
 
 async fn execute(turn: Turn) -> Result<Reply> {
@@ -31,12 +33,18 @@ async fn execute(turn: Turn) -> Result<Reply> {
     let clinic = turn.env().get("CLINIC_NAME").unwrap_or("Maple Clinic");
     let now = local_time(turn.now(), turn.env())?;
     let visits = upcoming_visits(&turn.user(), &now).await?;
+    let pages = documents::just_sent(&turn);
     if turn.has_model() {
+        documents::keep_for_tool(&turn, &pages).await?;
         return turn
             .submit(turn.messages())
             .instructions(instructions(clinic, now.date(), visits.first()))
             .timeout(MODEL_TIME)
             .await;
+    }
+    if !pages.is_empty() {
+        turn.start("scan", scan(), pages).await?;
+        return Ok(Reply::new("Thank you. I will have a look."));
     }
     Ok(Reply::new(match message {
         Some(text) => menu::reply(&turn, text, clinic, &visits, &now).await?,
@@ -61,6 +69,7 @@ fn instructions(clinic: &str, today: Date, next_visit: Option<&BookedVisit>) -> 
          For visits that are already booked, use list_visits, move_visit and cancel_visit.\n\
          The outcome reaches the patient in a separate message, so do not confirm a visit yourself.\n\
          If the patient describes symptoms that might be serious, call check_symptoms before anything else.\n\
+         If the patient sends a referral letter or an insurance card, call scan.\n\
          Never ask the patient to reply with a word such as stop, cancel, end or quit: by text, it unsubscribes them.\n\
          Answer briefly, and give no medical advice.\n\
          {next_visit}",

@@ -1,4 +1,4 @@
-//! The example clinic: a front desk that books visits and watches for emergencies.
+//! The example clinic: a front desk that books visits, reads documents and watches for emergencies.
 
 mod health_chat;
 mod menu;
@@ -10,7 +10,7 @@ mod tools;
 use std::process::ExitCode;
 
 use deskbell_sdk::App;
-use deskbell_workflows::{booking, red_flag};
+use deskbell_workflows::{booking, red_flag, scan};
 
 use crate::health_chat::health_chat;
 
@@ -19,5 +19,5 @@ fn main() -> ExitCode {
 }
 
 fn app() -> App {
-    App::new().agent(health_chat()).workflow(booking()).workflow(red_flag())
+    App::new().agent(health_chat()).workflow(booking()).workflow(red_flag()).workflow(scan())
 }

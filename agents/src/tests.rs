@@ -3,6 +3,7 @@
 mod emergencies;
 mod menu;
 mod reminders;
+mod scans;
 mod texts;
 mod visits;
 
