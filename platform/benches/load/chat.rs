@@ -7,11 +7,14 @@ use deskbell_sdk::Result;
 use serde_json::json;
 
 use crate::model::CHUNKS;
+use crate::report;
 use crate::server::Server;
 
 const TURNS_PER_THREAD: usize = 10;
 const WARM_UP: Duration = Duration::from_secs(3);
 const MEASURED: Duration = Duration::from_secs(10);
+/// Ten times what the best peer does with this load on two cores.
+const TARGET_RATE: f64 = 1400.0;
 
 pub(crate) async fn measure() -> Result<()> {
     let server = Server::start().await?;
@@ -21,6 +24,9 @@ pub(crate) async fn measure() -> Result<()> {
         let times = load_for(&server, conversations, MEASURED).await?;
         let rate = times.len() as f64 / start.elapsed().as_secs_f64();
         println!("{conversations} conversations: {rate:.0} turns a second; {}", summary(&times));
+        if conversations > 1 {
+            report(&format!("at least {TARGET_RATE} turns a second"), rate >= TARGET_RATE);
+        }
     }
     Ok(())
 }
@@ -47,10 +53,13 @@ pub(crate) async fn load(
     Ok(times)
 }
 
+/// `times` are sorted.
+pub(crate) fn percentile(times: &[Duration], percent: usize) -> Duration {
+    times.get(times.len().saturating_sub(1) * percent / 100).copied().unwrap_or_default()
+}
+
 pub(crate) fn summary(times: &[Duration]) -> String {
-    let at = |percent: usize| {
-        times.get(times.len().saturating_sub(1) * percent / 100).copied().unwrap_or_default()
-    };
+    let at = |percent| percentile(times, percent);
     format!("median {:.1?}, 99th percentile {:.1?}, slowest {:.1?}", at(50), at(99), at(100))
 }
 

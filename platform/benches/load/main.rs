@@ -1,4 +1,5 @@
-//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs` or `-- webhooks`.
+//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs`, `-- webhooks` or
+//! `-- thread [MESSAGES]`.
 //!
 //! The server is this same program, started again with `serve`, on SQLite with every default.
 
@@ -6,26 +7,36 @@ mod chat;
 mod model;
 mod runs;
 mod server;
+mod thread;
 mod webhooks;
 
 use std::process::ExitCode;
 
 use deskbell_sdk::Result;
 
+const MODES: [&str; 4] = ["chat", "runs", "webhooks", "thread"];
+
 fn main() -> Result<ExitCode> {
-    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match wanted.as_deref() {
-        Some("serve") => return Ok(deskbell_platform::run(runs::app())),
-        Some("chat") => runtime()?.block_on(chat::measure())?,
-        Some("runs") => runtime()?.block_on(runs::measure())?,
-        Some("webhooks") => runtime()?.block_on(webhooks::measure())?,
-        Some(other) => {
-            return Err(format!("there is no benchmark `{other}`; try `chat`, `runs` or `webhooks`").into());
+    let mut arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    let modes = match arguments.next() {
+        Some(mode) if mode == "serve" => return Ok(deskbell_platform::run(runs::app())),
+        Some(mode) => vec![mode],
+        None => MODES.map(String::from).into(),
+    };
+    let size = arguments.next().map(|size| size.parse()).transpose()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    for mode in modes {
+        match mode.as_str() {
+            "chat" => runtime.block_on(chat::measure())?,
+            "runs" => runtime.block_on(runs::measure())?,
+            "webhooks" => runtime.block_on(webhooks::measure())?,
+            "thread" => runtime.block_on(thread::measure(size))?,
+            other => return Err(format!("there is no benchmark `{other}`; try {}", MODES.join(", ")).into()),
         }
-        None => runtime()?.block_on(async {
-            chat::measure().await.and(runs::measure().await).and(webhooks::measure().await)
-        })?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn report(target: &str, is_met: bool) {
+    println!("target {}: {target}", if is_met { "met" } else { "MISSED" });
 }

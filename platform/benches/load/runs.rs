@@ -9,8 +9,8 @@ use deskbell_sdk::{App, Reply, Result, Run, Turn, chat_agent, workflow};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-use crate::chat;
 use crate::server::Server;
+use crate::{chat, report};
 
 const PARKED_RUNS: usize = 100_000;
 const TIMERS: usize = 10_000;
@@ -19,6 +19,11 @@ const IDLE: Duration = Duration::from_secs(15);
 /// Enough to start and park them all.
 const TIME_TO_SET_TIMERS: Duration = Duration::from_secs(25);
 const POLL: Duration = Duration::from_millis(200);
+const TARGET_MEGABYTES: f64 = 20.0;
+/// Of a core. Less is lost in the noise.
+const TARGET_IDLE_PERCENT: f64 = 0.1;
+/// Chat that is slower than this counts as starved.
+const TARGET_CHAT_TIME: Duration = Duration::from_secs(1);
 
 /// The key of each step that has run, as often as it has.
 #[derive(Default)]
@@ -46,9 +51,14 @@ pub(crate) fn app() -> App {
 
 pub(crate) async fn measure() -> Result<()> {
     let server = Server::start().await?;
-    println!("no runs: {}", idle_cost(&server).await?);
+    let without = idle_cost(&server, "no runs").await?;
     park(&server, PARKED_RUNS, SystemTime::now() + Duration::from_hours(24)).await?;
-    println!("{PARKED_RUNS} parked runs: {}", idle_cost(&server).await?);
+    let with = idle_cost(&server, &format!("{PARKED_RUNS} parked runs")).await?;
+    report(&format!("they add under {TARGET_MEGABYTES} MB"), with.0 - without.0 < TARGET_MEGABYTES);
+    report(
+        &format!("they add under {TARGET_IDLE_PERCENT}% of a core"),
+        with.1 - without.1 < TARGET_IDLE_PERCENT,
+    );
     let times = chat::load_for(&server, CONVERSATIONS, Duration::from_secs(3)).await?;
     println!("chat beside them: {}", chat::summary(&times));
 
@@ -73,6 +83,8 @@ pub(crate) async fn measure() -> Result<()> {
     }
     println!("{TIMERS} timers due at once: each fired once, in {elapsed:.1?}");
     println!("chat meanwhile: {} turns; {}", times.len(), chat::summary(&times));
+    let is_served = !times.is_empty() && chat::percentile(&times, 99) < TARGET_CHAT_TIME;
+    report(&format!("chat's 99th percentile stays under {TARGET_CHAT_TIME:?}"), is_served);
     Ok(())
 }
 
@@ -89,11 +101,14 @@ async fn wait_until_none_runs(server: &Server) -> Result<()> {
     Ok(())
 }
 
-async fn idle_cost(server: &Server) -> Result<String> {
+/// Prints and gives the megabytes, and the percentage of a core.
+async fn idle_cost(server: &Server, title: &str) -> Result<(f64, f64)> {
     let before = server.cpu_time()?;
     tokio::time::sleep(IDLE).await;
     let share = server.cpu_time()?.saturating_sub(before).as_secs_f64() / IDLE.as_secs_f64();
-    Ok(format!("{:.1} MB, {:.3}% of a core while idle", server.memory()?, share * 100.0))
+    let (megabytes, percent) = (server.memory()?, share * 100.0);
+    println!("{title}: {megabytes:.1} MB, {percent:.3}% of a core while idle");
+    Ok((megabytes, percent))
 }
 
 /// How often timers have fired, and how many different ones.

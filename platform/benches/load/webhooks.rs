@@ -8,8 +8,9 @@ use deskbell_sdk::Result;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::chat::summary;
+use crate::chat::{percentile, summary};
 use crate::model::CHUNKS;
+use crate::report;
 use crate::server::Server;
 
 const PER_SECOND: u32 = 80;
@@ -18,6 +19,7 @@ const SENDERS: u32 = 400;
 const EACH: usize = (PER_SECOND * SECONDS / SENDERS) as usize;
 const MODEL_TIME: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(120);
+const TARGET: Duration = Duration::from_millis(50);
 
 pub(crate) async fn measure() -> Result<()> {
     let (meta, table) = SimulatedWhatsApp::start("helper", "").await?;
@@ -36,6 +38,7 @@ pub(crate) async fn measure() -> Result<()> {
     let mut times = try_join_all(acknowledged).await?;
     times.sort();
     println!("{} webhooks, {PER_SECOND} a second, acknowledged: {}", times.len(), summary(&times));
+    report(&format!("a 99th percentile under {TARGET:?}"), percentile(&times, 99) < TARGET);
 
     timeout(PATIENCE, check_replies(&meta)).await.map_err(|_| "a reply is missing")??;
     println!("every reply had arrived {:.1?} after the first webhook", start.elapsed());
