@@ -37,6 +37,7 @@ pub fn run(app: deskbell_sdk::App) -> std::process::ExitCode {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/agents.md")]
 #[doc = include_str!("../../docs/workflows.md")]
+#[doc = include_str!("../../docs/models.md")]
 #[doc = include_str!("../../docs/whatsapp.md")]
 #[doc = include_str!("../../docs/email.md")]
 struct Manual;
