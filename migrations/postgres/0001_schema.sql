@@ -48,7 +48,11 @@ CREATE TABLE threads (
     user_id     TEXT COLLATE "C" NOT NULL REFERENCES users (id) ON DELETE CASCADE,
     channel     TEXT,
     contact_id  TEXT COLLATE "C" REFERENCES contacts (id),
+    status      TEXT NOT NULL DEFAULT 'active' CHECK (status IN ('active', 'suspended', 'terminated')),
+    suspend_at  BIGINT,
     last_event  BIGINT NOT NULL DEFAULT 0,
+    undone      BIGINT NOT NULL DEFAULT 0,
+    is_quiet    BIGINT NOT NULL DEFAULT 0,
     input_event BIGINT NOT NULL DEFAULT 0,
     summary     BIGINT NOT NULL DEFAULT 0,
     summed_up   BIGINT NOT NULL DEFAULT 0,
@@ -65,14 +69,18 @@ CREATE TABLE threads (
 );
 CREATE INDEX threads_by_user ON threads (user_id, pk);
 CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT NULL;
+CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
 CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
 CREATE TABLE turns (
     id            TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     thread_pk     BIGINT NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
     number        BIGINT NOT NULL,
-    status        TEXT NOT NULL CHECK (status IN ('queued', 'running', 'done', 'failed', 'cancelled')),
+    status        TEXT NOT NULL CHECK (status IN ('queued', 'running', 'done', 'refused', 'failed', 'cancelled')),
     input         TEXT,
+    origin        TEXT COLLATE "C",
+    caller_id     TEXT COLLATE "C",
+    caller        TEXT,
     reply_event   BIGINT,
     error         TEXT,
     created_at    BIGINT NOT NULL,
@@ -81,6 +89,9 @@ CREATE TABLE turns (
     UNIQUE (thread_pk, number),
     CHECK ((ended_at IS NULL) = (status IN ('queued', 'running')))
 );
+CREATE INDEX turns_queued ON turns (thread_pk, number) WHERE status = 'queued';
+CREATE UNIQUE INDEX turns_by_origin ON turns (origin) WHERE origin IS NOT NULL;
+CREATE INDEX turns_awaited ON turns (caller_id) WHERE caller_id IS NOT NULL AND ended_at IS NULL;
 
 CREATE TABLE receipts (
     key         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
@@ -103,6 +114,26 @@ CREATE TABLE events (
     UNIQUE (thread_pk, number)
 );
 CREATE UNIQUE INDEX events_for_staff ON events (notice) WHERE notice IS NOT NULL;
+CREATE INDEX events_without_thread ON events (run_id, number) WHERE thread_pk IS NULL;
+
+CREATE TABLE subscriptions (
+    source_id     TEXT COLLATE "C" NOT NULL,
+    name          TEXT COLLATE "C" NOT NULL,
+    subscriber_id TEXT COLLATE "C" NOT NULL,
+    is_run        BIGINT NOT NULL,
+    PRIMARY KEY (source_id, name, subscriber_id, is_run)
+);
+
+CREATE TABLE snapshots (
+    id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    thread_id  TEXT COLLATE "C" NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    label      TEXT,
+    undone     BIGINT NOT NULL,
+    last_event BIGINT NOT NULL,
+    state      TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX snapshots_by_thread ON snapshots (thread_id, id);
 
 CREATE TABLE deferred_messages (
     thread_pk BIGINT NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
@@ -246,6 +277,7 @@ CREATE TABLE usage (
     cached_tokens   BIGINT NOT NULL,
     cost            BIGINT,
     is_estimate     BIGINT NOT NULL,
+    is_total        BIGINT NOT NULL DEFAULT 0,
     reserved_tokens BIGINT,
     reserved_cost   BIGINT,
     node            TEXT,

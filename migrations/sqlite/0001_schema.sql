@@ -53,7 +53,11 @@ CREATE TABLE threads (
     user_id     TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
     channel     TEXT,
     contact_id  TEXT REFERENCES contacts (id),
+    status      TEXT NOT NULL DEFAULT 'active' CHECK (status IN ('active', 'suspended', 'terminated')),
+    suspend_at  INTEGER,                    -- only if its agent has a callback for that
     last_event  INTEGER NOT NULL DEFAULT 0,
+    undone      INTEGER NOT NULL DEFAULT 0, -- a restore has replaced the messages up to this event
+    is_quiet    INTEGER NOT NULL DEFAULT 0, -- the current turn is for a named message, which the user does not see
     input_event INTEGER NOT NULL DEFAULT 0, -- the current turn's input
     summary     INTEGER NOT NULL DEFAULT 0, -- the event that sums up all before `summed_up`, and that one too
     summed_up   INTEGER NOT NULL DEFAULT 0,
@@ -70,15 +74,20 @@ CREATE TABLE threads (
 ) STRICT;
 CREATE INDEX threads_by_user ON threads (user_id, pk);
 CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT NULL;
+CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
 CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
--- A thread's queue. `input` moves to the log when its turn starts.
+-- A thread's queue. `input` moves to the log when its turn starts. `origin` names the turn's or the run's operation
+-- that sent it, so that it is sent once, and `caller_id` that turn or run if it waits.
 CREATE TABLE turns (
     id            TEXT NOT NULL PRIMARY KEY,
     thread_pk     INTEGER NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
     number        INTEGER NOT NULL,
-    status        TEXT NOT NULL CHECK (status IN ('queued', 'running', 'done', 'failed', 'cancelled')),
+    status        TEXT NOT NULL CHECK (status IN ('queued', 'running', 'done', 'refused', 'failed', 'cancelled')),
     input         TEXT,
+    origin        TEXT,
+    caller_id     TEXT,
+    caller        TEXT,
     reply_event   INTEGER,
     error         TEXT,
     created_at    INTEGER NOT NULL,
@@ -87,6 +96,9 @@ CREATE TABLE turns (
     UNIQUE (thread_pk, number),
     CHECK ((ended_at IS NULL) = (status IN ('queued', 'running')))
 ) STRICT;
+CREATE INDEX turns_queued ON turns (thread_pk, number) WHERE status = 'queued';
+CREATE UNIQUE INDEX turns_by_origin ON turns (origin) WHERE origin IS NOT NULL;
+CREATE INDEX turns_awaited ON turns (caller_id) WHERE caller_id IS NOT NULL AND ended_at IS NULL;
 
 -- What was accepted under an idempotency key, by that key within its scope.
 CREATE TABLE receipts (
@@ -112,6 +124,28 @@ CREATE TABLE events (
     UNIQUE (thread_pk, number)
 ) STRICT;
 CREATE UNIQUE INDEX events_for_staff ON events (notice) WHERE notice IS NOT NULL;
+CREATE INDEX events_without_thread ON events (run_id, number) WHERE thread_pk IS NULL;
+
+-- Who gets the published events of a thread or a run: a thread as named messages, a run as signals.
+CREATE TABLE subscriptions (
+    source_id     TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    subscriber_id TEXT NOT NULL,
+    is_run        INTEGER NOT NULL,
+    PRIMARY KEY (source_id, name, subscriber_id, is_run)
+) STRICT, WITHOUT ROWID;
+
+-- The log never changes, so a snapshot holds only a range of it, and a copy of the state.
+CREATE TABLE snapshots (
+    id         TEXT NOT NULL PRIMARY KEY,
+    thread_id  TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    label      TEXT,
+    undone     INTEGER NOT NULL,
+    last_event INTEGER NOT NULL,
+    state      TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX snapshots_by_thread ON snapshots (thread_id, id);
 
 -- What was said during a turn by others than its agent, until that turn ends.
 CREATE TABLE deferred_messages (
@@ -266,6 +300,7 @@ CREATE TABLE usage (
     cached_tokens   INTEGER NOT NULL,
     cost            INTEGER,
     is_estimate     INTEGER NOT NULL,
+    is_total        INTEGER NOT NULL DEFAULT 0, -- no request, but what a child has used, for its caller's sums
     reserved_tokens INTEGER,
     reserved_cost   INTEGER,
     node            TEXT,

@@ -16,6 +16,7 @@ mod simulator;
 mod store;
 mod telemetry;
 pub mod testing;
+mod tools;
 mod usage;
 
 /// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage` and `check`.

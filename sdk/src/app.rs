@@ -1,8 +1,9 @@
 use std::any::{TypeId, type_name};
 use std::sync::Arc;
 
+use crate::hooks::{self, HookPoint};
 use crate::internal::{AppDefinition, Resource, ResourceDefinition};
-use crate::{Agent, Env, Result, Workflow};
+use crate::{Agent, Env, Result, Tool, Turn, Workflow};
 
 /// Everything that one program serves: agents, workflows and resources. See the [crate's example](crate).
 #[derive(Clone, Default)]
@@ -24,6 +25,22 @@ impl App {
     /// Registers a workflow, so that it can be started and its stored runs carry on.
     pub fn workflow<I, O>(mut self, workflow: Workflow<I, O>) -> Self {
         self.0.workflows.push(workflow.definition);
+        self
+    }
+
+    /// Registers a tool that no Rust agent has, so that the configuration can give it to an agent by name.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.0.tools.push(tool.0);
+        self
+    }
+
+    /// Adds a [hook](hooks) to every agent, those of the configuration too.
+    pub fn hook<P: HookPoint, F, Fut>(mut self, hook: F) -> Self
+    where
+        F: FnOnce(Turn, P) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<P>> + Send + 'static,
+    {
+        self.0.hooks.push(hooks::erase(hook));
         self
     }
 

@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Invalid,
     /// The model is not configured, or failed after every retry.
     Model,
+    /// A [hook](crate::hooks) or `execute` [refused](Error::refusal).
+    Refused,
     /// A budget is spent.
     Budget,
     /// A limit on size or count was passed.
@@ -60,6 +62,11 @@ impl Error {
     /// An error that no retry can mend.
     pub(crate) fn invalid(message: String) -> Self {
         Self::new(ErrorKind::Invalid, message).permanent()
+    }
+
+    /// A no, in words for whoever asked. If it ends a turn, these words are the reply and staff get no notice.
+    pub fn refusal(words: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, words.into()).permanent()
     }
 
     /// Marks the error as one that trying again cannot mend, so that its step is not retried.

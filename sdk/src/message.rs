@@ -93,6 +93,9 @@ pub enum InputKind {
     /// An [approval](crate::Tool::approval) is over. The data has its `id`, `tool`, `arguments` and `outcome`
     /// (`approved`, `denied` or `expired`) and, if the call has run, its `result` and `is_error`.
     Approval,
+    /// A [named message](crate::Agent::on), an event that the thread [subscribes](crate::Turn::subscribe) to, or a stage of its
+    /// [lifecycle](crate::Lifecycle). The text is its name.
+    Named,
 }
 
 impl Input {
@@ -101,7 +104,7 @@ impl Input {
         self.kind
     }
 
-    /// What the user wrote or, for any other kind, what the model is told.
+    /// What the user wrote or, of a wake or an approval, what the model is told.
     pub fn text(&self) -> &str {
         &self.text
     }

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::internal::{RunHost, Until};
-use crate::{Ask, Race, Result, RunStep, Say, Signal, Step, Workflow, json};
+use crate::internal::{Interest, RunHost, Until};
+use crate::{Ask, Race, Result, RunStep, Say, Signal, Step, Workflow, json, named};
 
 /// One execution of a [`workflow`](crate::workflow).
 ///
@@ -153,6 +153,32 @@ impl Run {
             let output = host.clone().call(name.clone(), request?).await?;
             json::decode(&output, &format!("the output of `{name}`")).map_err(|error| host.misfit(error))
         }
+    }
+
+    /// Calls the agent of this id, once, in a thread of its own, and waits for its output. An untyped agent takes and gives a
+    /// string. Its failure is this operation's error, and cancelling this run cancels its turn.
+    pub fn call_agent<O: DeserializeOwned>(
+        &self,
+        name: impl Into<String>,
+        agent: &str,
+        input: &(impl Serialize + ?Sized),
+    ) -> impl Future<Output = Result<O>> + Send {
+        let (host, name, request) = (self.0.clone(), name.into(), named::call(agent, input));
+        async move {
+            let output = host.call_agent(name.clone(), request?).await?;
+            json::decode(&output, &format!("the output of `{name}`"))
+        }
+    }
+
+    /// Until the run ends, each event called `event` that is published in the thread or by the run `source` comes to it as a
+    /// [signal](Self::signal) of that name.
+    pub fn subscribe(
+        &self,
+        name: impl Into<String>,
+        source: &str,
+        event: &str,
+    ) -> impl Future<Output = Result<()>> + Send + 'static {
+        self.0.clone().subscribe(name.into(), Interest { source: source.to_owned(), name: event.to_owned() })
     }
 
     /// Starts a run of `workflow` in this run's thread, once, and gives its id. It goes on by itself.

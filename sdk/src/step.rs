@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Sending;
 use crate::internal::{RunHost, Scope, StepBody, StepHost, StepOptions};
 use crate::operation::{Operation, awaitable};
 use crate::{
@@ -93,6 +94,17 @@ impl Step {
     /// Asks a model. Return what you need of its reply, so that it is recorded with the step.
     pub fn submit(&self, messages: impl IntoIterator<Item = Message>) -> Submit {
         Submit::new(self.0.clone(), messages.into_iter().collect())
+    }
+
+    /// Adds an event to the log, at once, for whoever follows it. Its `name` is 1 to 64 letters, digits, `-` and `_`. A later try publishes only
+    /// those past the count that the earlier ones reached.
+    pub async fn publish<T: Serialize + Sync + ?Sized>(&self, name: &str, data: &T) -> Result<()> {
+        self.0.publish(name.to_owned(), json::encode(data)?).await
+    }
+
+    /// Sends a [named message](crate::Agent::on), once, to a thread of `agent`. An unknown `thread_id` starts one.
+    pub fn send<T: Serialize + ?Sized>(&self, agent: &str, thread_id: &str, name: &str, data: &T) -> Sending {
+        Sending::new(self.0.clone(), agent, thread_id, name, data)
     }
 
     /// Tells staff, once: the notice is stored when the step finishes or fails for good.

@@ -4,7 +4,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::internal::{OutputType, SubmitRequest, Submitter};
+use crate::internal::{JsonType, SubmitRequest, Submitter};
 use crate::operation::{Operation, awaitable};
 use crate::{Message, Reply, Result, Tool, json};
 
@@ -82,8 +82,7 @@ impl Submit {
     /// }
     /// ```
     pub fn typed<T: DeserializeOwned + JsonSchema>(self) -> impl Future<Output = Result<T>> + Send {
-        let output =
-            OutputType { schema: json::schema::<T>(), check: |text| json::decode::<T>(text, "it").map(drop) };
+        let output = JsonType::of::<T>();
         let reply = self.0.with(|request| request.output = Some(output));
         async { json::decode(reply.await?.content(), "the model's output") }
     }

@@ -10,6 +10,7 @@ use crate::{
     Attachment, Capability, Env, File, ReadRecords, Records, Result, RunHandle, Start, UsageOf, UsageTotal,
     Workflow, json,
 };
+use crate::{Sending, named};
 
 /// A typed function that the model may call, made by [`define_tool`].
 #[derive(Clone)]
@@ -181,11 +182,32 @@ impl ToolCall {
         self.0.attachments()
     }
 
+    /// Adds an event to the log, at once, for whoever follows it. Its `name` is 1 to 64 letters, digits, `-` and `_`. A call that runs again does not publish it again.
+    pub async fn publish<T: Serialize + Sync + ?Sized>(&self, name: &str, data: &T) -> Result<()> {
+        self.0.publish(name.to_owned(), json::encode(data)?).await
+    }
+
+    /// Sends a [named message](crate::Agent::on), once, to a thread of `agent`. An unknown `thread_id` starts one.
+    pub fn send<T: Serialize + ?Sized>(&self, agent: &str, thread_id: &str, name: &str, data: &T) -> Sending {
+        Sending::new(self.0.clone(), agent, thread_id, name, data)
+    }
+
+    /// Calls one of the agent's [children](crate::Agent::agents), once, and waits up to `limits.call_time` for its output. An
+    /// untyped agent takes and gives a string.
+    pub fn call_agent<O: DeserializeOwned>(
+        &self,
+        agent: &str,
+        input: &(impl Serialize + ?Sized),
+    ) -> impl Future<Output = Result<O>> + Send {
+        let request = named::call(agent, input);
+        async { json::decode(&self.0.call_agent(request?).await?, "the agent's output") }
+    }
+
     /// Starts a run of `workflow` in this thread, once, even if a crash makes the call run again. What the
     /// run says follows this turn's reply.
     pub fn start<I: Serialize, O: 'static>(&self, workflow: Workflow<I, O>, input: I) -> Start<O> {
         let host = self.0.clone();
-        Start::new(self.0.clone(), &workflow, &input, move |request| host.start(request))
+        Start::new(self.0.clone(), &workflow, &input, move |request| host.start_unnamed(request))
     }
 
     /// The run of `workflow` that has this [key](Start::key) or else this id, unless it is another user's.

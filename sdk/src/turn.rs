@@ -2,12 +2,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::internal::{Scope, TurnHost};
+use crate::internal::{Interest, Scope, TurnHost};
 use crate::{
     Attachment, Capability, Env, File, Input, Message, ReadRecords, Records, Result, RunHandle, Start,
     Submit, UsageOf, UsageTotal, Workflow,
 };
+use crate::{Sending, json, named};
 
 /// One run of an agent's `execute` function, for one message. See [`chat_agent`](crate::chat_agent).
 #[derive(Clone)]
@@ -111,6 +113,38 @@ impl Turn {
     /// ```
     pub fn submit(&self, messages: impl IntoIterator<Item = Message>) -> Submit {
         Submit::new(self.0.clone(), messages.into_iter().collect())
+    }
+
+    /// Adds an event to the log, at once, for whoever follows it. Its `name` is 1 to 64 letters, digits, `-` and `_`. A resumed turn does not publish it again.
+    pub async fn publish<T: Serialize + Sync + ?Sized>(&self, name: &str, data: &T) -> Result<()> {
+        self.0.publish(name.to_owned(), json::encode(data)?).await
+    }
+
+    /// Sends a [named message](crate::Agent::on), once, to a thread of `agent`. An unknown `thread_id` starts one.
+    pub fn send<T: Serialize + ?Sized>(&self, agent: &str, thread_id: &str, name: &str, data: &T) -> Sending {
+        Sending::new(self.0.clone(), agent, thread_id, name, data)
+    }
+
+    /// Calls one of the agent's [children](crate::Agent::agents), once, and waits up to `limits.call_time` for its output. An
+    /// untyped agent takes and gives a string.
+    pub fn call_agent<O: DeserializeOwned>(
+        &self,
+        agent: &str,
+        input: &(impl Serialize + ?Sized),
+    ) -> impl Future<Output = Result<O>> + Send {
+        let request = named::call(agent, input);
+        async { json::decode(&self.0.call_agent(request?).await?, "the agent's output") }
+    }
+
+    /// From now on, each event called `name` that is published in the thread or by the run `source` comes to this thread as a
+    /// named message. The agent must [handle](crate::Agent::on) that name.
+    pub async fn subscribe(&self, source: &str, name: &str) -> Result<()> {
+        self.0.subscribe(Interest { source: source.to_owned(), name: name.to_owned() }, true).await
+    }
+
+    /// Ends that.
+    pub async fn unsubscribe(&self, source: &str, name: &str) -> Result<()> {
+        self.0.subscribe(Interest { source: source.to_owned(), name: name.to_owned() }, false).await
     }
 
     /// Starts a run of `workflow` in this thread. One `name` starts it once in a turn, however often the

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::internal::{JsonFunction, RunHost, StartRequest, WorkflowDefinition};
+use crate::internal::{JsonFunction, JsonType, RunHost, StartRequest, WorkflowDefinition};
 use crate::{Result, Run, json};
 
 /// A durable function from `I` to `O`, made by [`workflow`] and registered with
@@ -41,7 +41,8 @@ where
 {
     let definition = WorkflowDefinition {
         name: name.into(),
-        check_input: |input| json::decode::<I>(input, "the input").map(drop),
+        description: None,
+        input: JsonType::of::<I>(),
         call: erase(function),
         clean_up: None,
         schedules: Vec::new(),
@@ -66,6 +67,12 @@ where
 }
 
 impl<I, O> Workflow<I, O> {
+    /// What it does, as a model is told when the configuration gives it to an agent as a tool.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.definition.description = Some(description.into());
+        self
+    }
+
     /// What to do when a run is cancelled, such as giving back what it had reserved.
     ///
     /// It is a workflow function like any other, with names of its own, so it runs once even across a crash.

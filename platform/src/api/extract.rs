@@ -69,6 +69,17 @@ impl<T: DeserializeOwned> FromRequest<Arc<Runtime>> for BodyWithFiles<T> {
     }
 }
 
+/// As [`Body`], of up to `LIMIT` bytes and of any depth, for a document that the server itself has written.
+pub(super) struct Document<T, const LIMIT: usize>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Document<T, LIMIT> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        parse_deep(&read_json_text(request, LIMIT).await?).map(Self)
+    }
+}
+
 /// A body that is any JSON value. An empty one is `null`.
 pub(super) struct AnyJson(pub(super) Box<RawValue>);
 
@@ -129,6 +140,10 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
     if nesting(body) > DEEPEST_NESTING {
         return Err(malformed(format!("The body is nested more than {DEEPEST_NESTING} levels deep.")));
     }
+    parse_deep(body)
+}
+
+fn parse_deep<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
     let not_json = |error: &serde_json::Error| malformed(format!("The body is not valid JSON: {error}."));
     let mut deserializer = serde_json::Deserializer::from_slice(body);
     let value = serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {

@@ -2,8 +2,10 @@
 
 mod agents;
 mod approvals;
+mod calls;
 mod channels;
 mod chat;
+mod events;
 mod extract;
 mod files;
 mod health;
@@ -14,7 +16,9 @@ mod query;
 mod receipts;
 mod runs;
 mod signals;
+mod snapshots;
 mod stream;
+mod submission;
 mod threads;
 mod turns;
 mod usage;
@@ -31,8 +35,6 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{get, post};
 
-pub(crate) use chat::check_thread_id;
-
 use crate::auth::Keys;
 use crate::runtime::Runtime;
 use problem::Problem;
@@ -44,16 +46,28 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
     let closed = Router::new()
         .route("/v1/agents", get(agents::list))
         .route("/v1/agents/{agent}/chat", post(chat::chat))
+        .route("/v1/agents/{agent}/calls", post(calls::call))
+        .route("/v1/agents/{agent}/threads", post(threads::open))
         .route("/v1/threads", get(threads::list))
+        .route("/v1/imports", post(snapshots::import))
         .route("/v1/threads/{id}", get(threads::show))
-        .route("/v1/threads/{id}/messages", get(threads::messages))
+        .route("/v1/threads/{id}/messages", get(threads::messages).post(calls::send_named))
         .route("/v1/threads/{id}/messages/{number}/release", post(threads::release))
-        .route("/v1/threads/{id}/events", get(threads::events))
+        .route("/v1/threads/{id}/events", get(events::of_thread))
+        .route("/v1/threads/{id}/state", get(threads::state))
+        .route("/v1/threads/{id}/terminate", post(threads::terminate))
+        .route("/v1/threads/{id}/export", get(snapshots::export))
+        .route("/v1/threads/{id}/snapshots", get(snapshots::list).post(snapshots::seal))
+        .route("/v1/snapshots/{id}", get(snapshots::show))
+        .route("/v1/snapshots/{id}/messages", get(snapshots::messages))
+        .route("/v1/snapshots/{id}/restore", post(snapshots::restore))
+        .route("/v1/snapshots/{id}/fork", post(snapshots::fork))
         .route("/v1/turns/{id}", get(turns::show))
         .route("/v1/turns/{id}/cancel", post(turns::cancel))
         .route("/v1/runs", get(runs::list))
         .route("/v1/runs/{id}", get(runs::show))
         .route("/v1/runs/{id}/operations", get(runs::operations))
+        .route("/v1/runs/{id}/events", get(events::of_run))
         .route("/v1/runs/{id}/cancel", post(runs::cancel))
         .route("/v1/runs/{id}/retry", post(runs::retry))
         .route("/v1/runs/{id}/signals/{name}", post(signals::with_key))

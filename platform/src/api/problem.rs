@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::runtime::RunRefusal;
+use crate::runtime::{Refusal, RunRefusal};
 use crate::store::StoreError;
 
 /// A detail may quote the request, and must not echo a megabyte of it.
@@ -70,8 +70,30 @@ impl From<deskbell_sdk::Error> for Problem {
             deskbell_sdk::ErrorKind::Limit => {
                 Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", sentence(error))
             }
+            deskbell_sdk::ErrorKind::Storage => Self::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "database_unavailable",
+                "The database is not available.",
+            ),
             _ => Self::invalid(sentence(error)),
         }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let (status, code) = match refusal {
+            Refusal::OtherUser => (StatusCode::NOT_FOUND, "thread_not_found"),
+            Refusal::OtherAgent => (StatusCode::CONFLICT, "wrong_agent"),
+            Refusal::OtherChannel => (StatusCode::CONFLICT, "wrong_channel"),
+            Refusal::Terminated => (StatusCode::CONFLICT, "thread_terminated"),
+            Refusal::Busy => (StatusCode::CONFLICT, "thread_busy"),
+            Refusal::Exists => (StatusCode::CONFLICT, "thread_exists"),
+            Refusal::QueueFull(_) => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+            Refusal::Draining => (StatusCode::SERVICE_UNAVAILABLE, "shutting_down"),
+        };
+        Self::new(status, code, sentence(refusal))
     }
 }
 
@@ -90,7 +112,7 @@ impl From<RunRefusal> for Problem {
     }
 }
 
-fn sentence(clause: impl ToString) -> String {
+pub(super) fn sentence(clause: impl ToString) -> String {
     let mut text = clause.to_string() + ".";
     if let Some(first) = text.get_mut(..1) {
         first.make_ascii_uppercase();

@@ -20,17 +20,33 @@ impl<S: Send + Sync, Filter: DeserializeOwned> FromRequestParts<S> for ListQuery
     type Rejection = Problem;
 
     async fn from_request_parts(Parts { uri, .. }: &mut Parts, _: &S) -> Answer<Self> {
-        if uri.query().is_some_and(|query| query.contains("%00")) {
-            return Err(Problem::invalid("The query cannot hold a NUL character."));
-        }
-        let known = [field_names::<Filter>(), field_names::<Paging>()].concat();
-        let pairs: Vec<(String, String)> = parse(uri)?;
-        if let Some((key, _)) = pairs.iter().find(|(key, _)| !known.contains(&key.as_str())) {
-            let known = known.join("`, `");
-            return Err(Problem::invalid(format!("Unknown query key `{key}`. This route takes `{known}`.")));
-        }
+        check_keys(uri, &[field_names::<Filter>(), field_names::<Paging>()].concat())?;
         Ok(Self(parse(uri)?, parse(uri)?))
     }
+}
+
+/// The same with no paging.
+pub(super) struct StrictQuery<T>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for StrictQuery<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(Parts { uri, .. }: &mut Parts, _: &S) -> Answer<Self> {
+        check_keys(uri, field_names::<T>())?;
+        parse(uri).map(Self)
+    }
+}
+
+fn check_keys(uri: &Uri, known: &[&str]) -> Answer<()> {
+    if uri.query().is_some_and(|query| query.contains("%00")) {
+        return Err(Problem::invalid("The query cannot hold a NUL character."));
+    }
+    let pairs: Vec<(String, String)> = parse(uri)?;
+    if let Some((key, _)) = pairs.iter().find(|(key, _)| !known.contains(&key.as_str())) {
+        let known = known.join("`, `");
+        return Err(Problem::invalid(format!("Unknown query key `{key}`. This route takes `{known}`.")));
+    }
+    Ok(())
 }
 
 fn parse<T: DeserializeOwned>(uri: &Uri) -> Answer<T> {

@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
-use super::{Answer, Problem, Shared, check_thread_id, header_items, receipts};
+use super::{Answer, Problem, Shared, header_items, receipts};
 use crate::auth::Caller;
+use crate::runtime::check_thread_id;
 use crate::runtime::{Operation, Runtime};
 use crate::store::{Run, RunFilter, RunStatus};
 
@@ -46,7 +47,7 @@ pub(super) async fn start(
     let Some(definition) = runtime.registry.workflows.get(&workflow) else {
         return Err(Problem::not_found("workflow_not_found", "workflow", &workflow));
     };
-    if input.is_none() && (definition.check_input)("null").is_err() {
+    if input.is_none() && (definition.input.check)("null", "").is_err() {
         return Err(Problem::invalid(format!(
             "`input` is missing, and the workflow `{workflow}` needs one."
         )));

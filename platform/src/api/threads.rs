@@ -2,28 +2,32 @@ use std::collections::HashMap;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::extract::Id;
-use super::list::{List, event_number};
+use super::extract::{Body, Id};
+use super::list::List;
 use super::query::ListQuery;
-use super::{Answer, Problem, Shared, stream};
+use super::submission::{destination, find_agent};
+use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
-use crate::runtime::{Feed, Runtime};
-use crate::store::{Event, MessageData, OutboxRow, SendError, SendStatus, Thread};
+use crate::runtime::Runtime;
+use crate::store::{
+    Event, EventFilter, Log, MessageData, OutboxRow, Page, SendError, SendStatus, Thread, ThreadFilter,
+};
 
 #[derive(Deserialize)]
-pub(super) struct Filter {
-    agent: Option<String>,
-    user_id: Option<String>,
+#[serde(deny_unknown_fields)]
+pub(super) struct NewThread {
+    thread_id: Option<String>,
+    user: Option<String>,
 }
 
 #[derive(Serialize)]
 pub(super) struct MessageView {
-    id: i64,
+    pub(super) id: i64,
     #[serde(flatten)]
     data: MessageData,
     turn_id: Option<String>,
@@ -31,6 +35,12 @@ pub(super) struct MessageView {
     #[serde(skip_serializing_if = "Option::is_none")]
     delivery: Option<DeliveryView>,
     created_at: Timestamp,
+}
+
+impl MessageView {
+    pub(super) fn plain(id: i64, data: MessageData, turn_id: Option<String>, created_at: Timestamp) -> Self {
+        Self { id, data, turn_id, run_id: None, delivery: None, created_at }
+    }
 }
 
 #[derive(Serialize)]
@@ -41,10 +51,9 @@ struct DeliveryView {
 
 pub(super) async fn list(
     State(runtime): Shared,
-    ListQuery(paging, Filter { agent, user_id }): ListQuery<Filter>,
+    ListQuery(paging, filter): ListQuery<ThreadFilter>,
 ) -> Answer<Json<List<Thread>>> {
-    let threads =
-        runtime.store.read().await?.threads(agent.as_deref(), user_id.as_deref(), paging.by_id()?).await?;
+    let threads = runtime.store.read().await?.threads(&filter, paging.by_id()?).await?;
     let threads = threads.ok_or_else(|| Problem::invalid("`after` must be an id from this list."))?;
     Ok(paging.list(threads, |thread| thread.id.clone()))
 }
@@ -60,7 +69,11 @@ pub(super) async fn messages(
 ) -> Answer<Json<List<MessageView>>> {
     let thread = find(&runtime, &id).await?;
     let mut connection = runtime.store.read().await?;
-    let events = connection.events(&id, Some(Event::MESSAGE), paging.by_number()?).await?;
+    let (page, filter) =
+        (paging.by_number()?, EventFilter { name: Some(Event::MESSAGE), is_from_end: false });
+    let events = connection
+        .events(&Log::thread(&id), filter, Page { after: page.after.max(thread.undone), ..page })
+        .await?;
     let sends = match (thread.channel, events.first(), events.last()) {
         (Some(_), Some(first), Some(last)) => connection.sends_of_messages(&id, first.id, last.id).await?,
         _ => Vec::new(),
@@ -93,27 +106,31 @@ pub(super) async fn release(
     Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": id, "turn_id": turn_id }))))
 }
 
-pub(super) async fn events(
+pub(super) async fn open(
     State(runtime): Shared,
-    Id(id): Id,
-    ListQuery(paging, _): ListQuery,
-    headers: HeaderMap,
-) -> Answer<Response> {
-    let page = paging.by_number()?;
-    let thread = find(&runtime, &id).await?;
-    if !stream::is_asked_for(&headers) {
-        let events = runtime.store.read().await?.events(&id, None, page).await?;
-        return Ok(paging.list(events, |event| event.id.to_string()).into_response());
-    }
-    let after = match headers.get("last-event-id") {
-        Some(last) => event_number("Last-Event-ID", &String::from_utf8_lossy(last.as_bytes()))?,
-        None => page.after,
-    };
-    // A cursor from the future, as after a restore, must not hide the events that are yet to come.
-    Ok(stream::of_thread(Feed::new(runtime, &id).resume_after(after.min(thread.last_event))))
+    Id(agent): Id,
+    Body(NewThread { thread_id, user }): Body<NewThread>,
+) -> Answer<(StatusCode, Json<Thread>)> {
+    find_agent(&runtime, &agent)?;
+    Ok((
+        StatusCode::CREATED,
+        Json(runtime.open_instance(destination(agent, thread_id, user.as_deref())?).await??),
+    ))
 }
 
-async fn find(runtime: &Runtime, id: &str) -> Answer<Thread> {
+pub(super) async fn state(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
+    Ok(Json(runtime.state_of(&find(&runtime, &id).await?).await?).into_response())
+}
+
+pub(super) async fn terminate(State(runtime): Shared, Id(id): Id) -> Answer<Json<Thread>> {
+    runtime.terminate(&id).await?.map(Json).ok_or_else(|| not_found(&id))
+}
+
+pub(super) fn not_found(id: &str) -> Problem {
+    Problem::not_found("thread_not_found", "thread", id)
+}
+
+pub(super) async fn find(runtime: &Runtime, id: &str) -> Answer<Thread> {
     let thread = runtime.store.read().await?.thread(id).await?;
-    thread.ok_or_else(|| Problem::not_found("thread_not_found", "thread", id))
+    thread.ok_or_else(|| not_found(id))
 }

@@ -11,8 +11,8 @@ use super::conversation::Conversation;
 use super::reach::Reach;
 use super::screen::Screen;
 use super::signals::StopRequests;
-use crate::api::check_thread_id;
 use crate::client::Client;
+use crate::runtime::check_thread_id;
 use crate::server::Duty;
 use crate::store::new_id;
 

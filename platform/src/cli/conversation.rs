@@ -109,7 +109,7 @@ impl Conversation {
                     self.screen.choices(event.pointer("/data/question"));
                 }
                 "turn.failed" => break Screen::note(&format!("  ({})", text("/data/error/message"))),
-                "turn.done" | "turn.cancelled" => break,
+                "turn.done" | "turn.refused" | "turn.cancelled" => break,
                 _ => {}
             }
         }

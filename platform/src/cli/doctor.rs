@@ -17,7 +17,7 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
     let base_url =
         config.public_url.as_ref().map_or_else(|| format!("http://{}", config.listen), ToString::to_string);
     let (channels, redactor) = (
-        server::channels_of(app.clone(), &config, &environment, &base_url)?,
+        server::channels_of(app.clone(), &config, &environment, &base_url).await?,
         server::redactor(&config, &environment),
     );
     print("ok    the configuration fits the agents\n");

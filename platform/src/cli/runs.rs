@@ -50,7 +50,7 @@ struct Filter {
 #[derive(clap::Args)]
 struct RunId {
     /// The run's id, from the list
-    #[arg(value_parser = |id: &str| crate::api::check_thread_id(id).map(|()| id.to_owned()).map_err(|_| "not a run's id"))]
+    #[arg(value_parser = |id: &str| crate::runtime::check_thread_id(id).map(|()| id.to_owned()).map_err(|_| "not a run's id"))]
     id: String,
 }
 

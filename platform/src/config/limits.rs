@@ -17,6 +17,8 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "count")]
     pub(crate) queued_messages: usize,
     #[serde(deserialize_with = "count")]
+    pub(crate) queued_named_messages: usize,
+    #[serde(deserialize_with = "count")]
     pub(crate) concurrent_turns: usize,
     #[serde(deserialize_with = "count")]
     pub(crate) concurrent_runs: usize,
@@ -41,6 +43,8 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "duration")]
     pub(crate) tool_time: Duration,
     #[serde(deserialize_with = "duration")]
+    pub(crate) call_time: Duration,
+    #[serde(deserialize_with = "duration")]
     pub(crate) step_time: Duration,
     #[serde(deserialize_with = "duration")]
     pub(crate) send_time: Duration,
@@ -63,6 +67,7 @@ impl Default for Limits {
             value_bytes: 1_000_000,
             file_bytes: 25_000_000,
             queued_messages: 100,
+            queued_named_messages: 10_000,
             concurrent_turns: 10_000,
             concurrent_runs: 256,
             connections: 100_000,
@@ -75,6 +80,7 @@ impl Default for Limits {
             model_time: Duration::from_mins(5),
             model_silence: Duration::from_mins(2),
             tool_time: Duration::from_mins(1),
+            call_time: Duration::from_mins(5),
             step_time: Duration::from_mins(5),
             send_time: Duration::from_hours(24),
             status_time: Duration::from_secs(15),

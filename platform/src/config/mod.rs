@@ -1,5 +1,6 @@
 //! The configuration: what `deskbell.toml` may hold, and the defaults.
 
+mod agents;
 mod channels;
 mod dotenv;
 mod limits;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub(crate) use agents::{AgentConfig, Headers, McpConfig, ToolConfig};
 pub(crate) use channels::{
     ChannelSettings, EmailConfig, OAuthConfig, OAuthProvider, TwilioConfig, WhatsAppConfig,
 };
@@ -48,6 +50,8 @@ pub(crate) struct Config {
     pub(crate) providers: BTreeMap<String, ProviderConfig>,
     pub(crate) models: BTreeMap<String, AliasConfig>,
     pub(crate) agents: BTreeMap<String, AgentConfig>,
+    pub(crate) tools: BTreeMap<String, ToolConfig>,
+    pub(crate) mcp: BTreeMap<String, McpConfig>,
     pub(crate) whatsapp: BTreeMap<String, WhatsAppConfig>,
     pub(crate) twilio: BTreeMap<String, TwilioConfig>,
     pub(crate) email: BTreeMap<String, EmailConfig>,
@@ -73,6 +77,8 @@ impl Default for Config {
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
             agents: BTreeMap::new(),
+            tools: BTreeMap::new(),
+            mcp: BTreeMap::new(),
             whatsapp: BTreeMap::new(),
             twilio: BTreeMap::new(),
             email: BTreeMap::new(),
@@ -103,17 +109,16 @@ impl Config {
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)
+            .chain(
+                self.tools
+                    .values()
+                    .map(|tool| &tool.headers)
+                    .chain(self.mcp.values().map(|server| &server.headers))
+                    .flat_map(Headers::secrets),
+            )
             .chain(database.as_ref().and_then(reqwest::Url::password))
             .map(str::to_owned)
             .chain(self.email.values().flat_map(EmailConfig::secret_values))
             .collect()
     }
-}
-
-/// With `instructions` it declares an agent. Without, it changes the model of one written in Rust.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct AgentConfig {
-    pub(crate) instructions: Option<String>,
-    pub(crate) model: Option<String>,
 }

@@ -161,6 +161,17 @@ impl Answer {
         Self { calls, ..Self::default() }
     }
 
+    /// Keeps the opaque parts, which its provider may insist on.
+    pub(crate) fn reword(&mut self, text: String) {
+        let mut new = Some(text.clone());
+        for piece in &mut self.pieces {
+            if let Piece::Text { text, .. } = piece {
+                *text = new.take().unwrap_or_default();
+            }
+        }
+        self.text = text;
+    }
+
     pub(crate) fn has_opaque_parts(&self) -> bool {
         self.reasoning.is_some()
             || !self.pieces.is_empty()

@@ -9,22 +9,43 @@ use tokio::sync::oneshot;
 use super::Runtime;
 use super::answers::take_answer;
 use super::turn::{TurnInput, enqueue};
-use crate::store::{self, Address, Connection, LockedThread, Receipt, StoreError, TurnClaim, Write};
+use crate::store::{
+    self, Address, Connection, LockedThread, Receipt, StoreError, ThreadStatus, TurnClaim, Write,
+};
 
 /// A message that a door has verified and parsed.
 pub(crate) struct Incoming {
     /// Chosen beforehand, so that the door can listen for the turn before it exists.
     pub(crate) turn_id: String,
+    pub(crate) to: Destination,
+    pub(crate) content: Content,
+    pub(crate) receipt: Option<Receipt>,
+}
+
+/// A thread, which is made if it is unknown.
+pub(crate) struct Destination {
     pub(crate) agent: String,
     pub(crate) thread_id: String,
-    /// With none, a new thread gets a user of its own, and a known one goes on with its user.
-    pub(crate) user: Option<Address>,
-    pub(crate) text: String,
-    pub(crate) files: Vec<deskbell_sdk::File>,
-    pub(crate) view: Option<Box<RawValue>>,
-    /// The question whose button was pressed.
-    pub(crate) question_id: Option<String>,
-    pub(crate) receipt: Option<Receipt>,
+    pub(crate) owner: Owner,
+}
+
+pub(crate) enum Owner {
+    /// A new thread gets a user of its own, and a known one goes on with its user.
+    Anyone,
+    Address(Address),
+    User(String),
+}
+
+pub(crate) enum Content {
+    Words {
+        text: String,
+        files: Vec<deskbell_sdk::File>,
+        view: Option<Box<RawValue>>,
+        /// The question whose button was pressed.
+        question_id: Option<String>,
+    },
+    /// A call or a named message, which answers no question.
+    Input(TurnInput),
 }
 
 /// A message that is on disk. For a duplicate, these are the first one's ids.
@@ -36,12 +57,25 @@ pub(crate) struct Accepted {
 }
 
 /// Why a message was not stored.
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
+    #[error("this thread belongs to another agent")]
     OtherAgent,
+    #[error("this user has no such thread")]
     OtherUser,
+    #[error("this thread belongs to a channel, where only its user writes")]
     OtherChannel,
-    QueueFull,
+    #[error("this thread is terminated")]
+    Terminated,
+    #[error("{0} messages already wait in this thread")]
+    QueueFull(usize),
+    #[error("a turn is running in this thread")]
+    Busy,
+    #[error("a thread has this id already")]
+    Exists,
+    #[error("this Idempotency-Key was used with another request")]
     KeyReused,
+    #[error("the server is shutting down")]
     Draining,
 }
 
@@ -95,7 +129,7 @@ impl Runtime {
 /// Every refusal comes before the first change, so a refused message stores nothing.
 async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::Result<Decision> {
     let Acceptance { runtime, incoming, may_claim } = acceptance;
-    let found = connection.lock_thread(&incoming.thread_id).await?;
+    let found = connection.lock_thread(&incoming.to.thread_id).await?;
     if let Some(receipt) = &incoming.receipt
         && let Some((fingerprint, turn_id)) = connection.find_receipt(&receipt.key).await?
     {
@@ -104,51 +138,66 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
             first.map(|first| Accepted { thread_id: first.outcome.thread_id, turn_id, after_event: None });
         return Ok((accepted.ok_or(Refusal::KeyReused), None));
     }
-    let mut locked = match admit(connection, found, acceptance).await? {
+    let is_named = matches!(&incoming.content, Content::Input(input) if input.is_named());
+    let mut locked = match admit(connection, runtime, found, &incoming.to, is_named).await? {
         Ok(locked) => locked,
         Err(refusal) => return Ok((Err(refusal), None)),
     };
 
-    let Incoming { turn_id, thread_id, text, view, question_id, receipt, .. } = incoming;
+    let Incoming { turn_id, to: Destination { thread_id, .. }, content, receipt } = incoming;
     if let Some(receipt) = receipt {
         connection.insert_receipt(receipt, turn_id).await?;
     }
     let after_event = Some(locked.thread.last_event);
-    // Here, not in its turn: the question might run out while the message waits in the queue.
-    let answers = take_answer(connection, &locked, text, question_id.as_deref(), None).await?;
-    let files = connection.insert_files(thread_id, &incoming.files).await?;
-    let input = TurnInput::from_user(text.clone(), view.clone(), answers).with_files(files);
-    let claim = enqueue(connection, &mut locked, turn_id, &input, may_claim.then_some(&runtime.node)).await?;
+    let written;
+    let input = match content {
+        Content::Input(input) => input,
+        Content::Words { text, files, view, question_id } => {
+            // Here, not in its turn: the question might run out while the message waits in the queue.
+            let answers = take_answer(connection, &locked, text, question_id.as_deref(), None).await?;
+            let files = connection.insert_files(thread_id, files).await?;
+            written = TurnInput::from_user(text.clone(), view.clone(), answers).with_files(files);
+            &written
+        }
+    };
+    let claim =
+        enqueue(connection, runtime, &mut locked, turn_id, input, may_claim.then_some(&runtime.node)).await?;
     connection.save_thread(locked).await?;
     Ok((Ok(Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }), claim))
 }
 
-/// Checks that the message may join the thread that was `found`, or makes the thread.
-async fn admit(
+/// Checks that a message may join the thread that was `found`, or makes the thread.
+pub(super) async fn admit(
     connection: &mut Connection,
+    runtime: &Runtime,
     found: Option<LockedThread>,
-    Acceptance { runtime, incoming, .. }: &Acceptance,
+    Destination { agent, thread_id, owner }: &Destination,
+    is_named: bool,
 ) -> store::Result<Result<LockedThread, Refusal>> {
-    let user_id = match &incoming.user {
-        Some(address) => connection.find_user(address).await?,
-        None => None,
+    let (user_id, address) = match owner {
+        Owner::Anyone => (None, None),
+        Owner::Address(address) => (connection.find_user(address).await?, Some(address)),
+        Owner::User(id) => (Some(id.clone()), None),
     };
     let Some(locked) = found else {
         let user_id = match user_id {
             Some(user_id) => user_id,
-            None => connection.insert_user(incoming.user.as_ref()).await?,
+            None => connection.insert_user(address).await?,
         };
-        return connection.insert_thread(&incoming.thread_id, &incoming.agent, &user_id, None).await.map(Ok);
+        return connection.insert_thread(thread_id, agent, &user_id, None).await.map(Ok);
     };
-    let thread = &locked.thread;
-    Ok(if incoming.user.is_some() && user_id.as_ref() != Some(&thread.user_id) {
+    let (thread, limits) = (&locked.thread, &runtime.limits);
+    let most_queued = if is_named { limits.queued_named_messages } else { limits.queued_messages };
+    Ok(if !matches!(owner, Owner::Anyone) && user_id.as_ref() != Some(&thread.user_id) {
         Err(Refusal::OtherUser)
-    } else if thread.channel.is_some() {
+    } else if thread.channel.is_some() && !is_named {
         Err(Refusal::OtherChannel)
-    } else if thread.agent != incoming.agent {
+    } else if thread.agent != *agent {
         Err(Refusal::OtherAgent)
-    } else if usize::try_from(thread.queued).is_ok_and(|queued| queued >= runtime.limits.queued_messages) {
-        Err(Refusal::QueueFull)
+    } else if thread.status == ThreadStatus::Terminated {
+        Err(Refusal::Terminated)
+    } else if usize::try_from(thread.queued).is_ok_and(|queued| queued >= most_queued) {
+        Err(Refusal::QueueFull(most_queued))
     } else {
         Ok(locked)
     })

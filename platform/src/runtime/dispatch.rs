@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use deskbell_sdk::{ErrorKind, Result};
 
+use super::instances::suspend_idle;
 use super::workers::Slot;
 use super::{Runtime, SAFETY_POLL, lasting};
 use crate::clock::Timestamp;
@@ -85,14 +86,23 @@ impl Runtime {
 
     async fn is_idle(&self) -> store::Result<bool> {
         let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
-        Ok(self.next_schedule() > self.clock.now()
+        Ok(self.next_schedule().min(self.next_suspension().await?) > self.clock.now()
             && self.store.read().await?.is_idle(&agents, &workflows, &self.channels.ids()).await?)
     }
 
-    /// When a run, a schedule or a send is next due.
+    async fn next_suspension(&self) -> store::Result<Timestamp> {
+        let agents = self.registry.suspending_agents();
+        if agents.is_empty() {
+            return Ok(Timestamp::NEVER);
+        }
+        Ok(self.store.read().await?.next_suspension(&agents).await?.unwrap_or(Timestamp::NEVER))
+    }
+
+    /// When a run, a schedule, a suspension or a send is next due.
     async fn next_due(&self) -> store::Result<Timestamp> {
+        let mut times = vec![Some(self.next_suspension().await?)];
         let mut connection = self.store.read().await?;
-        let mut times = vec![connection.next_wake().await?];
+        times.push(connection.next_wake().await?);
         for channel in self.channels.all() {
             times.push(connection.next_send(&channel.id).await?);
         }
@@ -117,6 +127,10 @@ impl Runtime {
     /// Gives the time at which there will be more to claim, if that is known.
     async fn dispatch_once(self: &Arc<Self>) -> store::Result<Option<Timestamp>> {
         self.serve_schedules().await?;
+        let next_suspension = self.next_suspension().await?;
+        if next_suspension <= self.clock.now() {
+            self.store.write(suspend_idle, self.clone()).await?;
+        }
         let workers = &self.workers;
         let mut turn_slots = workers.turns.take_up_to(CLAIMS_PER_PASS);
         let mut run_slots = workers.runs.take_up_to(CLAIMS_PER_PASS);
@@ -139,7 +153,13 @@ impl Runtime {
             if may_be_more {
                 Some(self.clock.now())
             } else {
-                Some(claims.next_wake.unwrap_or(Timestamp::NEVER).min(self.next_schedule()))
+                Some(
+                    claims
+                        .next_wake
+                        .unwrap_or(Timestamp::NEVER)
+                        .min(self.next_schedule())
+                        .min(next_suspension),
+                )
             }
         });
         workers.turns.give_back(turn_slots);

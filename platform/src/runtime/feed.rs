@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{Runtime, SAFETY_POLL};
-use crate::store::{Change, Event, Page, Result, Subscription, TextChunk, Topic, TurnOutcome};
+use crate::store::{
+    Change, Event, EventFilter, Log, Page, Result, Subscription, TextChunk, Topic, TurnOutcome,
+};
 
 const EVENTS_PER_READ: i64 = 200;
 
@@ -16,7 +18,7 @@ pub(crate) enum FeedItem {
 /// A thread's events, each once and in order, with streamed text between them.
 pub(crate) struct Feed {
     runtime: Arc<Runtime>,
-    thread_id: String,
+    log: Log,
     subscription: Subscription,
     /// The last event that was put in `ready`.
     cursor: i64,
@@ -28,12 +30,13 @@ pub(crate) struct Feed {
 
 impl Feed {
     /// Follows from the start of the log, unless told where to resume.
-    pub(crate) fn new(runtime: Arc<Runtime>, thread_id: &str) -> Self {
-        let subscription = runtime.store.hub.subscribe(Topic::Thread(thread_id.to_owned()));
-        let thread_id = thread_id.to_owned();
+    pub(crate) fn new(runtime: Arc<Runtime>, log: Log) -> Self {
+        let lone_run = || Topic::LoneRun(log.run_id.clone().unwrap_or_default());
+        let subscription =
+            runtime.store.hub.subscribe(log.thread_id.clone().map_or_else(lone_run, Topic::Thread));
         Self {
             runtime,
-            thread_id,
+            log,
             subscription,
             cursor: 0,
             last_turn_message: 0,
@@ -60,7 +63,8 @@ impl Feed {
             }
             if self.is_behind {
                 let page = Page { after: self.cursor, limit: EVENTS_PER_READ };
-                let events = self.runtime.store.read().await?.events(&self.thread_id, None, page).await?;
+                let events =
+                    self.runtime.store.read().await?.events(&self.log, EventFilter::default(), page).await?;
                 self.is_behind = i64::try_from(events.len()) == Ok(EVENTS_PER_READ);
                 self.push(events);
                 continue;
@@ -77,7 +81,9 @@ impl Feed {
                 {
                     self.push(events.to_vec());
                 }
-                Some(Change::Text(chunk)) if chunk.turn_began >= self.last_turn_message => {
+                Some(Change::Text(chunk))
+                    if self.log.run_id.is_none() && chunk.turn_began >= self.last_turn_message =>
+                {
                     return Ok(Some(FeedItem::Text(chunk)));
                 }
                 Some(Change::Text(_)) => {}
@@ -93,7 +99,9 @@ impl Feed {
                 if event.name == Event::MESSAGE && event.turn_id.is_some() {
                     self.last_turn_message = event.id;
                 }
-                self.ready.push_back(FeedItem::Event(event));
+                if self.log.run_id.is_none() || self.log.run_id == event.run_id {
+                    self.ready.push_back(FeedItem::Event(event));
+                }
             }
         }
     }

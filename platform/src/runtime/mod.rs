@@ -2,21 +2,28 @@
 
 mod accept;
 mod answers;
+mod calls;
 mod changes;
 pub(crate) mod channel;
+mod declared;
 mod dialogue;
 mod dispatch;
 mod feed;
 mod guard;
 mod housekeeping;
+mod instances;
 mod media;
 mod names;
 mod outbox;
+mod published;
 mod registry;
 mod run;
 mod schedules;
+mod schema;
 mod signing;
+mod snapshots;
 mod spending;
+mod toolset;
 mod turn;
 mod workers;
 
@@ -28,21 +35,23 @@ use deskbell_sdk::internal::{self, Ambient};
 use deskbell_sdk::{Error, ErrorKind};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use accept::{Accepted, Incoming, Refusal};
+pub(crate) use accept::{Accepted, Content, Destination, Incoming, Owner, Refusal};
 pub(crate) use answers::choice_numbers;
 pub(crate) use feed::{Feed, FeedItem};
 pub(crate) use media::true_type;
-pub(crate) use registry::Registry;
+pub(crate) use names::check_thread_id;
+pub(crate) use registry::{Agent, Registry};
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
-pub(crate) use turn::Cancelled;
+pub(crate) use snapshots::Export;
+pub(crate) use turn::{Cancelled, Provenance};
 
 use crate::clock::{Clock, Timestamp};
 use crate::config::{Budgets, Config, Limits, Phrases, Secret};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
-use crate::outbound::HttpClients;
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::Redactor;
+use crate::tools::Requests;
 use channel::Channels;
 use signing::OwnKeys;
 use workers::Workers;
@@ -65,7 +74,7 @@ pub(crate) struct Runtime {
     ambient: Ambient,
     phrases: Phrases,
     redactor: Redactor,
-    http: HttpClients,
+    requests: Requests,
     /// Where the outside reaches the server.
     pub(crate) base_url: String,
     own_keys: OnceLock<OwnKeys>,
@@ -98,7 +107,7 @@ impl Runtime {
     pub(crate) fn new(parts: Parts, config: &Config) -> Arc<Self> {
         let Parts { store, registry, channels, models, ambient, redactor, clock, base_url } = parts;
         Arc::new(Self {
-            http: HttpClients::default(),
+            requests: Requests::new(redactor.clone(), config.limits.value_bytes),
             own_keys: OnceLock::new(),
             timezone: jiff::tz::TimeZone::get(&config.timezone.0).unwrap_or(jiff::tz::TimeZone::UTC),
             next_schedule: AtomicI64::new(if registry.schedules.is_empty() { Timestamp::NEVER.0 } else { 0 }),

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use deskbell_sdk::internal::{self, AgentDefinition, Need, ToolDefinition, WorkflowDefinition};
-use deskbell_sdk::{App, Capability, Turn, chat_agent};
+use deskbell_sdk::internal::{
+    self, AgentDefinition, AppDefinition, Handler, Need, ToolDefinition, WorkflowDefinition,
+};
+use deskbell_sdk::{Capability, Lifecycle};
 
 use super::names::check_id;
 use super::schedules::Schedule;
-use crate::config::{Budgets, Config, nearest};
+use super::{declared, schema, toolset};
+use crate::config::{Budgets, Config};
 use crate::models::{DEFAULT_ALIAS, Model, Models, SUMMARY_ALIAS, TRANSCRIPTION_ALIAS};
 use crate::store::APPROVAL_WORKFLOW;
 
@@ -19,6 +22,30 @@ pub(crate) struct Agent {
     pub(crate) lacks: Vec<String>,
 }
 
+impl Agent {
+    pub(crate) fn handler(&self, name: &str) -> Option<&Handler> {
+        self.definition.handlers.iter().find(|handler| handler.name == name)
+    }
+
+    /// Those of the named messages that it takes, without the lifecycle's.
+    pub(crate) fn message_names(&self) -> Vec<&str> {
+        self.definition
+            .handlers
+            .iter()
+            .filter(|handler| handler.data.is_some())
+            .map(|handler| handler.name.as_str())
+            .collect()
+    }
+
+    pub(super) fn callback(&self, stage: Lifecycle) -> Option<&Handler> {
+        self.handler(internal::lifecycle_name(stage))
+    }
+
+    pub(super) fn suspends(&self) -> bool {
+        self.callback(Lifecycle::Suspended).or(self.callback(Lifecycle::Resumed)).is_some()
+    }
+}
+
 pub(crate) struct Registry {
     pub(crate) agents: BTreeMap<String, Agent>,
     pub(crate) workflows: BTreeMap<String, WorkflowDefinition>,
@@ -28,18 +55,26 @@ pub(crate) struct Registry {
 impl Registry {
     /// An error says what is wired wrongly, and how to mend it.
     pub(crate) fn new(
-        mut agents: Vec<AgentDefinition>,
-        workflows: Vec<WorkflowDefinition>,
+        mut app: AppDefinition,
+        configured_tools: Vec<ToolDefinition>,
         config: &Config,
         models: &Models,
     ) -> Result<Self, String> {
-        apply_configuration(&mut agents, config)?;
+        for wrapped in app.agents.iter().filter_map(|agent| agent.workflow.as_ref()) {
+            if !app.workflows.iter().any(|workflow| workflow.name == wrapped.name) {
+                app.workflows.push(wrapped.clone());
+            }
+        }
+        declared::apply(&mut app, &configured_tools, config)?;
+        toolset::complete(&mut app.agents, config.limits.call_time)?;
+        let AppDefinition { agents, workflows, hooks, .. } = app;
         let mut registry =
             Self { agents: BTreeMap::new(), workflows: BTreeMap::new(), schedules: Vec::new() };
-        for definition in agents {
+        for mut definition in agents {
             let id = definition.id.clone();
             check_id("an agent", &id)?;
-            check_tools(&definition.tools).map_err(|cause| format!("the agent `{id}`: {cause}"))?;
+            check_wiring(&definition).map_err(|cause| format!("the agent `{id}`: {cause}"))?;
+            definition.hooks.splice(..0, hooks.iter().cloned());
             let model = match &definition.model {
                 Some(model) => Some(
                     (models.resolve(model))
@@ -103,6 +138,10 @@ impl Registry {
         self.agents.keys().cloned().collect()
     }
 
+    pub(super) fn suspending_agents(&self) -> Vec<String> {
+        self.agents.iter().filter(|(_, agent)| agent.suspends()).map(|(id, _)| id.clone()).collect()
+    }
+
     /// With the platform's own.
     pub(super) fn workflow_names(&self) -> Vec<String> {
         self.workflows.keys().cloned().chain([APPROVAL_WORKFLOW.to_owned()]).collect()
@@ -142,23 +181,29 @@ fn check_needs(agent: &AgentDefinition, own: Option<&Model>, models: &Models) ->
     Ok(lacks)
 }
 
-/// An agent declared with `instructions` replaces a registered one with its id.
-fn apply_configuration(agents: &mut Vec<AgentDefinition>, config: &Config) -> Result<(), String> {
-    for (id, table) in &config.agents {
-        if let Some(instructions) = table.instructions.clone() {
-            let execute =
-                async move |turn: Turn| turn.submit(turn.messages()).instructions(instructions).await;
-            let declared = chat_agent(id, execute).model(table.model.as_deref().unwrap_or(DEFAULT_ALIAS));
-            agents.retain(|agent| agent.id != *id);
-            agents.extend(internal::definition(App::new().agent(declared)).agents);
-        } else if let Some(agent) = agents.iter_mut().find(|agent| agent.id == *id) {
-            agent.model = table.model.clone().or(agent.model.take());
-        } else {
-            let like = nearest(id, agents.iter().map(|agent| agent.id.as_str()));
-            let hint = like.map(|like| format!(" (the nearest is `{like}`)")).unwrap_or_default();
-            return Err(format!(
-                "[agents.{id}] needs `instructions`, since no agent of that id is registered{hint}"
-            ));
+fn check_wiring(agent: &AgentDefinition) -> Result<(), String> {
+    check_tools(&agent.tools)?;
+    for ToolDefinition { name, parameters, .. } in &agent.tools {
+        schema::validator(parameters).map_err(|cause| format!("the tool `{name}`: {cause}"))?;
+    }
+    let mut names = HashSet::new();
+    for Handler { name, data, .. } in &agent.handlers {
+        data.iter().try_for_each(|_| check_id("a message", name))?;
+        if !names.insert(name) {
+            return Err(format!("it has two handlers for `{name}`"));
+        }
+    }
+    let Some(path) = &agent.thread_key else { return Ok(()) };
+    let mut schema = &agent.input.as_ref().ok_or("a thread key needs typed input")?.schema;
+    for step in path
+        .strip_prefix('/')
+        .ok_or(format!("the thread key {path:?} must be a path such as \"/order/id\""))?
+        .split('/')
+    {
+        let fields = &schema["properties"];
+        schema = &fields[step.replace("~1", "/").replace("~0", "~")];
+        if fields.is_object() && schema.is_null() {
+            return Err(format!("the thread key {path:?} names `{step}`, which the input does not have"));
         }
     }
     Ok(())

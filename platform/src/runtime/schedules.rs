@@ -30,7 +30,7 @@ impl Schedule {
             };
             let (cron, zone) = parse(line, default_zone).map_err(bad)?;
             let input = input.clone().map_err(bad)?;
-            (workflow.check_input)(&input).map_err(|error| bad(error.to_string()))?;
+            (workflow.input.check)(&input, "the input").map_err(|error| bad(error.to_string()))?;
             let twins =
                 workflow.schedules[..schedules.len()].iter().filter(|(other, _)| other == line).count();
             let name = format!("{}/{twins}/{line}", workflow.name);

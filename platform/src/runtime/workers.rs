@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -135,6 +135,43 @@ impl Slot {
     /// Whether other work is waiting for this slot.
     pub(super) fn is_wanted(&self) -> bool {
         self.slots.has_backlog()
+    }
+}
+
+/// Lets a turn that only waits give its place to the work that it waits for.
+pub(super) struct Lender {
+    slots: Arc<Slots>,
+    loan: Mutex<Weak<Loan>>,
+}
+
+impl Lender {
+    pub(super) fn of(slot: &Slot) -> Self {
+        Self { slots: slot.slots.clone(), loan: Mutex::default() }
+    }
+
+    /// Waits that overlap share one loan, since there is only one slot to lend.
+    pub(super) fn lend(&self) -> Arc<Loan> {
+        let mut current = lock(&self.loan);
+        current.upgrade().unwrap_or_else(|| {
+            self.slots.free.add_permits(1);
+            self.slots.hub.work.notify_one();
+            let loan = Arc::new(Loan(self.slots.free.clone()));
+            *current = Arc::downgrade(&loan);
+            loan
+        })
+    }
+}
+
+pub(super) struct Loan(Arc<Semaphore>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if self.0.forget_permits(1) == 0
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let next_free = self.0.clone().acquire_owned();
+            runtime.spawn(async { next_free.await.map(OwnedSemaphorePermit::forget) });
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deskbell_sdk::App;
-use deskbell_sdk::internal::{self, Ambient, ResourceDefinition};
+use deskbell_sdk::internal::{self, Ambient, AppDefinition, ResourceDefinition};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,7 @@ use crate::runtime::channel::Channels;
 use crate::runtime::{Parts, Registry, Runtime};
 use crate::store::{Access, OpenError, Store};
 use crate::telemetry::Redactor;
-use crate::{api, channels};
+use crate::{api, channels, tools};
 
 /// The admin key when the configuration lists none.
 pub(crate) const KEY_VARIABLE: &str = "DESKBELL_API_KEY";
@@ -82,12 +82,8 @@ pub(crate) async fn inspector(
     config: &Config,
     environment: &Environment,
 ) -> Result<Arc<Runtime>, StartError> {
-    let (app, models, clock) = (
-        internal::definition(app),
-        Models::new(config, environment, redactor(config, environment))?,
-        Clock::default(),
-    );
-    let registry = Registry::new(app.agents, app.workflows, config, &models)?;
+    let ((registry, models), clock) =
+        (wire(internal::definition(app), config, environment).await?, Clock::default());
     let (store, channels) = (open_store(config, Access::Read, clock.clone()).await?, Channels::default());
     let (ambient, redactor) = (ambient(config, Vec::new()).await?, redactor(config, environment));
     Ok(Runtime::new(
@@ -97,16 +93,24 @@ pub(crate) async fn inspector(
 }
 
 /// The channels that a server would have, checked as at its start.
-pub(crate) fn channels_of(
+pub(crate) async fn channels_of(
     app: App,
     config: &Config,
     environment: &Environment,
     base_url: &str,
 ) -> Result<Channels, String> {
-    let (app, models) =
-        (internal::definition(app), Models::new(config, environment, redactor(config, environment))?);
-    let registry = Registry::new(app.agents, app.workflows, config, &models)?;
+    let (registry, _) = wire(internal::definition(app), config, environment).await?;
     Channels::new(channels::configured(config, base_url)?, &registry)
+}
+
+async fn wire(
+    app: AppDefinition,
+    config: &Config,
+    environment: &Environment,
+) -> Result<(Registry, Models), String> {
+    let models = Models::new(config, environment, redactor(config, environment))?;
+    let tools = tools::configured(config, redactor(config, environment)).await?;
+    Ok((Registry::new(app, tools, config, &models)?, models))
 }
 
 async fn open_store(config: &Config, access: Access, clock: Clock) -> Result<Store, OpenError> {
@@ -127,9 +131,13 @@ impl Server {
         clock: Clock,
         duty: Duty,
     ) -> Result<Self, StartError> {
-        let app = internal::definition(app);
-        let models = Models::new(config, environment, redactor(config, environment))?;
-        let registry = Registry::new(app.agents, app.workflows, config, &models)?;
+        let mut app = internal::definition(app);
+        let resources = std::mem::take(&mut app.resources);
+        if duty == Duty::Work && !config.mcp.is_empty() {
+            // Their lists of tools are kept there.
+            DataDir::create(&config.data_dir)?;
+        }
+        let (registry, models) = wire(app, config, environment).await?;
         let configured_keys = configured_keys(config, environment)?;
         let cannot_listen = |error| {
             format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
@@ -152,7 +160,7 @@ impl Server {
         let keys = Keys::new(admin_keys.iter().map(Secret::expose), &local_key);
 
         let redactor = redactor(config, environment);
-        let resources = if duty == Duty::Work { app.resources } else { Vec::new() };
+        let resources = if duty == Duty::Work { resources } else { Vec::new() };
         let ambient = ambient(config, resources).await.map_err(|message| redactor.redact(&message))?;
         let runtime = Runtime::new(
             Parts { store, registry, channels, models, ambient, redactor, clock, base_url },

@@ -35,13 +35,19 @@ pub(crate) struct Event {
 
 impl Event {
     pub(crate) const MESSAGE: &str = "message";
+    /// Its data is the answer to a named message.
+    pub(crate) const OUTPUT: &str = "turn.output";
 
     pub(crate) fn ends_turn(&self) -> bool {
-        matches!(self.name.as_str(), "turn.done" | "turn.failed" | "turn.cancelled")
+        matches!(self.name.as_str(), "turn.done" | "turn.refused" | "turn.failed" | "turn.cancelled")
     }
 
     pub(crate) fn data<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         Ok(serde_json::from_str(self.data.get())?)
+    }
+
+    fn with_detail(row: &Row) -> Result<Self> {
+        Ok(Self { detail: row.get("detail")?, ..Self::from_row(row, None)? })
     }
 
     fn from_row(row: &Row, thread_id: Option<String>) -> Result<Self> {
@@ -60,6 +66,26 @@ impl Event {
     }
 }
 
+/// A thread's events or, with a `run_id`, those of one run, which may have no thread.
+#[derive(Clone)]
+pub(crate) struct Log {
+    pub(crate) thread_id: Option<String>,
+    pub(crate) run_id: Option<String>,
+}
+
+impl Log {
+    pub(crate) fn thread(id: &str) -> Self {
+        Self { thread_id: Some(id.to_owned()), run_id: None }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct EventFilter<'a> {
+    pub(crate) name: Option<&'a str>,
+    /// The latest that fit in the page, not the earliest.
+    pub(crate) is_from_end: bool,
+}
+
 /// The data of an event named `message`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MessageData {
@@ -74,6 +100,9 @@ pub(crate) struct MessageData {
     /// The id of the file that has the message as it came.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) original: Option<String>,
+    /// Its content is a typed agent's output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_json: bool,
 }
 
 /// Why a user's message got no turn. Only staff see such a message.
@@ -102,14 +131,19 @@ impl MessageData {
             files: Vec::new(),
             unanswered: None,
             original: None,
+            is_json: false,
         }
+    }
+
+    pub(crate) fn output(&self) -> Option<Box<RawValue>> {
+        self.is_json.then(|| RawValue::from_string(self.content.clone()).ok()).flatten()
     }
 }
 
 /// An event before it has a number.
 #[derive(Clone)]
 pub(crate) struct NewEvent {
-    name: &'static str,
+    name: String,
     turn_id: Option<String>,
     run_id: Option<String>,
     addressee: Option<Addressee>,
@@ -118,9 +152,9 @@ pub(crate) struct NewEvent {
 }
 
 impl NewEvent {
-    pub(crate) fn new(name: &'static str, data: &impl Serialize) -> Result<Self> {
+    pub(crate) fn new(name: &str, data: &impl Serialize) -> Result<Self> {
         let data = serde_json::value::to_raw_value(data)?;
-        Ok(Self { name, turn_id: None, run_id: None, addressee: None, data, detail: None })
+        Ok(Self { name: name.to_owned(), turn_id: None, run_id: None, addressee: None, data, detail: None })
     }
 
     pub(crate) fn message(message: &MessageData) -> Result<Self> {
@@ -151,7 +185,7 @@ impl NewEvent {
 
     pub(super) fn numbered(self, thread_id: Option<String>, id: i64, timestamp: Timestamp) -> Event {
         let Self { name, turn_id, run_id, addressee, data, detail } = self;
-        Event { id, name: name.to_owned(), thread_id, turn_id, run_id, addressee, data, detail, timestamp }
+        Event { id, name, thread_id, turn_id, run_id, addressee, data, detail, timestamp }
     }
 }
 
@@ -196,26 +230,56 @@ impl Connection {
         self.insert_events(None, vec![event.numbered(None, 0, self.now)]).await
     }
 
-    /// A thread's events, or only those called `name`.
+    /// For an event that a run with no thread publishes. The run is locked.
+    pub(crate) async fn insert_run_event(&mut self, run_id: &str, event: NewEvent) -> Result<()> {
+        let sql = "SELECT COALESCE(max(number), 0) + 1 AS number FROM events WHERE thread_pk IS NULL AND run_id = $1";
+        let number = self.one(sql, args![run_id], |row| row.get("number")).await?;
+        self.insert_events(None, vec![event.numbered(None, number, self.now)]).await
+    }
+
     pub(crate) async fn events(
         &mut self,
-        thread_id: &str,
-        name: Option<&str>,
+        log: &Log,
+        filter: EventFilter<'_>,
         page: Page<i64>,
     ) -> Result<Vec<Event>> {
         let sql = format!(
-            "SELECT e.number, {COLUMNS} FROM events e
-             WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number > $2
-               AND e.name = COALESCE($3, e.name)
-             ORDER BY e.number LIMIT $4"
+            "SELECT e.number, {COLUMNS} FROM events e WHERE {} AND {} AND e.number > $3 AND e.name = COALESCE($4, e.name)
+             ORDER BY e.number {} LIMIT $5",
+            if log.thread_id.is_some() { "e.thread_pk = (SELECT pk FROM threads WHERE id = $1)" } else { "e.thread_pk IS NULL AND $1 IS NULL" },
+            if log.run_id.is_some() { "e.run_id = $2" } else { "$2 IS NULL" },
+            if filter.is_from_end { "DESC" } else { "" },
         );
-        let read = |row: &Row| Event::from_row(row, Some(thread_id.to_owned()));
-        self.all(sql, args![thread_id, page.after, name, page.limit], read).await
+        let read = |row: &Row| Event::from_row(row, log.thread_id.clone());
+        let mut events = self
+            .all(sql, args![&log.thread_id, &log.run_id, page.after, filter.name, page.limit], read)
+            .await?;
+        events.sort_by_key(|event| event.id);
+        Ok(events)
     }
 
+    /// With its detail.
     pub(crate) async fn event(&mut self, thread_id: &str, number: i64) -> Result<Event> {
-        let event = self.events(thread_id, None, Page { after: number - 1, limit: 1 }).await?.pop();
-        event.ok_or_else(|| sqlx::Error::RowNotFound.into())
+        let sql = format!(
+            "SELECT e.number, {COLUMNS}, e.detail FROM events e WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number = $2"
+        );
+        self.one(sql, args![thread_id, number], Event::with_detail).await
+    }
+
+    /// All that the user, the agent and its model know of a snapshot's thread, with details.
+    pub(crate) async fn events_of(&mut self, snapshot: &super::Snapshot, limit: usize) -> Result<Vec<Event>> {
+        let sql = format!(
+            "SELECT e.number, {COLUMNS}, e.detail FROM events e
+             WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number > $2 AND e.number <= $3
+               AND (e.addressee = 'agent' OR e.name IN ('message', 'summary'))
+             ORDER BY e.number LIMIT $4"
+        );
+        self.all(
+            sql,
+            args![&snapshot.thread_id, snapshot.undone, snapshot.last_event, limit],
+            Event::with_detail,
+        )
+        .await
     }
 
     /// The latest message of the user's, up to the event `last`, with its detail. With `is_answered`, one that got a turn.
@@ -231,8 +295,12 @@ impl Connection {
                AND e.data LIKE $3 AND (e.turn_id IS NOT NULL OR $4 = 0)
              ORDER BY e.number DESC LIMIT 1"
         );
-        let read = |row: &Row| Ok(Event { detail: row.get("detail")?, ..Event::from_row(row, None)? });
-        self.optional(sql, args![thread_id, last, r#"{"role":"user"%"#, i64::from(is_answered)], read).await
+        self.optional(
+            sql,
+            args![thread_id, last, r#"{"role":"user"%"#, i64::from(is_answered)],
+            Event::with_detail,
+        )
+        .await
     }
 
     /// What an agent is shown of a thread, up to the turn's input: the latest `limit` of its messages and of the events
@@ -244,9 +312,12 @@ impl Connection {
                AND (e.addressee = 'agent' OR (e.name = 'message' AND (e.turn_id IS NOT NULL OR e.data NOT LIKE $3)))
              ORDER BY e.number DESC LIMIT $4"
         );
-        let read = |row: &Row| Ok(Event { detail: row.get("detail")?, ..Event::from_row(row, None)? });
         let mut events = self
-            .all(sql, args![claim.thread_pk, claim.summary.1, r#"%,"unanswered":"%"#, limit], read)
+            .all(
+                sql,
+                args![claim.thread_pk, claim.summary.1, r#"%,"unanswered":"%"#, limit],
+                Event::with_detail,
+            )
             .await?;
         events.reverse();
         Ok(events)

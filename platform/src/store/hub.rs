@@ -16,6 +16,8 @@ const BACKLOG: usize = 1024;
 pub(crate) enum Topic {
     /// A thread's events and streamed text.
     Thread(String),
+    /// The events of a run that has no thread.
+    LoneRun(String),
     /// The end of a turn.
     Turn(String),
     /// A run that is signalled, parks or ends.
@@ -67,9 +69,10 @@ impl Hub {
 
     pub(crate) fn publish(&self, change: Change) {
         let topic = match &change {
-            Change::Events(events) => match events.first().and_then(|event| event.thread_id.clone()) {
-                Some(thread_id) => Topic::Thread(thread_id),
-                None => return,
+            Change::Events(events) => match events.first().map(|event| (&event.thread_id, &event.run_id)) {
+                Some((Some(thread_id), _)) => Topic::Thread(thread_id.clone()),
+                Some((None, Some(run_id))) => Topic::LoneRun(run_id.clone()),
+                _ => return,
             },
             Change::Text(chunk) => Topic::Thread(chunk.thread_id.clone()),
             Change::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),

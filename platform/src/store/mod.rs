@@ -6,6 +6,7 @@
 //! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a counter. The few
 //! writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
 
+mod calls;
 mod connection;
 mod contacts;
 mod counters;
@@ -30,7 +31,9 @@ mod runs;
 mod schedules;
 mod secrets;
 mod signals;
+mod snapshots;
 mod sqlite;
+mod subscriptions;
 mod threads;
 mod tries;
 mod turns;
@@ -41,10 +44,13 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use calls::Caller;
 pub(crate) use connection::Connection;
 pub(crate) use contacts::Contact;
 pub(crate) use error::{OpenError, Result, StoreError};
-pub(crate) use events::{Addressee, Event, MessageData, NewEvent, QuestionData, Unanswered};
+pub(crate) use events::{
+    Addressee, Event, EventFilter, Log, MessageData, NewEvent, QuestionData, Unanswered,
+};
 pub(crate) use files::FileData;
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
@@ -58,7 +64,9 @@ pub(crate) use records::{Changes, Found, RecordScope};
 pub(crate) use run_claims::RunClaim;
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
-pub(crate) use threads::{LockedThread, Outgoing, Thread, TurnClaim};
+pub(crate) use snapshots::Snapshot;
+pub(crate) use subscriptions::Subscriber;
+pub(crate) use threads::{LockedThread, Outgoing, Thread, ThreadFilter, ThreadStatus, TurnClaim};
 pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use usage::{Grouping, ModelCall, Payer, Total, UsageFilter};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use deskbell_sdk::internal::Lookup;
+use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
 use super::{Connection, Result};
@@ -54,6 +55,22 @@ impl Connection {
         self.all(sql, args![&scope.0, first, &last, limit], read).await
     }
 
+    pub(crate) async fn all_records(
+        &mut self,
+        scope: &RecordScope,
+    ) -> Result<BTreeMap<String, Box<RawValue>>> {
+        let read = |row: &Row| Ok((row.get("key")?, row.raw_json("value")?));
+        Ok(self
+            .all("SELECT key, value FROM records WHERE scope = $1", args![&scope.0], read)
+            .await?
+            .into_iter()
+            .collect())
+    }
+
+    pub(crate) async fn clear_records(&mut self, scope: &RecordScope) -> Result<()> {
+        self.execute("DELETE FROM records WHERE scope = $1", args![&scope.0]).await.map(drop)
+    }
+
     /// Keeps other steps out of the scope until the commit.
     pub(crate) async fn lock_records(&mut self, scope: &RecordScope) -> Result<()> {
         self.lock_name(&scope.0).await
@@ -66,7 +83,7 @@ impl Connection {
                    ON CONFLICT (scope, key) DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at
                    WHERE records.updated_at < excluded.updated_at";
         self.execute(sql, args![&kept.0, &gone.0]).await?;
-        self.execute("DELETE FROM records WHERE scope = $1", args![&gone.0]).await.map(drop)
+        self.clear_records(gone).await
     }
 
     pub(crate) async fn change_records(&mut self, scope: &RecordScope, changes: &Changes) -> Result<()> {

@@ -46,7 +46,7 @@ pub(crate) struct Run {
     pub(crate) thread_id: Option<String>,
     pub(crate) user_id: Option<String>,
     /// The turn that started it.
-    turn_id: Option<String>,
+    pub(crate) turn_id: Option<String>,
     /// The run that waits for its output.
     pub(crate) parent_id: Option<String>,
     pub(crate) input: Box<RawValue>,

@@ -2,14 +2,29 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Arg, Row, args, placeholders};
+use super::connection::{Arg, Row, args, placeholders, variant_name};
 use super::{
     Change, ClaimTerms, Connection, Contact, Event, MessageData, NewEvent, NewSend, Page, Result, SendTerms,
     StoreError,
 };
 use crate::clock::Timestamp;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ThreadStatus {
+    Active,
+    Suspended,
+    Terminated,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ThreadFilter {
+    agent: Option<String>,
+    user_id: Option<String>,
+    status: Option<ThreadStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Thread {
     #[serde(skip)]
     pub(super) pk: i64,
@@ -20,6 +35,10 @@ pub(crate) struct Thread {
     pub(crate) channel: Option<String>,
     #[serde(skip)]
     pub(crate) contact_id: Option<String>,
+    pub(crate) status: ThreadStatus,
+    /// A restore has replaced the messages up to this event.
+    #[serde(skip)]
+    pub(crate) undone: i64,
     /// The turn that is running.
     pub(crate) turn_id: Option<String>,
     /// How many turns wait behind it.
@@ -41,6 +60,8 @@ pub(crate) struct TurnClaim {
     pub(crate) fence: i64,
     /// The number of the event that sums up the thread's start, and of the last event that it covers. Zero with none.
     pub(crate) summary: (i64, i64),
+    /// Of a turn for a named message: the number of that input.
+    pub(crate) named_input: Option<i64>,
     /// Counting this one, since the turn last recorded progress.
     pub(crate) attempts: i64,
     /// Claimed in the commit that started the turn, which therefore has no journal.
@@ -68,7 +89,10 @@ impl Outgoing {
 
 pub(crate) struct LockedThread {
     pub(crate) thread: Thread,
-    pub(super) last_turn: i64,
+    pub(crate) last_turn: i64,
+    /// Whether the current turn is for a named message.
+    pub(crate) is_quiet: bool,
+    pub(crate) suspend_at: Option<Timestamp>,
     /// Whether a question or an approval was open when the thread was locked.
     pub(crate) has_questions: bool,
     /// The number of the current turn's input, or of its last message.
@@ -84,7 +108,7 @@ pub(crate) struct LockedThread {
 }
 
 const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
-    input_event, summary, summed_up, (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
+    status, suspend_at, undone, is_quiet, input_event, summary, summed_up, (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
     fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
@@ -96,6 +120,8 @@ impl LockedThread {
                 user_id: row.get("user_id")?,
                 channel: row.get("channel")?,
                 contact_id: row.get("contact_id")?,
+                status: row.variant("status")?,
+                undone: row.get("undone")?,
                 turn_id: row.get("turn_id")?,
                 queued: row.get("queued")?,
                 last_event: row.get("last_event")?,
@@ -103,6 +129,8 @@ impl LockedThread {
                 updated_at: row.time("updated_at")?,
             },
             last_turn: row.get("last_turn")?,
+            is_quiet: row.get::<i64>("is_quiet")? != 0,
+            suspend_at: row.optional_time("suspend_at")?,
             has_questions: row.get::<i64>("questions")? > 0,
             input_event: row.get("input_event")?,
             summary: (row.get("summary")?, row.get("summed_up")?),
@@ -118,8 +146,12 @@ impl LockedThread {
 
     /// Gives the event's number.
     pub(crate) fn append(&mut self, event: NewEvent) -> i64 {
+        self.append_as_of(event, self.now)
+    }
+
+    pub(crate) fn append_as_of(&mut self, event: NewEvent, time: Timestamp) -> i64 {
         self.thread.last_event += 1;
-        self.new_events.push(event.numbered(Some(self.thread.id.clone()), self.thread.last_event, self.now));
+        self.new_events.push(event.numbered(Some(self.thread.id.clone()), self.thread.last_event, time));
         self.thread.last_event
     }
 
@@ -165,6 +197,7 @@ impl LockedThread {
             contact_id: contact_id.clone(),
             fence: self.fence,
             summary: self.summary,
+            named_input: self.is_quiet.then_some(self.input_event),
             attempts: self.attempts,
             is_fresh,
         })
@@ -187,8 +220,7 @@ impl Connection {
     /// Oldest first. `None` if the page's cursor names no thread.
     pub(crate) async fn threads(
         &mut self,
-        agent: Option<&str>,
-        user_id: Option<&str>,
+        ThreadFilter { agent, user_id, status }: &ThreadFilter,
         page: Page<&str>,
     ) -> Result<Option<Vec<Thread>>> {
         let after = match page.after {
@@ -197,14 +229,41 @@ impl Connection {
         };
         let Some(after) = after else { return Ok(None) };
         let of_user = if user_id.is_some() { "user_id = $3" } else { "$3 IS NULL" };
-        let ending =
-            format!("WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} ORDER BY pk LIMIT $4");
-        let found = self.select_threads(&ending, args![after, agent, user_id, page.limit]).await?;
+        let ending = format!(
+            "WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} AND status = COALESCE($5, status) ORDER BY pk LIMIT $4"
+        );
+        let status = status.map(variant_name).transpose()?;
+        let found = self.select_threads(&ending, args![after, agent, user_id, page.limit, &status]).await?;
         Ok(Some(found.into_iter().map(|found| found.thread).collect()))
     }
 
     pub(crate) async fn lock_thread(&mut self, id: &str) -> Result<Option<LockedThread>> {
         Ok(self.select_threads(&format!("WHERE id = $1 {}", self.for_update()), args![id]).await?.pop())
+    }
+
+    /// Locks some of these agents' threads that have been idle for long enough.
+    pub(crate) async fn lock_idle_threads(
+        &mut self,
+        agents: &[String],
+        limit: usize,
+    ) -> Result<Vec<LockedThread>> {
+        let ending = format!(
+            "WHERE suspend_at <= $1 AND agent IN ({}) ORDER BY suspend_at LIMIT $2 {}",
+            placeholders(3, agents.len()),
+            self.skip_locked()
+        );
+        let args: Vec<_> =
+            [self.now.into(), limit.into()].into_iter().chain(agents.iter().map(Arg::from)).collect();
+        self.select_threads(&ending, &args).await
+    }
+
+    pub(crate) async fn next_suspension(&mut self, agents: &[String]) -> Result<Option<Timestamp>> {
+        let sql = format!(
+            "SELECT suspend_at FROM threads WHERE suspend_at IS NOT NULL AND agent IN ({}) ORDER BY suspend_at LIMIT 1",
+            placeholders(1, agents.len())
+        );
+        self.optional(sql, &agents.iter().map(Arg::from).collect::<Vec<_>>(), |row| row.time("suspend_at"))
+            .await
     }
 
     /// Fails as stale unless the claim still holds.
@@ -248,13 +307,17 @@ impl Connection {
             now,
             input_event,
             summary,
+            is_quiet,
+            suspend_at,
             ..
         } = locked;
-        let Thread { pk, id, channel, contact_id, turn_id, queued, last_event, .. } = thread;
+        let Thread { pk, id, channel, contact_id, turn_id, queued, last_event, status, undone, .. } = thread;
+        let status = variant_name(status)?;
         let sql =
             "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
                    node = $7, fence = $8, attempts = $9, updated_at = $10,
-                   input_event = $11, summary = $12, summed_up = $13 WHERE pk = $1";
+                   input_event = $11, summary = $12, summed_up = $13,
+                   status = $14, suspend_at = $15, undone = $16, is_quiet = $17 WHERE pk = $1";
         let args = args![
             pk,
             &turn_id,
@@ -268,7 +331,11 @@ impl Connection {
             now,
             input_event,
             summary.0,
-            summary.1
+            summary.1,
+            &status,
+            suspend_at,
+            undone,
+            i64::from(is_quiet)
         ];
         self.execute(sql, args).await?;
         if turn_id.is_some() && node.is_none() {

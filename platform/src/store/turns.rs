@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
-use super::{Change, Connection, Failure, LockedThread, MessageData, Result};
+use super::{Caller, Change, Connection, Failure, LockedThread, MessageData, Result};
 use crate::clock::Timestamp;
 use crate::usage::Usage;
 
@@ -15,6 +16,8 @@ pub(crate) enum TurnStatus {
     Queued,
     Running,
     Done,
+    /// A hook or its agent said no.
+    Refused,
     Failed,
     Cancelled,
 }
@@ -29,6 +32,7 @@ impl TurnStatus {
             Self::Queued => "queued",
             Self::Running => "running",
             Self::Done => "done",
+            Self::Refused => "refused",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
         }
@@ -42,8 +46,19 @@ pub(crate) struct TurnOutcome {
     pub(crate) thread_id: String,
     pub(crate) status: TurnStatus,
     pub(crate) reply: Option<MessageData>,
+    /// The answer to a named message, or a typed agent's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) output: Option<Box<RawValue>>,
     pub(crate) error: Option<Failure>,
     pub(crate) usage: Usage,
+}
+
+impl TurnOutcome {
+    /// What a caller gets. An untyped agent's reply is a string.
+    pub(crate) fn value(&self) -> Box<RawValue> {
+        let words = || serde_json::value::to_raw_value(&self.reply.as_ref()?.content).ok();
+        self.output.clone().or_else(words).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -58,18 +73,25 @@ pub(crate) struct Turn {
 impl Connection {
     pub(crate) async fn turn(&mut self, id: &str) -> Result<Option<Turn>> {
         let usage = self.usage_of_turn(id).await?;
-        let sql = "SELECT t.id AS thread_id, u.status, e.data AS reply, u.error,
+        let sql = "SELECT t.id AS thread_id, u.status, e.name, e.data, u.error,
                           u.created_at, u.started_at, u.ended_at
                    FROM turns u JOIN threads t ON t.pk = u.thread_pk
                    LEFT JOIN events e ON e.thread_pk = u.thread_pk AND e.number = u.reply_event
                    WHERE u.id = $1";
         let read = |row: &Row| {
+            let (reply, output) = match row.get::<Option<&str>>("name")? {
+                Some(super::Event::OUTPUT) => (None, Some(row.raw_json("data")?)),
+                _ => row
+                    .json::<Option<MessageData>>("data")
+                    .map(|reply| (reply.clone(), reply.and_then(|reply| reply.output())))?,
+            };
             Ok(Turn {
                 outcome: TurnOutcome {
                     id: id.to_owned(),
                     thread_id: row.get("thread_id")?,
                     status: row.variant("status")?,
-                    reply: row.json("reply")?,
+                    reply,
+                    output,
                     error: row.json("error")?,
                     usage,
                 },
@@ -106,11 +128,10 @@ impl Connection {
         if locked.thread.queued == 0 {
             return Ok(None);
         }
-        // From the end, so that the turns which are long over are never read.
-        let sql = "SELECT id, input FROM turns WHERE thread_pk = $1 AND status = 'queued'
-                   ORDER BY number DESC LIMIT 1 OFFSET $2";
+        let sql =
+            "SELECT id, input FROM turns WHERE thread_pk = $1 AND status = 'queued' ORDER BY number LIMIT 1";
         let read = |row: &Row| Ok((row.get::<String>("id")?, row.get("input")?));
-        self.one(sql, args![locked.thread.pk, locked.thread.queued - 1], read).await.map(Some)
+        self.one(sql, args![locked.thread.pk], read).await.map(Some)
     }
 
     /// For a queued turn whose message has joined the current one.
@@ -131,13 +152,17 @@ impl Connection {
         Ok(Some((id, input)))
     }
 
-    /// `reply_event` is the number of the outcome's reply in the log.
-    pub(crate) async fn end_turn(&mut self, outcome: TurnOutcome, reply_event: Option<i64>) -> Result<()> {
-        let TurnOutcome { id, status, error, .. } = &outcome;
+    /// `reply_event` is the number of the outcome's reply in the log. Gives whoever waits for it.
+    pub(crate) async fn end_turn(
+        &mut self,
+        outcome: &Arc<TurnOutcome>,
+        reply_event: Option<i64>,
+    ) -> Result<Option<Caller>> {
+        let TurnOutcome { id, status, error, .. } = &**outcome;
         let error = error.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, ended_at = $5 WHERE id = $1";
-        self.execute(sql, args![id, status.as_str(), reply_event, &error, self.now]).await?;
-        self.changes.push(Change::TurnEnded(Arc::new(outcome)));
-        Ok(())
+        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, ended_at = $5 WHERE id = $1 RETURNING caller";
+        self.changes.push(Change::TurnEnded(outcome.clone()));
+        self.one(sql, args![id, status.as_str(), reply_event, &error, self.now], |row| row.json("caller"))
+            .await
     }
 }

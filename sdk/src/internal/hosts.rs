@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::{BoxFuture, Resource, ToolDefinition};
+use super::{BoxFuture, JsonType, Resource, ToolDefinition};
 use crate::{
     Attachment, Capability, Delivery, Env, Error, File, Input, Message, Reply, Result, Severity, Usage,
     UsageOf,
@@ -53,6 +53,42 @@ pub trait Bindings: Send + Sync {
     fn open(&self, id: String) -> BoxFuture<'_, Result<File>>;
     /// `day` is none for all time, and holds none for today.
     fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>>;
+    fn publish(&self, name: String, data: String) -> BoxFuture<'_, Result<()>>;
+    /// Gives the output, or `null` if it does not wait.
+    fn call_agent(&self, request: AgentRequest) -> BoxFuture<'_, Result<String>>;
+}
+
+pub struct AgentRequest {
+    pub agent: String,
+    pub target: Target,
+    pub data: String,
+    pub waits: bool,
+}
+
+impl AgentRequest {
+    /// Tells it from others that run at the same time, whatever their order.
+    pub fn label(&self) -> String {
+        match &self.target {
+            Target::Call => format!("agent/{}", self.agent),
+            Target::Named { thread_id, name } => format!("send/{thread_id}/{name}"),
+        }
+    }
+}
+
+pub enum Target {
+    /// The agent's `execute`, in the thread that its policy chooses.
+    Call,
+    Named {
+        thread_id: String,
+        name: String,
+    },
+}
+
+/// The events of one name, of one thread or run.
+#[derive(Clone)]
+pub struct Interest {
+    pub source: String,
+    pub name: String,
 }
 
 #[derive(Clone, Default)]
@@ -78,11 +114,6 @@ impl Parameters {
     }
 }
 
-pub struct OutputType {
-    pub schema: serde_json::Value,
-    pub check: fn(&str) -> Result<()>,
-}
-
 #[derive(Default)]
 pub struct SubmitRequest {
     pub messages: Vec<Message>,
@@ -91,7 +122,7 @@ pub struct SubmitRequest {
     pub tools: Option<Vec<ToolDefinition>>,
     pub parameters: Parameters,
     /// With one, the reply is JSON that fits it.
-    pub output: Option<OutputType>,
+    pub output: Option<JsonType>,
     pub timeout: Option<Duration>,
 }
 
@@ -127,19 +158,16 @@ pub trait TurnHost: Bindings + Submitter + RunRemote {
     fn address(&self) -> Option<&str>;
     fn input(&self) -> &Input;
     fn messages(&self) -> &[Message];
+    fn subscribe(&self, interest: Interest, is_on: bool) -> BoxFuture<'_, Result<()>>;
     /// Gives the run's id.
     fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>>;
 }
 
-pub trait CallHost: Bindings + RunRemote {
+pub trait CallHost: TurnHost {
     fn idempotency_key(&self) -> &str;
-    fn turn_id(&self) -> &str;
-    fn thread_id(&self) -> &str;
-    fn user_id(&self) -> &str;
-    fn address(&self) -> Option<&str>;
     fn attachments(&self) -> Vec<Attachment>;
     /// Gives the run's id.
-    fn start(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>>;
+    fn start_unnamed(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>>;
 }
 
 pub struct StepOptions {
@@ -216,6 +244,9 @@ pub trait RunHost: Send + Sync {
         branches: Vec<BoxFuture<'a, Result<String>>>,
     ) -> BoxFuture<'a, Result<String>>;
     fn call(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>>;
+    fn call_agent(self: Arc<Self>, name: String, request: AgentRequest)
+    -> BoxFuture<'static, Result<String>>;
+    fn subscribe(self: Arc<Self>, name: String, interest: Interest) -> BoxFuture<'static, Result<()>>;
     /// Gives the run's id.
     fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>>;
     /// Fails the run, even if its code catches the error that this gives back.

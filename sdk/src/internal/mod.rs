@@ -38,6 +38,10 @@ pub fn input(kind: InputKind, text: Arc<str>, data: Option<String>) -> Input {
     Input { kind, text, data }
 }
 
+pub fn with_text(input: Input, text: &str) -> Input {
+    Input { text: text.into(), ..input }
+}
+
 pub fn message(role: Role, content: Arc<str>, detail: Option<Detail>) -> Message {
     Message { role, content, attachments: Vec::new(), files: Vec::new(), number: 0, detail }
 }
@@ -52,6 +56,25 @@ pub fn attachment(id: String, name: String, media_type: String) -> Attachment {
 
 pub fn number(message: &Message) -> i64 {
     message.number
+}
+
+/// No other named message can be called so.
+pub fn lifecycle_name(stage: crate::Lifecycle) -> &'static str {
+    match stage {
+        crate::Lifecycle::Created => "thread.created",
+        crate::Lifecycle::Suspended => "thread.suspended",
+        crate::Lifecycle::Resumed => "thread.resumed",
+        crate::Lifecycle::Terminated => "thread.terminated",
+    }
+}
+
+pub fn reworded(reply: Reply, content: String) -> Reply {
+    reply.files.into_iter().fold(Reply::new(content), Reply::attach)
+}
+
+/// Whether both are clones of one message.
+pub fn is_same(one: &Message, other: &Message) -> bool {
+    Arc::ptr_eq(&one.content, &other.content) && one.files.len() == other.files.len()
 }
 
 pub fn attached_files(message: &Message) -> &[File] {

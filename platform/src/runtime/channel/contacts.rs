@@ -225,6 +225,7 @@ pub(super) async fn current_thread(
     contact.active_at = now;
     if let Some(id) = &contact.thread_id
         && let Some(locked) = connection.lock_thread(id).await?
+        && locked.thread.status != crate::store::ThreadStatus::Terminated
         && (locked.has_questions
             || locked.thread.turn_id.is_some()
             || (!has_lapsed && locked.thread.agent == settings.agent))

@@ -100,7 +100,7 @@ pub(super) async fn take_message(
         );
         origin.burst = burst.map(|wait| (now.0, if is_short { now.after(wait).0 } else { now.0 }));
         let input = TurnInput::from_channel(message, origin, answers);
-        enqueue(connection, &mut locked, &new_id("turn"), &input, node).await?
+        enqueue(connection, runtime, &mut locked, &new_id("turn"), &input, node).await?
     };
     connection.save_contact(&sender.contact).await?;
     connection.save_thread(locked).await.map(|()| claim)

@@ -56,6 +56,14 @@ impl Channels {
         for channel in channels.all() {
             let Channel { id, settings, .. } = &**channel;
             check_id("a channel", id.split_once('.').map_or(id.as_str(), |(_, name)| name))?;
+            let is_typed =
+                |agent: &super::Agent| agent.definition.input.is_some() || agent.definition.output.is_some();
+            if registry.agents.get(&settings.agent).is_some_and(is_typed) {
+                return Err(format!(
+                    "[{id}]: the agent `{}` is typed, and people write and read text",
+                    settings.agent
+                ));
+            }
             if !registry.agents.contains_key(&settings.agent) {
                 let like = nearest(&settings.agent, registry.agents.keys().map(String::as_str));
                 let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();

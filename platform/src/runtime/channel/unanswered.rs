@@ -103,11 +103,14 @@ impl Runtime {
         thread_id: &str,
         number: i64,
     ) -> Result<Option<String>> {
-        self.store.write(release, (thread_id.to_owned(), number)).await
+        self.store.write(release, (self.clone(), thread_id.to_owned(), number)).await
     }
 }
 
-async fn release(connection: &mut Connection, (thread_id, number): &(String, i64)) -> Result<Option<String>> {
+async fn release(
+    connection: &mut Connection,
+    (runtime, thread_id, number): &(Arc<Runtime>, String, i64),
+) -> Result<Option<String>> {
     let Some(mut locked) = connection.lock_thread(thread_id).await? else { return Ok(None) };
     let receipt = Receipt { key: format!("release/{thread_id}/{number}"), fingerprint: String::new() };
     if let Some((_, turn_id)) = connection.find_receipt(&receipt.key).await? {
@@ -120,6 +123,6 @@ async fn release(connection: &mut Connection, (thread_id, number): &(String, i64
     let Some(input) = event.and_then(|event| event.detail) else { return Ok(None) };
     let turn_id = new_id("turn");
     connection.insert_receipt(&receipt, &turn_id).await?;
-    enqueue(connection, &mut locked, &turn_id, &serde_json::from_str(&input)?, None).await?;
+    enqueue(connection, runtime, &mut locked, &turn_id, &serde_json::from_str(&input)?, None).await?;
     connection.save_thread(locked).await.map(|()| Some(turn_id))
 }

@@ -43,10 +43,11 @@ impl Dialogue<'_> {
         if cut == 0 || is_only_summary {
             return Ok(false);
         }
-        let summary = Summary {
-            text: self.sum_up(&self.loaded()[..cut]).await?,
-            until: internal::number(&self.loaded()[cut - 1].message),
-        };
+        let mut text = self.sum_up(&self.loaded()[..cut]).await?;
+        if let Some(screen) = &self.screen {
+            text = screen(text).await.map_err(|error| ModelError::new(Fault::Lasting, error.to_string()))?;
+        }
+        let summary = Summary { text, until: internal::number(&self.loaded()[cut - 1].message) };
         self.messages
             .get_or_insert_default()
             .splice(..cut, [Loaded { message: summary_message(&summary), files: Vec::new() }]);

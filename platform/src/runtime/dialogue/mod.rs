@@ -6,8 +6,8 @@ mod output;
 use std::borrow::Cow;
 use std::time::Duration;
 
-use deskbell_sdk::internal::{self, SubmitRequest};
-use deskbell_sdk::{ErrorKind, File, Message, Result, Role};
+use deskbell_sdk::internal::{self, BoxFuture, SubmitRequest};
+use deskbell_sdk::{ErrorKind, File, Message, Reply, Result, Role};
 
 pub(super) use compaction::{Summary, summary_message};
 
@@ -36,7 +36,9 @@ pub(super) struct Dialogue<'a> {
     instructions: Option<Cow<'a, str>>,
     output: Option<Output<'a>>,
     deadline: Option<(Timestamp, Duration)>,
-    /// The request's, until they are compacted. They are loaded for the first answer that is not replayed.
+    /// The request's, or a hook's.
+    given: Cow<'a, [Message]>,
+    /// Those, until they are compacted. They are loaded for the first answer that is not replayed.
     messages: Option<Vec<Loaded>>,
     /// How many of them, from the first, are the thread's own, as they are stored.
     stored_prefix: usize,
@@ -47,7 +49,11 @@ pub(super) struct Dialogue<'a> {
     longest_text: usize,
     /// What the thread may keep of the compaction.
     pub(super) summary: Option<Summary>,
+    /// Has the last word on a summary's text.
+    pub(super) screen: Option<Screen<'a>>,
 }
+
+type Screen<'a> = Box<dyn Fn(String) -> BoxFuture<'a, Result<String>> + Send + Sync + 'a>;
 
 struct Loaded {
     message: Message,
@@ -70,10 +76,7 @@ impl<'a> Dialogue<'a> {
         thread: &[Message],
     ) -> Result<Self> {
         let output = request.output.as_ref().map(Output::new).transpose()?;
-        let instructions = match (&output, request.instructions.as_deref()) {
-            (Some(output), instructions) => Some(output.instructions(instructions).into()),
-            (None, instructions) => instructions.map(Cow::from),
-        };
+        let instructions = with_output(&output, request.instructions.as_deref().map(Cow::from));
         let is_same =
             |(given, stored): &(&Message, &Message)| internal::number(given) == internal::number(stored);
         // A quarter is left for the guess to be wrong, and a part of the rest for the answer.
@@ -83,6 +86,8 @@ impl<'a> Dialogue<'a> {
         Ok(Self {
             deadline: request.timeout.map(|timeout| (runtime.clock.now().after(timeout), timeout)),
             stored_prefix: request.messages.iter().zip(thread).take_while(is_same).count(),
+            given: request.messages.as_slice().into(),
+            screen: None,
             messages: None,
             exchanges: Vec::new(),
             longest_text: usize::MAX,
@@ -95,6 +100,38 @@ impl<'a> Dialogue<'a> {
             output,
             room,
         })
+    }
+
+    /// The whole of a `submit` that offers no tools and is not journaled.
+    pub(super) async fn reply(
+        runtime: &'a Runtime,
+        tab: &'a Tab,
+        model: Model,
+        request: &'a SubmitRequest,
+    ) -> Result<Reply> {
+        if request.tools.as_ref().is_some_and(|tools| !tools.is_empty()) {
+            return Err(lasting(ErrorKind::Invalid, "a step or a hook cannot offer tools to a model"));
+        }
+        let mut dialogue = Self::new(runtime, tab, model, request, &[])?;
+        loop {
+            let answer = dialogue.ask(&[], false, &Unheard).await;
+            tab.store().await.map_err(super::storage_error)?;
+            if let Some(text) = dialogue.conclude(answer?)? {
+                return Ok(Reply::new(text));
+            }
+        }
+    }
+
+    /// Puts these in the place of the request's.
+    pub(super) fn revise(&mut self, instructions: Option<String>, messages: Vec<Message>) {
+        self.instructions = with_output(&self.output, instructions.map(Cow::from));
+        let same =
+            self.given.iter().zip(&messages).take_while(|(old, new)| internal::is_same(old, new)).count();
+        if same < self.given.len().max(messages.len()) {
+            self.stored_prefix =
+                if self.messages.take().is_some() { 0 } else { self.stored_prefix.min(same) };
+            self.given = messages.into();
+        }
     }
 
     pub(super) fn add_round(&mut self, round: Round) {
@@ -221,14 +258,14 @@ impl<'a> Dialogue<'a> {
             [&self.model].into_iter().chain(&self.model.fallbacks).any(|model| model.takes(media_type))
         };
         let (mut loaded, mut files_left, mut bytes_left) =
-            (Vec::with_capacity(self.request.messages.len()), MOST_FILES, MOST_FILE_BYTES);
+            (Vec::with_capacity(self.given.len()), MOST_FILES, MOST_FILE_BYTES);
         let mut admit = |media_type: &str, size: usize| {
             let fits = is_taken(media_type) && files_left > 0 && size <= bytes_left;
             (files_left, bytes_left) =
                 if fits { (files_left - 1, bytes_left - size) } else { (files_left, bytes_left) };
             fits
         };
-        for message in self.request.messages.iter().rev() {
+        for message in self.given.iter().rev() {
             let mut files = Vec::new();
             for FileData { id, name, media_type, size, transcript, .. } in stored_files(message) {
                 let file = match size.filter(|size| admit(media_type, *size)) {
@@ -254,6 +291,10 @@ impl<'a> Dialogue<'a> {
         loaded.reverse();
         Ok(loaded)
     }
+}
+
+fn with_output<'a>(output: &Option<Output<'_>>, instructions: Option<Cow<'a, str>>) -> Option<Cow<'a, str>> {
+    output.as_ref().map(|output| output.instructions(instructions.as_deref()).into()).or(instructions)
 }
 
 fn failure(error: ModelError) -> deskbell_sdk::Error {

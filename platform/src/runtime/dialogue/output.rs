@@ -1,16 +1,13 @@
 //! Typed output: what a model is asked for, and whether its answer is that.
 
-use deskbell_sdk::internal::OutputType;
-use deskbell_sdk::{ErrorKind, Result};
+use deskbell_sdk::Result;
+use deskbell_sdk::internal::JsonType;
 use serde_json::{Value, json};
 
-use crate::runtime::lasting;
-
-const MOST_COMPLAINTS: usize = 5;
-const LONGEST_COMPLAINT: usize = 300;
+use crate::runtime::schema;
 
 pub(super) struct Output<'a> {
-    of_type: &'a OutputType,
+    of_type: &'a JsonType,
     /// Providers take only an object's, so any other is wrapped in one.
     pub(super) schema: Value,
     is_wrapped: bool,
@@ -18,10 +15,8 @@ pub(super) struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(of_type: &'a OutputType) -> Result<Self> {
-        let validator = jsonschema::validator_for(&of_type.schema).map_err(|error| {
-            lasting(ErrorKind::Invalid, format!("the output's schema cannot be used: {error}"))
-        })?;
+    pub(super) fn new(of_type: &'a JsonType) -> Result<Self> {
+        let validator = schema::validator(&of_type.schema)?;
         let (mut schema, is_wrapped) = (of_type.schema.clone(), of_type.schema["type"] != "object");
         if is_wrapped {
             let definitions = schema.as_object_mut().and_then(|keywords| keywords.shift_remove("$defs"));
@@ -52,19 +47,10 @@ impl<'a> Output<'a> {
         if let Some(inner) = value.get_mut("value").filter(|_| self.is_wrapped) {
             value = inner.take();
         }
-        let complaints = self.validator.iter_errors(&value).take(MOST_COMPLAINTS).map(|error| {
-            let place = Some(error.instance_path().to_string())
-                .filter(|path| !path.is_empty())
-                .map(|path| format!("at {path}, "));
-            format!("{}{error}", place.unwrap_or_default())
-                .chars()
-                .take(LONGEST_COMPLAINT)
-                .collect::<String>()
-        });
-        if let Some(complaints) = complaints.reduce(|all, complaint| format!("{all}; {complaint}")) {
+        if let Some(complaints) = schema::complaints(&self.validator, &value) {
             return Err(complaints);
         }
         let json = value.to_string();
-        (self.of_type.check)(&json).map(|()| json).map_err(|error| error.to_string())
+        (self.of_type.check)(&json, "it").map(|()| json).map_err(|error| error.to_string())
     }
 }

@@ -1,19 +1,18 @@
 //! What one try of a step can reach.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use deskbell_sdk::internal::{
-    Ambient, Bindings, BoxFuture, HttpCall, Lookup, Scope, StepHost, SubmitRequest, Submitter,
+    AgentRequest, Ambient, Bindings, BoxFuture, HttpCall, Lookup, Scope, StepHost, SubmitRequest, Submitter,
 };
 use deskbell_sdk::{Capability, ErrorKind, File, Reply, Result, Severity, Usage, UsageOf};
 
 use super::effects::{Effect, Touched};
 use super::host::ActiveRun;
 use super::journal::State;
-use crate::models::{DEFAULT_ALIAS, Unheard};
+use crate::models::DEFAULT_ALIAS;
 use crate::runtime::changes::overlay;
 use crate::runtime::dialogue::Dialogue;
 use crate::runtime::spending::Tab;
@@ -27,18 +26,12 @@ pub(super) struct ActiveStep {
     key: String,
     touched: Mutex<BTreeMap<RecordScope, Touched>>,
     notices: Mutex<Vec<(Severity, String)>>,
-    requests_sent: AtomicUsize,
+    counts: Mutex<BTreeMap<String, usize>>,
 }
 
 impl ActiveStep {
     pub(super) fn new(run: Arc<ActiveRun>, key: String) -> Self {
-        Self {
-            run,
-            key,
-            touched: Mutex::default(),
-            notices: Mutex::default(),
-            requests_sent: AtomicUsize::new(0),
-        }
+        Self { run, key, touched: Mutex::default(), notices: Mutex::default(), counts: Mutex::default() }
     }
 
     /// Only a step that is done changes records, and only one that will not run again tells staff.
@@ -77,6 +70,16 @@ impl ActiveStep {
         ))
     }
 
+    /// A key for the next thing of this kind that the try does.
+    fn next_key(&self, kind: String) -> String {
+        let mut counts = lock(&self.counts);
+        format!(
+            "{}/{kind}/{}",
+            self.key,
+            counts.entry(kind.clone()).and_modify(|count| *count += 1).or_default()
+        )
+    }
+
     fn record_scope(&self, scope: Scope) -> Result<RecordScope> {
         match scope {
             Scope::App => Ok(RecordScope::app()),
@@ -87,6 +90,14 @@ impl ActiveStep {
 }
 
 impl Bindings for ActiveStep {
+    fn publish(&self, name: String, data: String) -> BoxFuture<'_, Result<()>> {
+        Box::pin(self.run.publish_from_step(self.next_key(format!("publish/{name}")), name, data))
+    }
+
+    fn call_agent(&self, request: AgentRequest) -> BoxFuture<'_, Result<String>> {
+        Box::pin(self.run.send_from_step(self.next_key(request.label()), request))
+    }
+
     fn model_can(&self, alias: &str, capability: Capability) -> bool {
         self.run.runtime.model_can(alias, capability)
     }
@@ -139,20 +150,9 @@ impl Submitter for ActiveStep {
 
     fn submit(self: Arc<Self>, request: SubmitRequest) -> BoxFuture<'static, Result<Reply>> {
         Box::pin(async move {
-            if request.tools.as_ref().is_some_and(|tools| !tools.is_empty()) {
-                return Err(lasting(ErrorKind::Invalid, "a step cannot offer tools to a model"));
-            }
             let runtime = &self.run.runtime;
-            let model = runtime.model(request.model.as_deref())?;
-            let tab = self.tab().await?;
-            let mut dialogue = Dialogue::new(runtime, &tab, model, &request, &[])?;
-            loop {
-                let answer = dialogue.ask(&[], false, &Unheard).await;
-                tab.store().await.map_err(storage_error)?;
-                if let Some(text) = dialogue.conclude(answer?)? {
-                    return Ok(Reply::new(text));
-                }
-            }
+            Dialogue::reply(runtime, &self.tab().await?, runtime.model(request.model.as_deref())?, &request)
+                .await
         })
     }
 }
@@ -172,8 +172,8 @@ impl StepHost for ActiveStep {
     }
 
     fn http(&self, call: HttpCall) -> BoxFuture<'_, Result<(u16, Vec<u8>)>> {
-        let key = format!("{}/http/{}", self.key, self.requests_sent.fetch_add(1, Ordering::Relaxed));
-        Box::pin(super::http::send(&self.run.runtime, call, key))
+        let key = self.next_key("http".into());
+        Box::pin(async move { self.run.runtime.requests.send(call, &key).await })
     }
 
     fn notify(&self, severity: Severity, message: String) -> Result<()> {

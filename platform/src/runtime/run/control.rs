@@ -30,7 +30,7 @@ impl Runtime {
         };
         let definition = self.registry.workflows.get(&workflow).ok_or_else(unknown)?;
         self.check_size("the run's input", &input)?;
-        (definition.check_input)(&input)?;
+        crate::runtime::schema::check_type(&definition.input, &input, "the input")?;
         key.iter().try_for_each(|key| check_key("a run's key", key))?;
         check_hops(hops)?;
         Ok(NewRun { id: new_id("run"), workflow, input, key, hops, ..NewRun::default() })
@@ -118,7 +118,7 @@ pub(super) fn check_signal_name(name: &str) -> Result<(), Error> {
     check_id("a signal", name).map_err(|cause| lasting(ErrorKind::Invalid, cause))
 }
 
-pub(super) fn check_hops(hops: i64) -> Result<(), Error> {
+pub(in crate::runtime) fn check_hops(hops: i64) -> Result<(), Error> {
     if hops > MOST_HOPS {
         return Err(lasting(
             ErrorKind::Limit,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use deskbell_sdk::Severity;
-use deskbell_sdk::internal::Lookup;
+use deskbell_sdk::internal::{Interest, Lookup};
 
 use super::journal::Entry;
 use super::lifecycle;
@@ -12,12 +12,13 @@ use super::speech::Words;
 use super::stage::Stage;
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
+use crate::runtime::calls::{self, NewCall};
 use crate::runtime::changes::MOST_RECORDS;
 use crate::runtime::channel::open_thread;
-use crate::runtime::turn::{TurnInput, enqueue};
+use crate::runtime::turn::{TurnInput, cancel_in, enqueue};
 use crate::store::{
     Changes, Connection, Found, JournalEntry, NewRun, RecordScope, Result, Run, RunClaim, RunEnding,
-    RunStatus, new_id,
+    RunStatus, Subscriber, new_id,
 };
 
 /// What one try of a step read and changed in one scope.
@@ -37,6 +38,8 @@ pub(super) enum Effect {
     Speak(Box<Words>),
     Wake(Box<TurnInput>),
     Start(NewRun),
+    Call(Box<NewCall>),
+    Subscribe(Interest),
     /// Refused if the signal is gone.
     Take {
         number: i64,
@@ -64,7 +67,9 @@ pub(super) enum Effect {
 impl Effect {
     fn needs_thread(&self) -> bool {
         match self {
-            Self::None | Self::Take { .. } | Self::TimeOut { .. } => false,
+            Self::None | Self::Call(_) | Self::Subscribe(_) | Self::Take { .. } | Self::TimeOut { .. } => {
+                false
+            }
             Self::Step { notices, .. } => !notices.is_empty(),
             _ => true,
         }
@@ -153,10 +158,14 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
         }
         Effect::Wake(input) => {
             if let Some(locked) = &mut stage.0 {
-                enqueue(connection, locked, &new_id("turn"), input, None).await?;
+                enqueue(connection, &progress.runtime, locked, &new_id("turn"), input, None).await?;
             }
         }
         Effect::Start(run) => return start(connection, stage, run).await,
+        Effect::Call(call) => calls::place_for_run(connection, &progress.runtime, run_id, call).await?,
+        Effect::Subscribe(interest) => {
+            connection.subscribe(interest, &Subscriber { id: run_id.clone(), is_run: true }, true).await?
+        }
         Effect::Take { signal, .. } | Effect::TimeOut { signal, .. } => {
             connection.close_question(run_id, signal).await?;
         }
@@ -174,6 +183,9 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
                 connection.close_question(run_id, key).await?;
                 if let Some(child) = connection.run_from(key).await? {
                     lifecycle::withdraw_child(connection, &progress.runtime, &child.id).await?;
+                }
+                if let Some(turn_id) = connection.turn_from(key).await? {
+                    cancel_in(connection, &progress.runtime, &turn_id).await?;
                 }
             }
             // Each child has saved the thread itself.

@@ -31,6 +31,7 @@ pub(super) enum Kind {
     Race,
     Call,
     Start,
+    Subscribe,
 }
 
 impl std::fmt::Display for Kind {

@@ -145,7 +145,7 @@ async fn withdraw_all(connection: &mut Connection, runtime: &Runtime, run: &Run)
     for child in connection.unfinished_children(&run.id).await? {
         withdraw_child(connection, runtime, &child.id).await?;
     }
-    Ok(())
+    crate::runtime::calls::withdraw(connection, runtime, &run.id).await
 }
 
 pub(super) async fn withdraw_child(connection: &mut Connection, runtime: &Runtime, id: &str) -> Result<()> {

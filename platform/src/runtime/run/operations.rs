@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deskbell_sdk::internal::{
-    BoxFuture, Question, RunHost, SignalWait, Speech, StartRequest, StepBody, StepOptions, Until,
+    AgentRequest, BoxFuture, Interest, Question, RunHost, SignalWait, Speech, StartRequest, StepBody,
+    StepOptions, Until,
 };
 use deskbell_sdk::{Delivery, Error, ErrorKind, InputKind, Result};
 use serde_json::value::{RawValue, to_raw_value};
@@ -16,6 +17,7 @@ use super::journal::{Kind, State};
 use super::{race, step};
 use crate::clock::Timestamp;
 use crate::runtime::lasting;
+use crate::runtime::published::check_interest;
 use crate::runtime::turn::TurnInput;
 use crate::store::{NewRun, RunEnding};
 
@@ -42,7 +44,7 @@ impl ActiveRun {
         Ok(output)
     }
 
-    async fn call_child(&self, name: String, request: StartRequest) -> Result<String> {
+    async fn call_workflow(&self, name: String, request: StartRequest) -> Result<String> {
         let operation = self.begin(name, Kind::Call)?;
         let start = || {
             let run = self.runtime.new_run(request, self.claim.run.hops + 1)?;
@@ -52,6 +54,10 @@ impl ActiveRun {
                 ..run
             }))
         };
+        self.await_child(&operation, start).await
+    }
+
+    async fn await_child(&self, operation: &Begun, start: impl FnOnce() -> Result<Effect>) -> Result<String> {
         let outcome = |ending: Box<RawValue>| {
             let failed = |kind, cause| {
                 State::Failed(
@@ -65,7 +71,7 @@ impl ActiveRun {
             })
         };
         let output =
-            self.wait_for_signal(&operation, &operation.key, Timestamp::NEVER, start, outcome).await?;
+            self.wait_for_signal(operation, &operation.key, Timestamp::NEVER, start, outcome).await?;
         Ok(output.unwrap_or_default().get().to_owned())
     }
 }
@@ -138,7 +144,28 @@ impl RunHost for ActiveRun {
     }
 
     fn call(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {
-        Box::pin(async move { self.call_child(name, request).await })
+        Box::pin(async move { self.call_workflow(name, request).await })
+    }
+
+    fn call_agent(
+        self: Arc<Self>,
+        name: String,
+        request: AgentRequest,
+    ) -> BoxFuture<'static, Result<String>> {
+        Box::pin(async move {
+            let operation = self.begin(name, Kind::Call)?;
+            let call = || Ok(Effect::Call(Box::new(self.new_call(request, &operation.key, true)?)));
+            self.await_child(&operation, call).await
+        })
+    }
+
+    fn subscribe(self: Arc<Self>, name: String, interest: Interest) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move {
+            let subscribe = |_: &Begun| {
+                check_interest(&interest).map(|()| (Box::default(), Effect::Subscribe(interest.clone())))
+            };
+            self.once(name, Kind::Subscribe, subscribe).await.map(drop)
+        })
     }
 
     fn sleep(self: Arc<Self>, name: String, until: Until) -> BoxFuture<'static, Result<()>> {

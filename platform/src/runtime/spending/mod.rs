@@ -240,7 +240,7 @@ impl Drop for Tab {
 }
 
 impl Runtime {
-    fn day_of(&self, time: Timestamp) -> jiff::civil::Date {
+    pub(super) fn day_of(&self, time: Timestamp) -> jiff::civil::Date {
         self.timezone.to_datetime(jiff::Timestamp::from_millisecond(time.0).unwrap_or_default()).date()
     }
 }

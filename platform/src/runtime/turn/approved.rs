@@ -13,7 +13,7 @@ use crate::models::{Answer, Call, Round};
 use crate::runtime::lock;
 use crate::runtime::run::approval::{Decision, Outcome};
 
-const ROUND: &str = "approved";
+pub(super) const ROUND: &str = "approved";
 
 /// Does nothing in any other turn.
 pub(super) async fn make_approved_call(turn: &Arc<ActiveTurn>, declared: &[ToolDefinition]) -> Result<()> {
@@ -38,6 +38,8 @@ pub(super) async fn make_approved_call(turn: &Arc<ActiveTurn>, declared: &[ToolD
 
     let (result, is_error) = results.first().map(|result| (result.content.clone(), result.is_error)).unzip();
     let data = serde_json::to_string(&Outcome { result, is_error, ..outcome })?;
-    turn.approved.get_or_init(|| turn.history.with_approved(Round { answer, results }, data));
+    turn.approved.get_or_init(|| {
+        turn.told.get().unwrap_or(&turn.history).with_approved(Round { answer, results }, data)
+    });
     Ok(())
 }

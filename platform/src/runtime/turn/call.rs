@@ -1,24 +1,24 @@
 //! Running the tool calls of one answer.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use deskbell_sdk::internal::{
-    Ambient, Bindings, BoxFuture, CallHost, Lookup, Scope, StartRequest, ToolDefinition,
-};
-use deskbell_sdk::{Approver, Attachment, Capability, File, Result, Role, Usage, UsageOf};
+use deskbell_sdk::hooks::{AfterTool, BeforeTool};
+use deskbell_sdk::internal::ToolDefinition;
+use deskbell_sdk::{Approver, Result};
 use futures_util::future::try_join_all;
 use serde_json::value::RawValue;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 
+use super::approved;
 use super::host::ActiveTurn;
 use super::journal::{Action, Entry, call_name};
-use super::remote::{Acting, Actor};
+use super::remote::Actor;
 use crate::models::{Answer, CallResult};
-use crate::runtime::changes::overlay;
 use crate::runtime::guard::{catch_panic, guard};
 use crate::runtime::lock;
-use crate::store::{Changes, Found, FrozenCall};
+use crate::runtime::schema::check_schema;
+use crate::store::{Changes, FrozenCall};
 
 /// Runs, all at once, the calls that have no recorded result, and gives every result in the calls' order.
 pub(super) async fn run_calls(
@@ -76,16 +76,9 @@ async fn run_call(
     name: String,
     runnable: Result<(&ToolDefinition, &str), String>,
 ) -> Result<CallResult> {
-    let call = Arc::new(ActiveCall {
-        turn: turn.clone(),
-        actor: Actor::new(Some(name.clone())),
-        key: format!("{}/{name}", turn.claim.turn_id),
-        changes: Mutex::default(),
-        state_turn: OnceCell::new(),
-        started: Mutex::default(),
-    });
+    let call = Arc::new(ActiveCall::new(turn.clone(), name.clone(), false));
     let (result, changes) = match runnable {
-        Ok((tool, arguments)) => call.run(tool, arguments).await,
+        Ok((tool, arguments)) => call.run_between_hooks(tool, arguments).await,
         Err(refusal) => (CallResult::error(refusal), Changes::new()),
     };
     lock(&turn.changes).extend(changes.clone());
@@ -98,28 +91,83 @@ async fn run_call(
     Ok(result)
 }
 
+/// One tool call, or the hooks of one point.
 pub(super) struct ActiveCall {
-    turn: Arc<ActiveTurn>,
-    actor: Actor,
-    key: String,
-    changes: Mutex<Changes>,
+    pub(super) turn: Arc<ActiveTurn>,
+    pub(super) name: String,
+    pub(super) actor: Actor,
+    pub(super) key: String,
+    /// A hook leaves no entry in the journal, from which a replay could take its changes.
+    pub(super) is_hook: bool,
+    pub(super) changes: Mutex<Changes>,
     state_turn: OnceCell<Mutex<Option<OwnedMutexGuard<()>>>>,
     /// The workflow of each run that it has started.
-    started: Mutex<Vec<String>>,
+    pub(super) started: Mutex<Vec<String>>,
 }
 
 impl ActiveCall {
+    pub(super) fn new(turn: Arc<ActiveTurn>, name: String, is_hook: bool) -> Self {
+        let (actor, key) = (Actor::new(Some(name.clone())), format!("{}/{name}", turn.claim.turn_id));
+        Self {
+            turn,
+            name,
+            actor,
+            key,
+            is_hook,
+            changes: Mutex::default(),
+            state_turn: OnceCell::new(),
+            started: Mutex::default(),
+        }
+    }
+
+    async fn run_between_hooks(
+        self: &Arc<Self>,
+        tool: &ToolDefinition,
+        arguments: &str,
+    ) -> (CallResult, Changes) {
+        let (turn, name) = (&self.turn, &self.name);
+        let failed = |error| CallResult::error(turn.runtime.failure(&error).message);
+        let (result, changes) = match turn
+            .pass(name, |point: &mut BeforeTool| {
+                (point.tool, point.arguments) = (tool.name.clone(), arguments.into())
+            })
+            .await
+        {
+            // What was approved stays as it was frozen.
+            Ok(Some(point)) if !name.starts_with(approved::ROUND) => self.run(tool, &point.arguments).await,
+            Ok(_) => self.run(tool, arguments).await,
+            Err(error) => return (failed(error), Changes::new()),
+        };
+        let fill = |point: &mut AfterTool| {
+            (point.tool, point.result, point.is_error) =
+                (tool.name.clone(), result.content.clone(), result.is_error)
+        };
+        let result = match turn.pass(name, fill).await {
+            Ok(Some(AfterTool { result, is_error, .. })) => turn
+                .runtime
+                .check_size("the tool's result", &result)
+                .map(|()| CallResult { content: result, is_error }),
+            other => other.map(|_| result),
+        };
+        (result.unwrap_or_else(failed), changes)
+    }
+
     /// A call that fails changes nothing of the state.
     async fn run(self: &Arc<Self>, tool: &ToolDefinition, arguments: &str) -> (CallResult, Changes) {
         let runtime = &self.turn.runtime;
         let limit = tool.timeout.unwrap_or(runtime.limits.tool_time);
-        let content = match tool.approval {
-            Some(terms) => catch_panic("the tool", self.ask_approval(tool, arguments, terms)).await,
-            None => {
-                guard("the tool", &runtime.clock, limit, (tool.call)(self.clone(), arguments.to_owned()))
-                    .await
+        let call = async {
+            (tool.check_arguments)(arguments)?;
+            check_schema(&tool.parameters, arguments, "an argument")?;
+            match tool.approval {
+                Some(terms) => self.ask_approval(tool, arguments, terms).await,
+                None => {
+                    guard("the tool", &runtime.clock, limit, (tool.call)(self.clone(), arguments.to_owned()))
+                        .await
+                }
             }
         };
+        let content = catch_panic("the tool", call).await;
         match content.and_then(|content| runtime.check_size("the tool's result", &content).map(|()| content))
         {
             Ok(content) => {
@@ -138,19 +186,22 @@ impl ActiveCall {
         }
     }
 
-    /// Nobody is asked about arguments that the tool would refuse.
     async fn ask_approval(
         &self,
         tool: &ToolDefinition,
         arguments: &str,
         terms: (Approver, Duration),
     ) -> Result<String> {
-        (tool.check_arguments)(arguments)?;
         let ActiveTurn { runtime, claim, history, .. } = &*self.turn;
         let call =
             FrozenCall { tool: tool.name.clone(), arguments: RawValue::from_string(arguments.to_owned())? };
-        let mut approval =
-            runtime.new_approval(call, &tool.description, terms, &claim.thread_id, history.hops)?;
+        let mut approval = runtime.new_approval(
+            call,
+            &tool.description,
+            terms,
+            &claim.thread_id,
+            history.provenance.hops,
+        )?;
         (approval.run.origin, approval.run.turn_id) = (Some(self.key.clone()), Some(claim.turn_id.clone()));
         let id = self.turn.record(Action::AskApproval(Box::new(approval))).await?;
         let approver =
@@ -160,99 +211,8 @@ impl ActiveCall {
         ))
     }
 
-    async fn wait_for_state(&self) {
+    pub(super) async fn wait_for_state(&self) {
         let wait = async || Mutex::new(Some(self.turn.state_turn.clone().lock_owned().await));
         self.state_turn.get_or_init(wait).await;
-    }
-}
-
-impl Bindings for ActiveCall {
-    fn model_can(&self, alias: &str, capability: Capability) -> bool {
-        self.turn.model_can(alias, capability)
-    }
-
-    fn open(&self, id: String) -> BoxFuture<'_, Result<File>> {
-        self.turn.open(id)
-    }
-
-    fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>> {
-        Box::pin(self.turn.tab.usage(of, day))
-    }
-
-    fn ambient(&self) -> &Ambient {
-        self.turn.ambient()
-    }
-
-    fn now(&self) -> SystemTime {
-        self.turn.runtime.clock.now().into()
-    }
-
-    fn read(&self, scope: Scope, lookup: Lookup) -> BoxFuture<'_, Result<Found>> {
-        Box::pin(async move {
-            if scope != Scope::Thread {
-                return self.turn.read_current(scope, &lookup).await;
-            }
-            self.wait_for_state().await;
-            let found = self.turn.read_current(scope, &lookup).await?;
-            Ok(overlay(found, &lookup, &lock(&self.changes)))
-        })
-    }
-
-    fn write(&self, _: Scope, key: String, value: Option<String>) -> BoxFuture<'_, Result<()>> {
-        Box::pin(async move {
-            self.wait_for_state().await;
-            self.turn.runtime.add_change(&mut lock(&self.changes), key, value)
-        })
-    }
-}
-
-impl Acting for ActiveCall {
-    fn turn(&self) -> &ActiveTurn {
-        &self.turn
-    }
-
-    fn actor(&self) -> &Actor {
-        &self.actor
-    }
-}
-
-impl CallHost for ActiveCall {
-    fn turn_id(&self) -> &str {
-        &self.turn.claim.turn_id
-    }
-
-    fn idempotency_key(&self) -> &str {
-        &self.key
-    }
-
-    fn thread_id(&self) -> &str {
-        &self.turn.claim.thread_id
-    }
-
-    fn user_id(&self) -> &str {
-        &self.turn.claim.user_id
-    }
-
-    fn attachments(&self) -> Vec<Attachment> {
-        let from_user = self.turn.history.messages.iter().filter(|message| message.role() == Role::User);
-        from_user.flat_map(|message| message.attachments()).cloned().collect()
-    }
-
-    fn address(&self) -> Option<&str> {
-        self.turn.contact.as_ref()?.address.as_deref()
-    }
-
-    fn start(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>> {
-        Box::pin(async move {
-            let workflow = request.workflow.clone();
-            // Before the commit, which goes on even if the call times out meanwhile.
-            lock(&self.started).push(workflow.clone());
-            let started = self.start_run(self.actor.name(format!("start/{workflow}")), request).await;
-            let mut workflows = lock(&self.started);
-            if let (Err(_), Some(index)) = (&started, workflows.iter().position(|other| *other == workflow)) {
-                workflows.remove(index);
-            }
-            started
-        })
     }
 }

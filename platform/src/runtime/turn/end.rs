@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use deskbell_sdk::{ErrorKind, Reply, internal};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::history::Detail;
 use super::input::{Notification, begin_turn};
 use super::journal::{Outcome, Recorded};
-use crate::runtime::Runtime;
+use super::told::{TOLD_EVENT, Told};
 use crate::runtime::answers::drop_closed_questions;
 use crate::runtime::dialogue::Summary;
 use crate::runtime::spending::{Bill, Tab};
+use crate::runtime::{Runtime, calls, instances};
 use crate::store::{
-    Addressee, Changes, Connection, Failure, LockedThread, MessageData, NewEvent, Outgoing, RecordScope,
-    Result, StoreError, TurnClaim, TurnOutcome, TurnStatus,
+    Addressee, Changes, Connection, Event, Failure, LockedThread, MessageData, NewEvent, Outgoing,
+    RecordScope, Result, TurnClaim, TurnOutcome, TurnStatus,
 };
 use crate::usage::Usage;
 
@@ -37,7 +39,7 @@ pub(super) struct Work {
     pub(super) changes: Changes,
     pub(super) tab: Arc<Tab>,
     pub(super) bill: Arc<Bill>,
-    /// Unless an earlier process has had a part in the turn.
+    /// Unless an earlier process or a child has had a part in the turn.
     pub(super) usage: Option<Usage>,
     pub(super) summary: Option<Summary>,
 }
@@ -56,10 +58,10 @@ pub(super) async fn finish(connection: &mut Connection, finish: &Finish) -> Resu
     let Finish { runtime, claim, ending, work, claims_next } = finish;
     let mut locked = connection.lock_claimed_thread(claim).await?;
     end_turn(connection, runtime, &mut locked, &claim.turn_id, ending, work.as_ref()).await?;
-    begin_next_turn(connection, locked, claims_next.then_some(&runtime.node)).await
+    begin_next_turn(connection, runtime, locked, claims_next.then_some(&runtime.node)).await
 }
 
-async fn end_turn(
+pub(super) async fn end_turn(
     connection: &mut Connection,
     runtime: &Runtime,
     locked: &mut LockedThread,
@@ -67,7 +69,7 @@ async fn end_turn(
     ending: &Ending,
     work: Option<&Work>,
 ) -> Result<()> {
-    let Outcome { rounds, mut last_answers, changes: tools_changes } = match work {
+    let Outcome { rounds, mut last_answers, changes: tools_changes, told } = match work {
         Some(work) => Outcome::of(&work.entries),
         None => Outcome::of(&connection.journal(turn_id).await?),
     };
@@ -88,35 +90,39 @@ async fn end_turn(
     }
     let usage = match work.and_then(|work| work.usage) {
         Some(usage) => usage,
-        None => connection.usage_of_turn(turn_id).await?,
+        None => {
+            calls::withdraw(connection, runtime, turn_id).await?;
+            connection.usage_of_turn(turn_id).await?
+        }
     };
 
     let mut deferred = connection.take_deferred_messages(locked).await?;
     drop_closed_questions(connection, &locked.thread.id, &mut deferred).await?;
-    let reply = match ending {
-        Ending::Done(reply) => {
-            let mut outgoing = Outgoing::new(reply.content());
-            outgoing.message.files =
-                connection.insert_files(&locked.thread.id, internal::files(reply)).await?;
-            outgoing
-        }
-        Ending::Answered(run_id) => {
-            match deferred.iter().position(|said| said.run_id.as_ref() == Some(run_id)) {
-                Some(index) => deferred.remove(index),
-                None => Outgoing::new(&runtime.phrases.answer_taken),
+    let said = match ending {
+        Ending::Done(reply) if locked.is_quiet => {
+            let output = RawValue::from_string(reply.content().to_owned())?;
+            Said {
+                event: Some(locked.append(NewEvent::new(Event::OUTPUT, &output)?.of_turn(turn_id))),
+                reply: None,
+                output: Some(output),
             }
         }
-        Ending::Failed(failure) if failure.kind == ErrorKind::Budget => {
-            Outgoing::new(&runtime.phrases.over_budget)
+        _ if locked.is_quiet => Said::default(),
+        _ => {
+            let told =
+                told.unwrap_or_else(|| Told::by_default(runtime.registry.agents.get(&locked.thread.agent)));
+            if told != Told::default() {
+                locked.append(NewEvent::new(TOLD_EVENT, &told)?.of_turn(turn_id).to(Addressee::Agent));
+            }
+            let reply = reply_to(connection, runtime, locked, ending, &mut deferred).await?;
+            last_answers.retain(|answer| answer.text == reply.message.content);
+            let detail = Detail { rounds, answer: last_answers.pop(), ..Detail::default() }.stored()?;
+            let event = locked.speak(&reply, |event| event.of_turn(turn_id).with_detail(detail))?;
+            Said { event: Some(event), output: reply.message.output(), reply: Some(reply.message) }
         }
-        Ending::Failed(_) => Outgoing::new(&runtime.phrases.turn_failed),
-        Ending::Cancelled => Outgoing::new(&runtime.phrases.turn_cancelled),
     };
-    last_answers.retain(|answer| answer.text == reply.message.content);
-    let detail = Detail { rounds, answer: last_answers.pop(), ..Detail::default() }.stored()?;
-    let reply = (locked.speak(&reply, |event| event.of_turn(turn_id).with_detail(detail))?, reply.message);
-    close_turn(connection, locked, turn_id, ending, Some(reply), usage).await?;
-    if matches!(ending, Ending::Failed(_) | Ending::Cancelled) {
+    close_turn(connection, runtime, locked, turn_id, ending, said, usage).await?;
+    if !locked.is_quiet && matches!(ending, Ending::Failed(_) | Ending::Cancelled) {
         tell_of_surviving_runs(connection, locked, turn_id).await?;
     }
     for said in deferred {
@@ -125,13 +131,57 @@ async fn end_turn(
     Ok(())
 }
 
-/// Stores the turn's status and its last event. `reply` comes with its number in the log.
-async fn close_turn(
+async fn reply_to(
     connection: &mut Connection,
+    runtime: &Runtime,
+    locked: &LockedThread,
+    ending: &Ending,
+    deferred: &mut Vec<Outgoing>,
+) -> Result<Outgoing> {
+    let phrases = &runtime.phrases;
+    Ok(match ending {
+        Ending::Done(reply) => {
+            let mut outgoing = Outgoing::new(reply.content());
+            outgoing.message.files =
+                connection.insert_files(&locked.thread.id, internal::files(reply)).await?;
+            outgoing.message.is_json = runtime
+                .registry
+                .agents
+                .get(&locked.thread.agent)
+                .is_some_and(|agent| agent.definition.output.is_some());
+            outgoing
+        }
+        Ending::Answered(run_id) => {
+            match deferred.iter().position(|said| said.run_id.as_ref() == Some(run_id)) {
+                Some(index) => deferred.remove(index),
+                None => Outgoing::new(&phrases.answer_taken),
+            }
+        }
+        Ending::Failed(Failure { kind: ErrorKind::Refused, message }) if !message.trim().is_empty() => {
+            Outgoing::new(message)
+        }
+        Ending::Failed(Failure { kind: ErrorKind::Budget, .. }) => Outgoing::new(&phrases.over_budget),
+        Ending::Failed(_) => Outgoing::new(&phrases.turn_failed),
+        Ending::Cancelled => Outgoing::new(&phrases.turn_cancelled),
+    })
+}
+
+/// What a turn has answered, and that answer's number in the log.
+#[derive(Default)]
+pub(super) struct Said {
+    event: Option<i64>,
+    reply: Option<MessageData>,
+    output: Option<Box<RawValue>>,
+}
+
+/// Stores the turn's status and its last event, and tells whoever waits for it.
+pub(super) async fn close_turn(
+    connection: &mut Connection,
+    runtime: &Runtime,
     locked: &mut LockedThread,
     turn_id: &str,
     ending: &Ending,
-    reply: Option<(i64, MessageData)>,
+    said: Said,
     usage: Usage,
 ) -> Result<()> {
     let (status, error, event) = match ending {
@@ -141,22 +191,31 @@ async fn close_turn(
         Ending::Cancelled => {
             (TurnStatus::Cancelled, None, NewEvent::new("turn.cancelled", &json!({ "usage": usage }))?)
         }
+        Ending::Failed(failure) if failure.kind == ErrorKind::Refused => (
+            TurnStatus::Refused,
+            Some(failure.clone()),
+            NewEvent::new("turn.refused", &json!({ "usage": usage, "error": failure }))?,
+        ),
         Ending::Failed(failure) => {
             let event = NewEvent::new("turn.failed", &json!({ "usage": usage, "error": failure }))?;
             (TurnStatus::Failed, Some(failure.clone()), event.to(Addressee::Staff))
         }
     };
     locked.append(event.of_turn(turn_id));
-    let (reply_event, reply) = reply.unzip();
-    let outcome = TurnOutcome {
+    let Said { event, reply, output } = said;
+    let outcome = Arc::new(TurnOutcome {
         id: turn_id.to_owned(),
         thread_id: locked.thread.id.clone(),
         status,
         reply,
+        output,
         error,
         usage,
-    };
-    connection.end_turn(outcome, reply_event).await
+    });
+    match connection.end_turn(&outcome, event).await? {
+        Some(caller) => calls::report(connection, runtime, &caller, &outcome).await,
+        None => Ok(()),
+    }
 }
 
 async fn tell_of_surviving_runs(
@@ -179,8 +238,9 @@ async fn tell_of_surviving_runs(
     Ok(())
 }
 
-async fn begin_next_turn(
+pub(super) async fn begin_next_turn(
     connection: &mut Connection,
+    runtime: &Runtime,
     mut locked: LockedThread,
     node: Option<&str>,
 ) -> Result<Option<TurnClaim>> {
@@ -188,43 +248,7 @@ async fn begin_next_turn(
         Some((turn_id, input)) => begin_turn(&mut locked, &turn_id, &serde_json::from_str(&input)?, node)?,
         None => locked.set_turn(None, None),
     };
+    instances::rest(connection, runtime, &mut locked);
     connection.save_thread(locked).await?;
     Ok(claim)
-}
-
-pub(crate) enum Cancelled {
-    /// Now, or earlier.
-    Yes,
-    NoSuchTurn,
-    TooLate,
-}
-
-impl Runtime {
-    /// Ends a turn at once, wherever it runs: the raised fence keeps its worker from writing anything more.
-    pub(crate) async fn cancel_turn(self: &Arc<Self>, turn_id: &str) -> Result<Cancelled> {
-        self.store.write(cancel, (self.clone(), turn_id.to_owned())).await
-    }
-}
-
-async fn cancel(
-    connection: &mut Connection,
-    (runtime, turn_id): &(Arc<Runtime>, String),
-) -> Result<Cancelled> {
-    let Some(turn) = connection.turn(turn_id).await? else { return Ok(Cancelled::NoSuchTurn) };
-    let mut locked = connection.lock_thread(&turn.outcome.thread_id).await?.ok_or(StoreError::Stale)?;
-    // Again, since it may have moved on before the thread was locked.
-    match connection.turn(turn_id).await?.ok_or(StoreError::Stale)?.outcome.status {
-        TurnStatus::Done | TurnStatus::Failed => return Ok(Cancelled::TooLate),
-        TurnStatus::Cancelled => {}
-        TurnStatus::Queued => {
-            locked.thread.queued -= 1;
-            close_turn(connection, &mut locked, turn_id, &Ending::Cancelled, None, Usage::default()).await?;
-            connection.save_thread(locked).await?;
-        }
-        TurnStatus::Running => {
-            end_turn(connection, runtime, &mut locked, turn_id, &Ending::Cancelled, None).await?;
-            begin_next_turn(connection, locked, None).await?;
-        }
-    }
-    Ok(Cancelled::Yes)
 }

@@ -7,11 +7,14 @@ use deskbell_sdk::{Input, InputKind, Message, Role, internal};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::input::{INPUT_EVENT, Notification};
+use super::input::{INPUT_EVENT, Notification, Provenance};
+use super::told::{TOLD_EVENT, Told};
 use crate::clock::Timestamp;
 use crate::models::{Answer, PromptFile, PromptMessage, Round};
 use crate::runtime::dialogue::{Summary, summary_message};
 use crate::store::{Event, FileData, MessageData, Result, StoreError};
+
+const WITHHELD: &str = "[This message was withheld.]";
 
 /// The part of a stored message or input that its user does not see.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,9 +35,12 @@ pub(super) struct Detail {
     /// Of a user's message that came by a channel.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) origin: Option<Origin>,
-    /// Only of an input from a run: how many runs and wakes led to it.
+    /// Of an input from a run or an agent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) hops: Option<i64>,
+    pub(super) provenance: Option<Provenance>,
+    /// Of an input whose words are the platform's, not the user's.
+    #[serde(skip)]
+    pub(super) is_report: bool,
     /// Of a message or an input: the notifications that came before it in the log.
     #[serde(skip)]
     pub(super) notifications: Vec<String>,
@@ -90,7 +96,7 @@ pub(super) struct History {
     pub(super) inputs: usize,
     pub(super) input_event: i64,
     pub(super) began_at: Timestamp,
-    pub(super) hops: i64,
+    pub(super) provenance: Provenance,
     /// The run whose question the input answered.
     pub(super) answers: Option<String>,
     pub(super) origin: Option<Origin>,
@@ -104,7 +110,17 @@ impl History {
         let (mut messages, mut notifications) = (Vec::with_capacity(events.len() + 1), Vec::new());
         messages.extend(summary.as_ref().map(summary_message));
         let mut history: Option<Self> = None;
+        // The turn of the last messages, and how many of them are its input.
+        let mut last_input = (None, 0);
         for event in events {
+            if event.name == TOLD_EVENT {
+                retell(
+                    &mut messages,
+                    if last_input.0 == event.turn_id { last_input.1 } else { 0 },
+                    &event.data()?,
+                );
+                continue;
+            }
             let (role, text, kind, data, files) = if event.name == Event::MESSAGE {
                 let MessageData { role, content, files, .. } = event.data()?;
                 let said = files.iter().filter_map(|file| file.transcript.as_deref());
@@ -119,6 +135,15 @@ impl History {
             };
             let text = Arc::<str>::from(text);
             let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
+            last_input = match role {
+                Role::User => {
+                    (event.turn_id.clone(), if last_input.0 == event.turn_id { last_input.1 + 1 } else { 1 })
+                }
+                _ => (None, 0),
+            };
+            if kind.is_some() {
+                detail.get_or_insert_default().is_report = true;
+            }
             if role == Role::User && !notifications.is_empty() {
                 detail.get_or_insert_default().notifications = std::mem::take(&mut notifications);
             }
@@ -130,7 +155,7 @@ impl History {
                 detail.get_or_insert_default().files.clone_from(&files);
             }
             if is_input(&event) {
-                let Detail { hops, answers, origin, .. } = detail.clone().unwrap_or_default();
+                let Detail { provenance, answers, origin, .. } = detail.clone().unwrap_or_default();
                 let (kind, data) =
                     (kind.unwrap_or(InputKind::Message), data.map(|data| data.get().to_owned()));
                 let this = Self {
@@ -139,7 +164,7 @@ impl History {
                     inputs: 1,
                     input_event: event.id,
                     began_at: event.timestamp,
-                    hops: hops.unwrap_or(0),
+                    provenance: provenance.unwrap_or_default(),
                     answers,
                     origin,
                     unchecked_files: files
@@ -152,6 +177,9 @@ impl History {
                     Some(earlier) => earlier.joined_by(this),
                     None => this,
                 });
+            }
+            if kind == Some(InputKind::Named) {
+                continue;
             }
             messages.push(internal::stored(
                 internal::message(role, text, detail.map(|detail| Arc::new(detail) as _)),
@@ -176,6 +204,15 @@ impl History {
         }
     }
 
+    pub(super) fn as_told(&self, told: &Told) -> Self {
+        let mut history = self.clone();
+        retell(&mut history.messages, self.inputs, told);
+        if let Some(text) = &told.text {
+            history.input = internal::with_text(history.input, text);
+        }
+        history
+    }
+
     /// The same, once the call that an approval let through has run. `data` is the input's, with the result.
     pub(super) fn with_approved(&self, round: Round, data: String) -> Self {
         let (mut history, text) = (self.clone(), Arc::<str>::from(self.input.text()));
@@ -194,6 +231,46 @@ impl History {
 /// A stored message's own event, and those of its notifications.
 pub(in crate::runtime) fn event_count(message: &Message) -> usize {
     1 + Detail::of(message).map_or(0, |detail| detail.notifications.len())
+}
+
+/// Makes one message, with a hook's words, of the last `count`.
+fn retell(messages: &mut Vec<Message>, count: usize, Told { text, is_withheld }: &Told) {
+    let Some(text) = is_withheld.then_some(WITHHELD).or(text.as_deref()).filter(|_| count > 0) else {
+        return;
+    };
+    let (mut detail, mut attachments, mut number) = (Detail::default(), Vec::new(), 0);
+    for message in messages.split_off(messages.len().saturating_sub(count)) {
+        let own = Detail::of(&message).cloned().unwrap_or_default();
+        detail.notifications.extend(own.notifications);
+        number = internal::number(&message);
+        if !is_withheld {
+            (detail.origin, detail.is_report) = (own.origin, own.is_report);
+            detail.files.extend(own.files);
+            attachments.extend_from_slice(message.attachments());
+        }
+    }
+    messages.push(internal::stored(
+        internal::message(Role::User, text.into(), Some(Arc::new(detail))),
+        number,
+        attachments,
+    ));
+}
+
+/// Whether a history could have this event, which comes from outside.
+pub(in crate::runtime) fn check_readable(name: &str, data: &str, detail: Option<&str>) -> Result<(), String> {
+    let read = match name {
+        Event::MESSAGE => serde_json::from_str::<MessageData>(data).map(drop),
+        "summary" => serde_json::from_str::<Summary>(data).map(drop),
+        TOLD_EVENT => serde_json::from_str::<Told>(data).map(drop),
+        _ => serde_json::from_str::<Notification>(data).map(drop),
+    };
+    let detail = read
+        .and(serde_json::from_str::<Detail>(detail.unwrap_or("{}")))
+        .map_err(|error| error.to_string())?;
+    let is_paired = detail.rounds.iter().all(|round| round.answer.calls.len() == round.results.len());
+    (is_paired && detail.answer.is_none_or(|answer| answer.calls.is_empty()))
+        .then_some(())
+        .ok_or("each tool call needs one result".into())
 }
 
 /// Those that came with a stored message, and were not refused.
@@ -234,7 +311,7 @@ impl Detail {
                 .into(),
             )
         }));
-        if self.hops.is_some() {
+        if self.is_report {
             lines.push(std::mem::take(&mut words).into());
         }
         if lines.is_empty() {

@@ -1,10 +1,12 @@
 //! A turn while its `execute` function runs.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use deskbell_sdk::internal::{
-    Ambient, Bindings, BoxFuture, Lookup, Scope, StartRequest, SubmitRequest, Submitter, TurnHost,
+    AgentRequest, Ambient, Bindings, BoxFuture, Interest, Lookup, Scope, StartRequest, SubmitRequest,
+    Submitter, TurnHost,
 };
 use deskbell_sdk::{Capability, Error, ErrorKind, File, Input, Message, Reply, Result, Usage, UsageOf};
 use tokio_util::sync::CancellationToken;
@@ -19,8 +21,9 @@ use crate::runtime::dialogue::Summary;
 use crate::runtime::names::check_key;
 use crate::runtime::registry::Agent;
 use crate::runtime::spending::Tab;
+use crate::runtime::workers::Lender;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
-use crate::store::{Changes, Contact, Found, Payer, RecordScope, StoreError, TurnClaim};
+use crate::store::{Changes, Connection, Contact, Found, Payer, RecordScope, StoreError, TurnClaim};
 
 pub(super) struct ActiveTurn {
     pub(super) runtime: Arc<Runtime>,
@@ -30,9 +33,14 @@ pub(super) struct ActiveTurn {
     pub(super) summary: Mutex<Option<Summary>>,
     pub(super) contact: Option<Contact>,
     pub(super) history: History,
-    /// Takes the place of `history` once an approved call has run.
+    /// Takes the place of `history` once it is fixed what the model is told.
+    pub(super) told: OnceLock<History>,
+    /// Takes the place of both once an approved call has run.
     pub(super) approved: OnceLock<History>,
     actor: Actor,
+    pub(super) lender: Lender,
+    /// Whether it has waited for a turn or a run, whose usage is not on its tab.
+    pub(super) has_children: AtomicBool,
     pub(super) journal: Mutex<Journal>,
     /// Changes to the thread's state. The stored state stays as it was until the turn ends, so that a
     /// resumed turn starts from the same.
@@ -46,17 +54,10 @@ pub(super) struct ActiveTurn {
 }
 
 impl ActiveTurn {
-    pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<TurnClaim>) -> Result<Self> {
+    pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<TurnClaim>, lender: Lender) -> Result<Self> {
         let read = || async {
             let mut connection = runtime.store.read().await?;
-            let summary = match claim.summary {
-                (0, _) => None,
-                (number, _) => Some(connection.event(&claim.thread_id, number).await?.data()?),
-            };
-            // With room beyond the count at which a thread is summed up, so that nothing is left out before that.
-            let events =
-                connection.history(&claim, runtime.limits.history_messages * 5 / 4 + LONGEST_BURST).await?;
-            let history = History::new(summary, events, &claim.turn_id)?;
+            let history = read_history(&mut connection, &claim, runtime.limits.history_messages).await?;
             let entries =
                 if claim.is_fresh { Vec::new() } else { connection.journal(&claim.turn_id).await? };
             let contact = match &claim.contact_id {
@@ -84,6 +85,9 @@ impl ActiveTurn {
         };
         let (history, entries, contact) = load.await.map_err(storage_error)?;
         Ok(Self {
+            told: OnceLock::new(),
+            lender,
+            has_children: AtomicBool::new(false),
             approved: OnceLock::new(),
             actor: Actor::new(None),
             journal: Mutex::new(Journal::resume(entries)),
@@ -98,6 +102,17 @@ impl ActiveTurn {
             contact,
             history,
         })
+    }
+
+    pub(super) fn seen(&self) -> &History {
+        self.approved.get().or(self.told.get()).unwrap_or(&self.history)
+    }
+
+    pub(super) fn model(&self, id: Option<&str>) -> Result<crate::models::Model> {
+        match (id, self.agent().and_then(|agent| agent.model.as_ref())) {
+            (None, Some(model)) => Ok(model.clone()),
+            (id, _) => self.runtime.model(id),
+        }
     }
 
     pub(super) fn agent(&self) -> Option<&Agent> {
@@ -125,7 +140,7 @@ impl ActiveTurn {
             Err(StoreError::Stale | StoreError::Closed) => self.lost.cancel(),
             Err(_) => {}
         }
-        recorded.map_err(storage_error)?.map_err(|refusal| lasting(ErrorKind::Invalid, refusal.to_string()))
+        recorded.map_err(storage_error)?.map_err(|refusal| lasting(ErrorKind::Invalid, refusal))
     }
 
     pub(super) fn misfit(&self, cause: String) -> Error {
@@ -156,7 +171,8 @@ impl ActiveTurn {
             has_stored_entries: journal.may_be_stored,
             tab: self.tab.clone(),
             bill: Arc::new(self.tab.bill()),
-            usage: self.claim.is_fresh.then(|| self.tab.total()),
+            usage: (self.claim.is_fresh && !self.has_children.load(Ordering::Relaxed))
+                .then(|| self.tab.total()),
             summary: lock(&self.summary).take(),
             changes,
         }
@@ -176,7 +192,40 @@ impl ActiveTurn {
     }
 }
 
+async fn read_history(
+    connection: &mut Connection,
+    claim: &TurnClaim,
+    most_messages: usize,
+) -> Result<History, StoreError> {
+    let named = match claim.named_input {
+        Some(number) => Some(connection.event(&claim.thread_id, number).await?),
+        None => None,
+    };
+    // A handler gets no messages, since they may lie behind any number of its own events. A lifecycle's name has a dot.
+    if let Some(input) = &named
+        && !input.data::<super::input::Notification>()?.line.contains('.')
+    {
+        return History::new(None, named.into_iter().collect(), &claim.turn_id);
+    }
+    let summary = match claim.summary {
+        (0, _) => None,
+        (number, _) => Some(connection.event(&claim.thread_id, number).await?.data()?),
+    };
+    // With room beyond the count at which a thread is summed up, so that nothing is left out before that. A message may
+    // come with the event that says how it was told.
+    let events = connection.history(claim, most_messages * 2 + LONGEST_BURST).await?;
+    History::new(summary, events.into_iter().chain(named).collect(), &claim.turn_id)
+}
+
 impl Bindings for ActiveTurn {
+    fn publish(&self, name: String, data: String) -> BoxFuture<'_, Result<()>> {
+        Box::pin(super::messages::publish(self, name, data))
+    }
+
+    fn call_agent(&self, request: AgentRequest) -> BoxFuture<'_, Result<String>> {
+        Box::pin(super::messages::call_agent(self, request))
+    }
+
     fn ambient(&self) -> &Ambient {
         &self.runtime.ambient
     }
@@ -238,11 +287,15 @@ impl TurnHost for ActiveTurn {
     }
 
     fn input(&self) -> &Input {
-        &self.approved.get().unwrap_or(&self.history).input
+        &self.seen().input
     }
 
     fn messages(&self) -> &[Message] {
-        &self.approved.get().unwrap_or(&self.history).messages
+        &self.seen().messages
+    }
+
+    fn subscribe(&self, interest: Interest, is_on: bool) -> BoxFuture<'_, Result<()>> {
+        Box::pin(super::messages::subscribe(self, interest, is_on))
     }
 
     fn start(self: Arc<Self>, name: String, request: StartRequest) -> BoxFuture<'static, Result<String>> {

@@ -1,15 +1,21 @@
 //! What starts a turn, and putting it in a thread's queue.
 
-use deskbell_sdk::{InputKind, Role};
+use deskbell_sdk::{InputKind, Role, Severity};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::history::{Detail, Origin};
-use crate::store::{Addressee, Connection, FileData, LockedThread, MessageData, NewEvent, Result, TurnClaim};
+use crate::runtime::Runtime;
+use crate::runtime::instances::awaken;
+use crate::store::{
+    Addressee, Connection, FileData, LockedThread, MessageData, NewEvent, Result, ThreadStatus, TurnClaim,
+};
 
 /// The name of the event that logs an input which the user did not write.
 pub(super) const INPUT_EVENT: &str = "input";
+
+const LONGEST_QUOTE: usize = 300;
 
 /// What waits in a thread's queue.
 #[derive(Serialize, Deserialize)]
@@ -22,6 +28,17 @@ pub(crate) struct TurnInput {
     #[serde(skip_serializing_if = "Option::is_none")]
     original: Option<String>,
     detail: Detail,
+}
+
+/// What led to a turn that no person asked for.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Provenance {
+    /// How many runs, wakes and messages of agents.
+    pub(crate) hops: i64,
+    /// The agent and the thread of each turn that waits for it, outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chain: Vec<(String, String)>,
 }
 
 /// The data of an event addressed to the agent.
@@ -64,8 +81,23 @@ impl TurnInput {
     }
 
     pub(crate) fn from_run(kind: InputKind, text: String, data: Box<RawValue>, hops: i64) -> Self {
-        let detail = Detail { hops: Some(hops), ..Detail::default() };
-        Self { kind, data: Some(data), detail, ..Self::from_user(text, None, None) }
+        Self { kind, data: Some(data), ..Self::call(text, Provenance { hops, chain: Vec::new() }) }
+    }
+
+    pub(crate) fn call(text: String, provenance: Provenance) -> Self {
+        let detail = Detail {
+            provenance: Some(provenance).filter(|provenance| provenance.hops > 0),
+            ..Detail::default()
+        };
+        Self { detail, ..Self::from_user(text, None, None) }
+    }
+
+    pub(crate) fn named(name: &str, data: Box<RawValue>, provenance: Provenance) -> Self {
+        Self { kind: InputKind::Named, data: Some(data), ..Self::call(name.to_owned(), provenance) }
+    }
+
+    pub(crate) fn is_named(&self) -> bool {
+        self.kind == InputKind::Named
     }
 
     pub(crate) fn message(&self) -> MessageData {
@@ -82,7 +114,8 @@ impl TurnInput {
         } else {
             let input =
                 Notification { line: self.text.clone(), kind: Some(self.kind), data: self.data.clone() };
-            NewEvent::new(INPUT_EVENT, &input)?.to(Addressee::Agent)
+            let event = NewEvent::new(INPUT_EVENT, &input)?;
+            if self.is_named() { event } else { event.to(Addressee::Agent) }
         };
         Ok(event.with_detail(self.detail.stored()?))
     }
@@ -90,6 +123,27 @@ impl TurnInput {
 
 /// Adds a turn to the thread's queue. On an idle thread it starts at once and, with a `node`, is claimed.
 pub(crate) async fn enqueue(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    locked: &mut LockedThread,
+    turn_id: &str,
+    input: &TurnInput,
+    node: Option<&str>,
+) -> Result<Option<TurnClaim>> {
+    if locked.thread.status == ThreadStatus::Terminated {
+        let start: String = input.text.chars().take(LONGEST_QUOTE).collect();
+        locked.append(NewEvent::notice(
+            Severity::Warning,
+            &format!("The thread is terminated, so this got no turn: {start}"),
+        )?);
+        return Ok(None);
+    }
+    let callback = awaken(connection, runtime, locked, node).await?;
+    Ok(callback.or(push_turn(connection, locked, turn_id, input, node).await?))
+}
+
+/// The same, whatever the thread's status.
+pub(in crate::runtime) async fn push_turn(
     connection: &mut Connection,
     locked: &mut LockedThread,
     turn_id: &str,
@@ -111,6 +165,7 @@ pub(super) fn begin_turn(
     input: &TurnInput,
     node: Option<&str>,
 ) -> Result<Option<TurnClaim>> {
+    locked.is_quiet = input.is_named();
     locked.append(NewEvent::new("turn.started", &json!({}))?.of_turn(turn_id));
     locked.input_event = locked.append(input.event()?.of_turn(turn_id));
     Ok(locked.set_turn(Some(turn_id.to_owned()), node))

@@ -6,30 +6,46 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use deskbell_sdk::internal::Interest;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::told::Told;
 use crate::models::{Answer, CallResult, Round};
 use crate::runtime::Runtime;
+use crate::runtime::calls::{self, NewCall};
+use crate::runtime::published::{Published, deliver};
 use crate::runtime::run::approval::{self, NewApproval};
-use crate::runtime::run::lifecycle::{self, NewSignal, Verdict};
+use crate::runtime::run::lifecycle::{self, NewSignal};
 use crate::runtime::run::stage::Stage;
 use crate::runtime::spending::Bill;
-use crate::store::{Changes, Connection, Failure, JournalEntry, NewEvent, NewRun, Result, TurnClaim};
+use crate::store::{
+    Changes, Connection, Failure, JournalEntry, NewEvent, NewRun, Result, Subscriber, TurnClaim,
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Entry {
     /// Named `submit/{number}/round/{number}`. `tools` are those that it called and that were on offer.
-    Answer { answer: Answer, tools: Vec<String> },
+    Answer {
+        answer: Answer,
+        tools: Vec<String>,
+    },
     /// In place of an answer: why the submit failed, which `execute` may have got past.
-    NoAnswer { error: Failure },
+    NoAnswer {
+        error: Failure,
+    },
     /// Named by [`call_name`]. `changes` are the call's changes to the thread's state.
-    Result { result: CallResult, changes: Changes },
+    Result {
+        result: CallResult,
+        changes: Changes,
+    },
     /// What `execute` read of records and runs, which others may change.
     Read(Box<RawValue>),
     /// Something that `execute` did to a run.
     Acted,
+    Published(Published),
+    Told(Told),
 }
 
 pub(super) type Recorded = JournalEntry<Entry>;
@@ -65,7 +81,8 @@ impl Journal {
     /// An entry with an effect that this execution has not come to.
     pub(super) fn unvisited(&self) -> Option<&str> {
         let unvisited = self.unvisited.values().map(|index| &self.entries[*index]);
-        let with_effect = unvisited.filter(|recorded| !matches!(recorded.entry, Entry::Read(_)));
+        let with_effect =
+            unvisited.filter(|recorded| !matches!(recorded.entry, Entry::Read(_) | Entry::Published(_)));
         with_effect.min_by_key(|recorded| recorded.position).map(|recorded| recorded.name.as_str())
     }
 
@@ -97,6 +114,15 @@ pub(super) struct Outcome {
     pub(super) last_answers: Vec<Answer>,
     /// What its tool calls changed.
     pub(super) changes: Changes,
+    pub(super) told: Option<Told>,
+}
+
+pub(in crate::runtime) async fn recorded_changes(
+    connection: &mut Connection,
+    turn_id: Option<&str>,
+) -> Result<Changes> {
+    let Some(turn_id) = turn_id else { return Ok(Changes::new()) };
+    Ok(Outcome::of(&connection.journal(turn_id).await?).changes)
 }
 
 impl Outcome {
@@ -106,6 +132,8 @@ impl Outcome {
             if let Entry::Result { result, changes } = entry {
                 results.insert(name, result);
                 outcome.changes.extend(changes.clone());
+            } else if let Entry::Told(told) = entry {
+                outcome.told = Some(told.clone());
             }
         }
         let unfinished =
@@ -134,6 +162,9 @@ pub(super) enum Action {
     AskApproval(Box<NewApproval>),
     Signal(NewSignal),
     Cancel(String),
+    Call(Box<NewCall>),
+    /// With whether it is on.
+    Subscribe(Interest, bool),
 }
 
 /// One commit in the middle of a turn.
@@ -145,14 +176,21 @@ pub(super) struct Progress {
     pub(super) action: Action,
 }
 
-/// Gives the id of the run or the approval, if the action makes one.
-pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Verdict<String> {
+/// Gives the id of the run, the approval or the turn, if the action makes one, or why it was refused.
+pub(super) async fn record(
+    connection: &mut Connection,
+    progress: &Progress,
+) -> Result<Result<String, String>> {
     let Progress { runtime, claim, entries, bill, action } = progress;
     let mut locked = connection.lock_claimed_thread(claim).await?;
+    let mut published = Vec::new();
     for recorded in entries {
         if connection.record(&claim.turn_id, recorded).await? {
             locked.note_progress();
-            for event in tool_events(recorded)? {
+            if let Entry::Published(event) = &recorded.entry {
+                published.push(event);
+            }
+            for event in events_of(recorded)? {
                 locked.append(event.of_turn(&claim.turn_id));
             }
         }
@@ -165,15 +203,24 @@ pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> 
         _ => Ok(String::new()),
     };
     stage.save(connection).await?;
+    for event in published {
+        deliver(connection, runtime, [Some(&claim.thread_id), None], event).await?;
+    }
     let done = match action {
+        Action::Call(call) => {
+            return Ok(calls::place(connection, runtime, call).await?.map_err(|refusal| refusal.to_string()));
+        }
+        Action::Subscribe(interest, is_on) => Ok(connection
+            .subscribe(interest, &Subscriber { id: claim.thread_id.clone(), is_run: false }, *is_on)
+            .await?),
         Action::Signal(signal) => lifecycle::signal(connection, signal).await?,
         Action::Cancel(id) => lifecycle::cancel(connection, runtime, id).await?,
         _ => Ok(()),
     };
-    Ok(done.and(made))
+    Ok(done.and(made).map_err(|refusal| refusal.to_string()))
 }
 
-fn tool_events(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEvent>> {
+fn events_of(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEvent>> {
     use serde_json::json;
     match entry {
         Entry::Answer { answer, .. } => (answer.calls.iter().enumerate())
@@ -184,6 +231,7 @@ fn tool_events(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEve
             let data = json!({ "call": name, "result": result.content, "is_error": result.is_error });
             Ok(vec![NewEvent::new("tool.done", &data)?])
         }
-        Entry::NoAnswer { .. } | Entry::Read(_) | Entry::Acted => Ok(Vec::new()),
+        Entry::Published(event) => Ok(vec![event.event()?]),
+        Entry::NoAnswer { .. } | Entry::Read(_) | Entry::Acted | Entry::Told(_) => Ok(Vec::new()),
     }
 }

@@ -3,28 +3,38 @@
 mod approved;
 mod arrival;
 mod call;
+mod call_host;
+mod cancel;
 mod end;
 mod files;
 mod history;
+mod hooks;
 mod host;
 mod input;
 mod journal;
+mod messages;
 mod remote;
 mod submit;
+mod told;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use deskbell_sdk::{ErrorKind, Result, internal};
+use deskbell_sdk::hooks::AfterTurn;
+use deskbell_sdk::{ErrorKind, Reply, Result, internal};
 
-pub(crate) use end::Cancelled;
-pub(super) use history::{Origin, event_count, prompt_messages, stored_files};
-pub(super) use input::{TurnInput, enqueue};
+pub(crate) use cancel::Cancelled;
+pub(super) use cancel::cancel_in;
+pub(super) use history::{Origin, check_readable, event_count, prompt_messages, stored_files};
+pub(crate) use input::{Provenance, TurnInput};
+pub(super) use input::{enqueue, push_turn};
+pub(super) use journal::recorded_changes;
 
 use super::dispatch::check_attempts;
 use super::guard::guard;
 use super::registry::Agent;
-use super::workers::Slot;
+use super::schema::check_type;
+use super::workers::{Lender, Slot};
 use super::{Runtime, lasting, storage_error};
 use crate::store::{RunStatus, StoreError, Topic, TurnClaim};
 use end::{Ending, Finish, Work};
@@ -49,13 +59,15 @@ impl Runtime {
             biased;
             _ = cancellation.next() => return None,
             () = self.halted.cancelled() => return None,
-            executed = self.execute(&claim) => executed?,
+            executed = self.execute(&claim, slot) => executed?,
         };
         drop(cancellation);
 
         loop {
             let has_failed = matches!(ending, Ending::Failed(_));
-            if let Ending::Failed(failure) = &ending {
+            if let Ending::Failed(failure) = &ending
+                && failure.kind != ErrorKind::Refused
+            {
                 tracing::warn!(turn = claim.turn_id, error = ?failure.message, "a turn failed");
             }
             let billed = work.as_ref().map(|work: &Work| (work.tab.clone(), work.bill.clone()));
@@ -82,13 +94,17 @@ impl Runtime {
     }
 
     /// Gives the ending, and what the turn did if it got as far as its agent. `None` if the claim was lost.
-    async fn execute(self: &Arc<Self>, claim: &Arc<TurnClaim>) -> Option<(Ending, Option<Work>)> {
+    async fn execute(
+        self: &Arc<Self>,
+        claim: &Arc<TurnClaim>,
+        slot: &Slot,
+    ) -> Option<(Ending, Option<Work>)> {
         let loaded = async {
             check_attempts(claim.attempts)?;
             let unknown =
                 || lasting(ErrorKind::Invalid, format!("the agent `{}` is not registered", claim.agent));
             let agent = self.registry.agents.get(&claim.agent).ok_or_else(unknown)?;
-            Ok((agent, Arc::new(ActiveTurn::load(self.clone(), claim.clone()).await?)))
+            Ok((agent, Arc::new(ActiveTurn::load(self.clone(), claim.clone(), Lender::of(slot)).await?)))
         };
         let failed = |error| Ending::Failed(self.failure(&error));
         let (agent, turn) = match loaded.await {
@@ -107,19 +123,43 @@ impl Runtime {
     }
 
     async fn answer(&self, turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Ending> {
+        let (clock, limit) = (&self.clock, self.limits.turn_time);
         if let Some(run_id) = &turn.history.answers {
-            // The answer has been delivered, so a read that fails here costs only the better reply.
+            // The answer has been delivered, so what fails here only keeps it from the model, or costs the better reply.
+            let _ = guard("the turn", clock, limit, told::tell(turn)).await;
             let _ = self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running).await;
             return Ok(Ending::Answered(run_id.clone()));
         }
-        let execute = async {
-            approved::make_approved_call(turn, &agent.definition.tools).await?;
-            (agent.definition.execute)(turn.clone()).await
+        let reply = match turn.claim.named_input {
+            Some(_) => guard("the turn", clock, limit, handle(turn, agent)).await,
+            None => guard("the turn", clock, limit, converse(turn, agent)).await,
         };
-        let reply =
-            turn.check_replay(guard("the turn", &self.clock, self.limits.turn_time, execute).await)?;
+        let reply = turn.check_replay(reply)?;
         self.check_words("the reply", reply.content())?;
         self.check_files(internal::files(&reply))?;
         Ok(Ending::Done(reply))
     }
+}
+
+async fn handle(turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Reply> {
+    let name = turn.history.input.text();
+    let gone = || lasting(ErrorKind::Invalid, format!("the agent no longer takes messages named `{name}`"));
+    (agent.handler(name).ok_or_else(gone)?.execute)(turn.clone()).await
+}
+
+async fn converse(turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Reply> {
+    told::tell(turn).await?;
+    approved::make_approved_call(turn, &agent.definition.tools).await?;
+    let mut reply = (agent.definition.execute)(turn.clone()).await?;
+    if let Some(AfterTurn { text, .. }) =
+        turn.pass("turn", |point: &mut AfterTurn| point.text = reply.content().into()).await?
+    {
+        reply = internal::reworded(reply, text);
+    }
+    agent
+        .definition
+        .output
+        .iter()
+        .try_for_each(|of_type| check_type(of_type, reply.content(), "the agent's output"))?;
+    Ok(reply)
 }

@@ -1,7 +1,7 @@
 //! What `execute` and tool calls do to runs.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use deskbell_sdk::internal::{BoxFuture, RunLookup, RunRemote, StartRequest};
@@ -11,8 +11,8 @@ use super::host::ActiveTurn;
 use super::journal::{Action, Entry};
 use crate::runtime::names::check_key;
 use crate::runtime::run::lifecycle::{NewSignal, is_within_reach};
-use crate::runtime::{lasting, lock, storage_error};
-use crate::store::{NewRun, Receipt, Run, RunStatus};
+use crate::runtime::{Runtime, lasting, lock, storage_error};
+use crate::store::{self, Connection, NewRun, Payer, Receipt, Run, RunStatus, UsageFilter};
 
 /// Names what `execute` or one call does, the same way each time that it runs.
 pub(super) struct Actor {
@@ -87,7 +87,7 @@ pub(super) trait Acting: Send + Sync {
     fn start_run(&self, name: String, request: StartRequest) -> impl Future<Output = Result<String>> + Send {
         self.act(name, |origin| {
             let turn = self.turn();
-            let run = turn.runtime.new_run(request, turn.history.hops)?;
+            let run = turn.runtime.new_run(request, turn.history.provenance.hops)?;
             Ok(Action::Start(NewRun {
                 origin: Some(origin),
                 turn_id: Some(turn.claim.turn_id.clone()),
@@ -141,11 +141,22 @@ async fn find_run(acting: &impl Acting, RunLookup { workflow, key }: RunLookup) 
 }
 
 async fn run_output(acting: &impl Acting, id: String, timeout: Duration) -> Result<Option<String>> {
-    let runtime = &acting.turn().runtime;
+    let (turn, runtime) = (acting.turn(), &acting.turn().runtime);
     let wait = async {
+        let _loan = turn.wait_for_child();
         let run =
             runtime.outlast_outage(|| runtime.run_when(&id, timeout, |run| run.status.has_ended())).await;
-        Ok(run.map_err(storage_error)?.map(|run| (run.status, run.output, run.error)))
+        let run = run.map_err(storage_error)?;
+        if run
+            .as_ref()
+            .is_some_and(|run| run.status.has_ended() && run.turn_id.as_ref() == Some(&turn.claim.turn_id))
+        {
+            runtime
+                .persist(add_usage, (runtime.clone(), turn.claim.turn_id.clone(), id.clone()))
+                .await
+                .map_err(storage_error)?;
+        }
+        Ok(run.map(|run| (run.status, run.output, run.error)))
     };
     match acting.observe(format!("output/{id}"), wait).await? {
         Some((RunStatus::Done, output, _)) => Ok(Some(output.unwrap_or_default().get().to_owned())),
@@ -155,6 +166,19 @@ async fn run_output(acting: &impl Acting, id: String, timeout: Duration) -> Resu
         Some((RunStatus::Running | RunStatus::Parked, ..)) => Ok(None),
         _ => Err(lasting(ErrorKind::Cancelled, "the run was cancelled")),
     }
+}
+
+/// What a run has used counts for the turn that started it and saw it end. Their thread has counted it already.
+async fn add_usage(
+    connection: &mut Connection,
+    (runtime, turn_id, run_id): &(Arc<Runtime>, String, String),
+) -> store::Result<()> {
+    let of_run = UsageFilter {
+        payer: Payer { run_id: Some(run_id.clone()), ..Payer::default() },
+        ..UsageFilter::default()
+    };
+    let total = runtime.total_of(run_id, connection.usage(&of_run).await?);
+    connection.insert_total(&Payer { turn_id: Some(turn_id.clone()), ..Payer::default() }, &total).await
 }
 
 async fn signal_run(acting: &impl Acting, id: String, name: String, value: String) -> Result<()> {

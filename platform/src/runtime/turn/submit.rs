@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use deskbell_sdk::hooks::{AfterModel, BeforeModel};
 use deskbell_sdk::internal::{SubmitRequest, ToolDefinition};
 use deskbell_sdk::{ErrorKind, Reply, Result};
 
@@ -9,7 +10,7 @@ use super::call::run_calls;
 use super::host::ActiveTurn;
 use super::journal::{Action, Entry};
 use super::remote::Acting;
-use crate::models::{Answer, Listener, Round, ToolSpec};
+use crate::models::{Answer, Listener, Round, ToolSpec, Unheard};
 use crate::runtime::dialogue::Dialogue;
 use crate::runtime::registry::check_tools;
 use crate::runtime::{lasting, lock};
@@ -18,10 +19,7 @@ use crate::store::{Change, TextChunk};
 pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Result<Reply> {
     let submit_name = turn.actor().name("submit".into());
     let runtime = &turn.runtime;
-    let model = match (&request.model, turn.agent().and_then(|agent| agent.model.as_ref())) {
-        (None, Some(model)) => model.clone(),
-        (id, _) => runtime.model(id.as_deref())?,
-    };
+    let model = turn.model(request.model.as_deref())?;
     let declared = turn.agent().map(|agent| agent.definition.tools.as_slice()).unwrap_or_default();
     let tools = match &request.tools {
         Some(tools) => check_offered(tools, declared)
@@ -39,13 +37,20 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
 
     let (mut dialogue, mut rounds) =
         (Dialogue::new(runtime, &turn.tab, model, &request, &turn.history.messages)?, 0);
+    let screen = |summary| async {
+        Ok(turn.screen_context("summary", summary).await?.unwrap_or_else(|| "It is withheld.".into()))
+    };
+    dialogue.screen = Some(Box::new(move |summary| Box::pin(screen(summary))));
     let mut number = 0;
     loop {
         number += 1;
         let name = format!("{submit_name}/round/{number}");
         let answer = match replay_answer(&turn, &name, tools)? {
             Some(answer) => answer,
-            None => ask(&turn, &name, &mut dialogue, &specs, rounds < runtime.limits.tool_rounds).await?,
+            None => {
+                ask(&turn, &name, &request, &mut dialogue, &specs, rounds < runtime.limits.tool_rounds)
+                    .await?
+            }
         };
         if !answer.calls.is_empty() {
             let results = run_calls(&turn, &name, &answer, tools).await?;
@@ -87,8 +92,9 @@ fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> R
 
 /// Asks the model. An answer that calls tools is recorded before any of them runs.
 async fn ask(
-    turn: &ActiveTurn,
+    turn: &Arc<ActiveTurn>,
     name: &str,
+    request: &SubmitRequest,
     dialogue: &mut Dialogue<'_>,
     specs: &[ToolSpec<'_>],
     may_call: bool,
@@ -99,7 +105,25 @@ async fn ask(
         lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone() });
         lasting(error.kind, error.message)
     };
-    let answer = dialogue.ask(specs, may_call, turn).await;
+    let between_hooks = async {
+        let fill = |point: &mut BeforeModel| {
+            (point.instructions, point.messages) = (request.instructions.clone(), request.messages.clone())
+        };
+        if let Some(BeforeModel { instructions, messages, .. }) = turn.pass(name, fill).await? {
+            dialogue.revise(instructions, messages);
+        }
+        let mut answer =
+            dialogue.ask(specs, may_call, if turn.may_stream() { &**turn } else { &Unheard }).await?;
+        let fill = |point: &mut AfterModel| {
+            (point.text, point.tools) =
+                (answer.text.clone(), answer.calls.iter().map(|call| call.name.clone()).collect())
+        };
+        if let Some(point) = turn.pass(name, fill).await?.filter(|point| point.text != answer.text) {
+            answer.reword(point.text);
+        }
+        Ok(answer)
+    };
+    let answer = between_hooks.await;
     if let Some(summary) = dialogue.summary.take() {
         *lock(&turn.summary) = Some(summary);
     }
@@ -120,7 +144,7 @@ async fn ask(
 }
 
 impl ActiveTurn {
-    fn publish(&self, text: Option<&str>) {
+    fn stream(&self, text: Option<&str>) {
         self.runtime.store.hub.publish(Change::Text(Arc::new(TextChunk {
             thread_id: self.claim.thread_id.clone(),
             turn_id: self.claim.turn_id.clone(),
@@ -132,10 +156,10 @@ impl ActiveTurn {
 
 impl Listener for ActiveTurn {
     fn text(&self, text: &str) {
-        self.publish(Some(text));
+        self.stream(Some(text));
     }
 
     fn reset(&self) {
-        self.publish(None);
+        self.stream(None);
     }
 }

@@ -1,0 +1,101 @@
+//! Calls and named messages: data in, and an output back.
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::extract::{Body, Id};
+use super::submission::{destination, find_agent, submit, unanswered};
+use super::{Answer, Problem, Shared, receipts, threads};
+use crate::auth::Caller;
+use crate::runtime::{Content, Incoming, Provenance};
+use crate::store::{TurnOutcome, TurnStatus, new_id};
+use crate::usage::Usage;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CallRequest {
+    #[serde(default)]
+    input: Box<RawValue>,
+    user: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NamedRequest {
+    name: String,
+    #[serde(default)]
+    data: Box<RawValue>,
+}
+
+#[derive(Serialize)]
+struct CallResponse<'a> {
+    thread_id: &'a str,
+    turn_id: &'a str,
+    output: Box<RawValue>,
+    usage: Usage,
+}
+
+pub(super) async fn call(
+    State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
+    Id(agent): Id,
+    headers: HeaderMap,
+    Body(CallRequest { input, user }): Body<CallRequest>,
+) -> Answer<Response> {
+    let receipt = receipts::from_header(&headers, &caller, json!(user), || json!(["call", agent, input]))?;
+    let (thread_id, input) = runtime.call_input(
+        find_agent(&runtime, &agent)?,
+        input.get().to_owned(),
+        None,
+        Provenance::default(),
+    )?;
+    let to = destination(agent, Some(thread_id), user.as_deref())?;
+    submit(
+        runtime,
+        &headers,
+        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input), receipt },
+        whole,
+    )
+    .await
+}
+
+pub(super) async fn send_named(
+    State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
+    Id(id): Id,
+    headers: HeaderMap,
+    Body(NamedRequest { name, data }): Body<NamedRequest>,
+) -> Answer<Response> {
+    let thread = threads::find(&runtime, &id).await?;
+    let agent = find_agent(&runtime, &thread.agent)?;
+    let receipt = receipts::from_header(&headers, &caller, json!(["thread", id]), || json!([name, data]))?;
+    let input =
+        runtime.named_input(agent, &name, data.get().to_owned(), Provenance::default()).map_err(|error| {
+            match agent.message_names().contains(&name.as_str()) {
+                true => Problem::from(error),
+                false => {
+                    Problem::new(StatusCode::BAD_REQUEST, "unknown_message", super::problem::sentence(error))
+                }
+            }
+        })?;
+    let to = destination(thread.agent, Some(id), None)?;
+    submit(
+        runtime,
+        &headers,
+        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input), receipt },
+        whole,
+    )
+    .await
+}
+
+fn whole(outcome: &TurnOutcome) -> Answer<Response> {
+    let TurnOutcome { id, thread_id, status: TurnStatus::Done, usage, .. } = outcome else {
+        return Err(unanswered(outcome));
+    };
+    Ok(Json(CallResponse { thread_id, turn_id: id, output: outcome.value(), usage: *usage }).into_response())
+}

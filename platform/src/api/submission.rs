@@ -1,0 +1,89 @@
+//! Accepting a message and answering for its turn: whole, streamed, or at once with its ids.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::http::header::LOCATION;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use deskbell_sdk::ErrorKind;
+use serde_json::json;
+
+use super::chat::check_name;
+use super::{Answer, Problem, header_lists, stream};
+use crate::runtime::{Accepted, Agent, Destination, Feed, Incoming, Owner, Runtime, check_thread_id};
+use crate::store::{Address, Log, Topic, TurnOutcome, TurnStatus, new_id};
+
+/// The namespace of the ids that an app gives its own users.
+const APP_ADDRESS: &str = "app";
+
+pub(super) fn find_agent<'a>(runtime: &'a Runtime, id: &str) -> Answer<&'a Agent> {
+    runtime.registry.agents.get(id).ok_or_else(|| Problem::not_found("agent_not_found", "agent", id))
+}
+
+/// With no `thread_id`, a new thread.
+pub(super) fn destination(
+    agent: String,
+    thread_id: Option<String>,
+    user: Option<&str>,
+) -> Answer<Destination> {
+    let thread_id = thread_id.unwrap_or_else(|| new_id("thread"));
+    check_thread_id(&thread_id).map_err(|cause| Problem::invalid(format!("`thread_id` {cause}.")))?;
+    user.iter().try_for_each(|user| check_name("`user`", user))?;
+    Ok(Destination {
+        agent,
+        thread_id,
+        owner: user.map_or(Owner::Anyone, |user| Owner::Address(Address::new(APP_ADDRESS, user))),
+    })
+}
+
+/// `whole` gives the answer for a turn that has ended.
+pub(super) async fn submit(
+    runtime: Arc<Runtime>,
+    headers: &HeaderMap,
+    incoming: Incoming,
+    whole: fn(&TurnOutcome) -> Answer<Response>,
+) -> Answer<Response> {
+    if header_lists(headers, "prefer", "respond-async") {
+        return Ok(still_working(&runtime.accept(incoming).await??));
+    }
+    // Listening starts before the turn can, so that nothing of it is missed. A duplicate's turn is read back.
+    if stream::is_asked_for(headers) {
+        let feed = Feed::new(runtime.clone(), Log::thread(&incoming.to.thread_id));
+        let Accepted { thread_id, turn_id, after_event } = runtime.accept(incoming).await??;
+        let feed = after_event
+            .map_or_else(|| Feed::new(runtime, Log::thread(&thread_id)), |event| feed.live_after(event));
+        return Ok(stream::of_turn(feed, &thread_id, &turn_id));
+    }
+    let listening = runtime.store.hub.subscribe(Topic::Turn(incoming.turn_id.clone()));
+    let accepted = runtime.accept(incoming).await??;
+    match runtime.outcome(&accepted.turn_id, accepted.after_event.map(|_| listening)).await {
+        Some(outcome) => whole(&outcome),
+        // The server is stopping. An error would make the caller send again what will yet be answered.
+        None => Ok(still_working(&accepted)),
+    }
+}
+
+fn still_working(Accepted { thread_id, turn_id, .. }: &Accepted) -> Response {
+    let body = Json(json!({ "thread_id": thread_id, "turn_id": turn_id }));
+    (StatusCode::ACCEPTED, [(LOCATION, format!("/v1/turns/{turn_id}"))], body).into_response()
+}
+
+/// For a turn that has ended, and is not done.
+pub(super) fn unanswered(TurnOutcome { id, thread_id, status, reply, error, .. }: &TurnOutcome) -> Problem {
+    let problem = match error {
+        Some(error) if *status == TurnStatus::Refused => {
+            Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "turn_refused", &error.message)
+        }
+        Some(error) => {
+            let status = if error.kind == ErrorKind::Model {
+                StatusCode::BAD_GATEWAY
+            } else {
+                StatusCode::INTERNAL_SERVER_ERROR
+            };
+            Problem::new(status, "turn_failed", format!("The turn failed: {}", error.message))
+        }
+        None => Problem::new(StatusCode::CONFLICT, "turn_cancelled", "The turn was cancelled."),
+    };
+    problem.with("thread_id", thread_id).with("turn_id", id).with("reply", reply)
+}

@@ -1,0 +1,103 @@
+//! What the configuration's `[agents]` tables make of an app's agents.
+
+use deskbell_sdk::internal::{
+    AgentDefinition, AppDefinition, JsonType, SkillSource, ToolDefinition, WorkflowDefinition,
+};
+
+use super::toolset::workflow_tool;
+use crate::config::{AgentConfig, Config, nearest};
+
+/// A declared agent replaces a registered one with its id.
+pub(super) fn apply(
+    app: &mut AppDefinition,
+    configured_tools: &[ToolDefinition],
+    config: &Config,
+) -> Result<(), String> {
+    let in_rust = app.tools.iter().chain(app.agents.iter().flat_map(|agent| &agent.tools));
+    let offered: Vec<_> = configured_tools.iter().chain(in_rust).cloned().collect();
+    for (id, table) in &config.agents {
+        let in_table = |cause| format!("[agents.{id}] {cause}");
+        if let Some(declared) = declare(id, table, &app.workflows).map_err(in_table)? {
+            app.agents.retain(|agent| agent.id != *id);
+            app.agents.push(declared);
+        }
+        let hint = hint(id, app.agents.iter().map(|agent| agent.id.as_str()));
+        let unknown =
+            || in_table(format!("needs `instructions`, since no agent of that id is registered{hint}"));
+        let agent = app.agents.iter_mut().find(|agent| agent.id == *id).ok_or_else(unknown)?;
+        for name in &table.tools {
+            agent.tools.push(find_tool(name, &offered, &app.workflows).map_err(in_table)?);
+        }
+        agent.model = table.model.clone().or(agent.model.take());
+        agent.description = table.description.clone().or(agent.description.take());
+        agent.thread_key = table.thread_key.clone().or(agent.thread_key.take());
+        agent.agents.extend(table.agents.iter().cloned());
+        agent.skills.extend(table.skills.iter().cloned().map(SkillSource::Folder));
+        agent.without_tools.extend(table.without_tools.iter().cloned());
+    }
+    Ok(())
+}
+
+fn declare(
+    id: &str,
+    table: &AgentConfig,
+    workflows: &[WorkflowDefinition],
+) -> Result<Option<AgentDefinition>, String> {
+    let [input, output] = [&table.input, &table.output]
+        .map(|schema| schema.clone().map(|schema| JsonType::of_schema(schema.0)));
+    let uses_model = table.model.is_some()
+        || !(table.tools.is_empty() && table.agents.is_empty() && table.skills.is_empty());
+    match (&table.instructions, &table.workflow) {
+        (Some(_), Some(_)) => Err("has both `instructions` and `workflow`; keep one".into()),
+        (Some(instructions), None) => {
+            Ok(Some(AgentDefinition::declared(id.into(), instructions.clone(), input, output)))
+        }
+        (None, Some(_)) if uses_model || input.is_some() => {
+            Err("only wraps its `workflow`, so it takes no `model`, `tools`, `agents`, `skills` or `input`"
+                .into())
+        }
+        (None, Some(name)) => {
+            let names = || workflows.iter().map(|workflow| workflow.name.as_str());
+            let workflow = workflows.iter().find(|workflow| workflow.name == *name);
+            let workflow = workflow.ok_or_else(|| {
+                format!("wraps `{name}`, which is no registered workflow{}", hint(name, names()))
+            })?;
+            let output = output.unwrap_or_else(|| JsonType::of_schema(serde_json::json!({})));
+            let agent = AgentDefinition::wrapping(id.into(), name.clone(), workflow.input.clone(), output);
+            Ok(Some(AgentDefinition { description: workflow.description.clone(), ..agent }))
+        }
+        (None, None) if input.or(output).is_some() => {
+            Err("has `input` or `output`, and so needs `instructions` or `workflow`".into())
+        }
+        (None, None) => Ok(None),
+    }
+}
+
+fn find_tool(
+    name: &str,
+    offered: &[ToolDefinition],
+    workflows: &[WorkflowDefinition],
+) -> Result<ToolDefinition, String> {
+    let of_workflows = workflows.iter().filter(|workflow| workflow.name == name).map(workflow_tool);
+    let mut found = offered.iter().filter(|tool| tool.name == name).cloned().chain(of_workflows);
+    let Some(tool) = found.next() else {
+        let names = offered
+            .iter()
+            .map(|tool| tool.name.as_str())
+            .chain(workflows.iter().map(|workflow| workflow.name.as_str()));
+        return Err(format!(
+            "lists `{name}`, which is no tool of [tools], of [mcp] or in Rust, and no workflow{}",
+            hint(name, names)
+        ));
+    };
+    // Several agents in Rust may share one tool.
+    let terms = |tool: &ToolDefinition| (tool.description.clone(), tool.parameters.clone(), tool.approval);
+    if found.any(|other| terms(&other) != terms(&tool)) {
+        return Err(format!("lists `{name}`, and two different tools or workflows have that name"));
+    }
+    Ok(tool)
+}
+
+pub(super) fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    nearest(name, known).map(|like| format!(" (the nearest is `{like}`)")).unwrap_or_default()
+}

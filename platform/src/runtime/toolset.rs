@@ -1,0 +1,122 @@
+//! Offering children, workflows and skills to a model, as tools like any other.
+
+use std::time::Duration;
+
+use deskbell_sdk::internal::{
+    AgentDefinition, AgentRequest, StartRequest, Target, ToolDefinition, WorkflowDefinition,
+};
+use deskbell_sdk::{Approver, Result};
+use serde_json::{Value, json};
+
+use super::declared::hint;
+use crate::tools::{SKILL_TOOLS, skill_tools, untyped_tool};
+
+/// So that a child's own deadline comes before its tool's.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) fn complete(agents: &mut [AgentDefinition], call_time: Duration) -> Result<(), String> {
+    let added: Result<Vec<_>, _> = agents
+        .iter()
+        .map(|agent| {
+            added_tools(agent, agents, call_time)
+                .map_err(|cause| format!("the agent `{}`: {cause}", agent.id))
+        })
+        .collect();
+    agents.iter_mut().zip(added?).for_each(|(agent, tools)| agent.tools.extend(tools));
+    Ok(())
+}
+
+fn added_tools(
+    agent: &AgentDefinition,
+    agents: &[AgentDefinition],
+    call_time: Duration,
+) -> Result<Vec<ToolDefinition>, String> {
+    if let Some(name) = agent.without_tools.iter().find(|name| !SKILL_TOOLS.contains(&name.as_str())) {
+        return Err(format!("`{name}` is no built-in tool; those are: {}", SKILL_TOOLS.join(", ")));
+    }
+    let mut tools = skill_tools(&agent.skills)?;
+    tools.retain(|tool| !agent.without_tools.contains(&tool.name));
+    for id in &agent.agents {
+        let unknown = || {
+            format!("its child `{id}` is no agent{}", hint(id, agents.iter().map(|agent| agent.id.as_str())))
+        };
+        let child = agents.iter().find(|other| other.id == *id).ok_or_else(unknown)?;
+        if let Some(tool) = child.tools.iter().find(|tool| matches!(tool.approval, Some((Approver::User, _))))
+        {
+            return Err(format!(
+                "its child `{id}` would ask the user to approve `{}`, and no user reads a child's thread",
+                tool.name
+            ));
+        }
+        tools.push(ToolDefinition { timeout: Some(call_time + GRACE), ..child_tool(child) });
+    }
+    Ok(tools)
+}
+
+fn child_tool(child: &AgentDefinition) -> ToolDefinition {
+    let task = json!({ "type": "string", "description": "All that it needs to know: it sees nothing of this conversation." });
+    let arguments = child
+        .input
+        .as_ref()
+        .map_or_else(|| Arguments::of(&task, "task"), |input| Arguments::of(&input.schema, "input"));
+    let (agent, description) = (
+        child.id.clone(),
+        child.description.clone().unwrap_or_else(|| format!("Hand a task to the agent `{}`.", child.id)),
+    );
+    untyped_tool(&child.id, &description, arguments.schema, async move |call, given| {
+        let output = call
+            .call_agent(AgentRequest {
+                agent,
+                target: Target::Call,
+                data: unwrap(given, arguments.wrapper)?,
+                waits: true,
+            })
+            .await?;
+        Ok(serde_json::from_str(&output).unwrap_or(output))
+    })
+}
+
+pub(super) fn workflow_tool(workflow: &WorkflowDefinition) -> ToolDefinition {
+    let (name, arguments) = (workflow.name.clone(), Arguments::of(&workflow.input.schema, "input"));
+    let description = workflow.description.clone().unwrap_or_else(|| format!("Start the workflow `{name}`."));
+    untyped_tool(&workflow.name, &description, arguments.schema, async move |call, given| {
+        let id = call
+            .start_unnamed(StartRequest {
+                workflow: name,
+                input: unwrap(given, arguments.wrapper)?,
+                key: None,
+            })
+            .await?;
+        Ok(format!("Started ({id}). What it has to say, it tells the user itself."))
+    })
+}
+
+/// A tool takes only an object, so any other input is its one field.
+struct Arguments {
+    schema: Value,
+    wrapper: Option<&'static str>,
+}
+
+impl Arguments {
+    fn of(input: &Value, field: &'static str) -> Self {
+        let mut inner = input.clone();
+        let definitions = inner.as_object_mut().and_then(|keywords| keywords.shift_remove("$defs"));
+        let schema = match input["type"].as_str() {
+            Some("object") => return Self { schema: input.clone(), wrapper: None },
+            Some("null") => json!({ "type": "object" }),
+            _ => json!({ "type": "object", "properties": { field: inner }, "required": [field] }),
+        };
+        let schema = definitions.into_iter().fold(schema, |mut schema, definitions| {
+            schema["$defs"] = definitions;
+            schema
+        });
+        Self { schema, wrapper: Some(field) }
+    }
+}
+
+fn unwrap(arguments: String, wrapper: Option<&str>) -> Result<String> {
+    Ok(match wrapper {
+        Some(field) => serde_json::from_str::<Value>(&arguments)?[field].to_string(),
+        None => arguments,
+    })
+}
