@@ -20,7 +20,7 @@ use crate::{Slot, Visit};
 /// Until the visit starts, the signal [`MOVE_SIGNAL`] moves it, and cancelling the run cancels it. A visit
 /// that cannot be booked is no failure: the run says why, offers free slots, and ends as refused.
 ///
-/// With a phone, all news of the visit is also texted, and the reminder is asked there.
+/// With a phone, all news of the visit is also texted, and the reminder is asked there if it can be delivered.
 pub fn booking() -> Workflow<Visit, BookingOutcome> {
     workflow("booking", book)
         .on_cancel(async |run: Run, visit: Visit| cancel(&run, visit.phone.as_deref()).await)

@@ -1,4 +1,4 @@
-use deskbell_platform::testing::PhoneMessage;
+use deskbell_platform::testing::{Mishap, PhoneMessage};
 
 use super::*;
 
@@ -124,6 +124,28 @@ async fn with_no_channel_for_the_number_all_stays_in_the_thread() -> Result<()> 
     assert_contains(last_said(&desk, "web").await?, "Reminder");
     desk.restart().await?;
     assert_eq!(desk.chat_as(AGENT, "web", "web", "No").await?, CANCELLED);
+    assert_eq!(run_statuses(&desk).await?, ["done"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_reminder_that_cannot_be_delivered_to_the_phone_is_asked_in_the_thread() -> Result<()> {
+    let mut desk = booked_for_an_open_phone().await?;
+    desk.whatsapp("main")?.spoil_next(PHONE, Mishap::Failed(131_026));
+    advance_to(&desk, "2027-01-05T10:01").await?;
+    assert_contains(last_said(&desk, "web").await?, "Reminder");
+    desk.restart().await?;
+    assert_eq!(desk.chat_as(AGENT, "web", "web", "No").await?, CANCELLED);
+    Ok(())
+}
+
+#[tokio::test]
+async fn silence_on_the_phone_brings_no_reminder_to_the_thread() -> Result<()> {
+    let desk = booked_for_an_open_phone().await?;
+    for time in ["2027-01-05T10:01", "2027-01-06T10:01"] {
+        advance_to(&desk, time).await?;
+    }
+    assert_eq!(last_said(&desk, "web").await?, CONFIRMED);
     assert_eq!(run_statuses(&desk).await?, ["done"]);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Asking on the day before whether the patient is coming.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use deskbell_sdk::{Result, Run, Step};
 
@@ -25,7 +25,7 @@ pub(super) async fn until_visit(run: &Run, round: u64, hold: &Hold, phone: Optio
     Ok(Change::Started)
 }
 
-/// Asks at `phone`, or else in the run's thread, and thanks for a Yes in the same place.
+/// Asks at `phone` or, if that cannot be reached, in the run's thread, and thanks for a Yes in the same place.
 ///
 /// Downtime can make the reminder late. So it does not say "tomorrow", and is left out once the visit has begun.
 async fn remind(
@@ -35,26 +35,38 @@ async fn remind(
     start: SystemTime,
     phone: Option<&str>,
 ) -> Result<Option<String>> {
-    let time_left = async move |step: Step| Ok(start.duration_since(step.now()).ok());
-    let Some(time_left) = run.step(format!("time-left-{round}"), time_left).await? else { return Ok(None) };
     let question = format!(
         "Reminder: {} has a visit on {}. Are you coming? Reply {YES} to keep the visit, or {NO} to give it up.",
         hold.visit.name, hold.visit.slot,
     );
-    let ask = |name: String| run.ask(name, &question, time_left).choices([YES, NO]).deadline(start);
+    let ask =
+        |name: String, time_left| run.ask(name, &question, time_left).choices([YES, NO]).deadline(start);
     let thank = || run.say(format!("thank-{round}"), THANKS);
 
     if let Some(phone) = phone
-        && let Some(answer) = if_reachable(ask(format!("remind-{round}-text")).to(phone).await)?
+        && let Some(time_left) = time_until(run, format!("time-left-{round}-text"), start).await?
+        && let Some(Some(answer)) =
+            if_reachable(ask(format!("remind-{round}-text"), time_left).to(phone).await)?
     {
-        if answer.as_deref() == Some(YES) {
+        if answer == YES {
             if_reachable(thank().to(phone).await)?;
         }
-        return Ok(answer);
+        return Ok(Some(answer));
     }
-    let answer = ask(format!("remind-{round}")).await?;
+    // Silence on the phone uses up the time. A question that cannot be delivered ends at once.
+    let Some(time_left) = time_until(run, format!("time-left-{round}"), start).await? else {
+        return Ok(None);
+    };
+    let answer = ask(format!("remind-{round}"), time_left).await?;
     if answer.as_deref() == Some(YES) {
         thank().await?;
     }
     Ok(answer)
+}
+
+async fn time_until(run: &Run, name: String, start: SystemTime) -> Result<Option<Duration>> {
+    run.step(name, async move |step: Step| {
+        Ok(start.duration_since(step.now()).ok().filter(|left| !left.is_zero()))
+    })
+    .await
 }
