@@ -32,10 +32,16 @@ async fn providers() -> String {
             "/meta/2/message_templates" => json!({ "data": [
                 template("waiting", "PENDING", json!({ "type": "BODY", "text": "Hello." })),
                 template("pictured", "APPROVED", json!({ "type": "HEADER", "format": "IMAGE" })),
+                { "name": "offer", "language": "en_US", "status": "APPROVED", "category": "MARKETING" },
             ] }),
             _ if login != TWILIO_LOGIN => return (StatusCode::UNAUTHORIZED, Json(json!({ "code": 20003 }))),
             "/2010-04-01/Accounts/AC1.json" => json!({ "status": "active" }),
-            "/v1/Content/HXplain" | "/v1/Content/HXrejected" => json!({ "language": "en", "variables": {} }),
+            "/v1/Content/HXoffer/ApprovalRequests" => {
+                json!({ "whatsapp": { "status": "approved", "category": "MARKETING" } })
+            }
+            "/v1/Content/HXplain" | "/v1/Content/HXoffer" | "/v1/Content/HXrejected" => {
+                json!({ "language": "en", "variables": {} })
+            }
             "/v1/Content/HXnamed" => json!({ "language": "en", "variables": { "1": "Ana" } }),
             "/v1/Content/HXrejected/ApprovalRequests" => json!({ "whatsapp": { "status": "rejected" } }),
             path if path.ends_with("/ApprovalRequests") => json!({ "whatsapp": { "status": "approved" } }),
@@ -105,9 +111,11 @@ async fn templates_that_cannot_be_sent_fail_and_a_repeated_token_is_hidden() {
     let table = format!(
         "[whatsapp.main]\nagent = 'health-chat'\nbase_url = '{url}/meta'\nphone_number_id = '1'\n\
          business_account_id = '2'\naccess_token = 'meta-s3cret'\napp_secret = 'app-s3cret'\n\
-         verify_token = 'verify-s3cret'\ntemplate = 'waiting'\ntemplates.pictured = []"
+         verify_token = 'verify-s3cret'\ntemplate = 'waiting'\ntemplates.pictured = []\ntemplates.offer = []"
     );
-    examine(&url, &table, &["`waiting` is not approved: it is pending", "`pictured` needs media"]).await;
+    let report =
+        examine(&url, &table, &["`waiting` is not approved: it is pending", "`pictured` needs media"]).await;
+    assert_contains(&report, "warn  the template `offer` is in the category MARKETING");
     examine(&url, &table.replace("meta-s3cret", "old-s3cret"), &["Meta's error 190: Bearer "]).await;
 }
 
@@ -130,6 +138,8 @@ async fn twilio_is_checked_too() {
     }
     let report = examine(&url, &table.replace("template = 'HXplain'", ""), &[]).await;
     assert_contains(&report, "warn  with no `template` and no `fallback`");
+    let report = examine(&url, &table.replace("HXplain", "HXoffer"), &[]).await;
+    assert_contains(&report, "warn  the template `HXoffer (en)` is in the category MARKETING");
 }
 
 #[tokio::test]

@@ -2,6 +2,8 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+use super::marked::{Marked, Span};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Markup {
     WhatsApp,
@@ -14,8 +16,12 @@ const DEEPEST_INDENT: usize = 6;
 const LONGEST_ADDRESS: usize = 500;
 
 impl Markup {
-    /// Keeps line breaks and the numbers of lists as they were written, since not all text is meant as Markdown.
     pub(super) fn render(self, markdown: &str) -> String {
+        self.mark(markdown).text
+    }
+
+    /// Keeps line breaks and the numbers of lists as they were written, since not all text is meant as Markdown.
+    pub(super) fn mark(self, markdown: &str) -> Marked {
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
         let mut page = Page {
             markup: self,
@@ -23,6 +29,7 @@ impl Markup {
             gap: 0,
             indents: Vec::new(),
             marks: Vec::new(),
+            spans: Vec::new(),
             links: Vec::new(),
             is_after_bullet: false,
         };
@@ -40,8 +47,7 @@ impl Markup {
             read = read.max(to);
         }
         page.keep(&markdown[read..], false);
-        let text = page.text.trim();
-        if text.is_empty() { markdown.trim() } else { text }.to_owned()
+        Marked::trimmed(if page.text.trim().is_empty() { markdown } else { &page.text }, page.spans)
     }
 }
 
@@ -61,8 +67,9 @@ struct Page {
     /// How many line breaks are owed before the next text.
     gap: usize,
     indents: Vec<&'static str>,
-    /// The marks that are open. One that was open already is empty.
-    marks: Vec<&'static str>,
+    /// The marks that are open. One that was open already is empty. One that formats has its place in `spans`.
+    marks: Vec<(&'static str, Option<usize>)>,
+    spans: Vec<Span>,
     /// Each open link's address and title, and where its label starts.
     links: Vec<(String, String, usize)>,
     is_after_bullet: bool,
@@ -114,7 +121,7 @@ impl Page {
                 let marks: &[_] = if tag == Tag::Emphasis { &["*", "_"] } else { &["**", "__", "~~", "~"] };
                 let mark = marks.iter().copied().find(|mark| source.starts_with(mark)).unwrap_or_default();
                 self.write(mark);
-                self.marks.push(mark);
+                self.marks.push((mark, None));
             }
             Tag::Strong | Tag::Heading { .. } | Tag::TableHead => self.open("*"),
             Tag::Emphasis
@@ -122,7 +129,7 @@ impl Page {
             {
                 // As in 2*3*4. WhatsApp has no emphasis within a word.
                 self.write("*");
-                self.marks.push("*");
+                self.marks.push(("*", None));
             }
             Tag::Emphasis => self.open("_"),
             Tag::Strikethrough => self.open("~"),
@@ -202,15 +209,22 @@ impl Page {
     }
 
     fn open(&mut self, mark: &'static str) {
-        let is_shown = self.markup == Markup::WhatsApp && !self.marks.contains(&mark);
-        self.marks.push(if is_shown { mark } else { "" });
-        self.write(if is_shown { mark } else { "" });
+        let is_shown = self.markup == Markup::WhatsApp && self.marks.iter().all(|(open, _)| *open != mark);
+        let mark = if is_shown { mark } else { "" };
+        self.write(mark);
+        self.marks.push((mark, is_shown.then_some(self.spans.len())));
+        let start = self.text.len() - mark.len();
+        self.spans.extend(is_shown.then_some(Span { mark, start, end: start }));
         self.is_after_bullet = true;
     }
 
     /// Before any line break that is owed.
     fn close(&mut self) {
-        self.text.push_str(self.marks.pop().unwrap_or_default());
+        let (mark, span) = self.marks.pop().unwrap_or_default();
+        self.text.push_str(mark);
+        if let Some(index) = span {
+            self.spans[index].end = self.text.len();
+        }
         self.is_after_bullet = false;
     }
 

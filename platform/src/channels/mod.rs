@@ -1,6 +1,7 @@
 //! The channels' adapters. Each speaks one provider's protocol.
 
 pub(crate) mod email;
+mod marked;
 mod markup;
 mod phone;
 mod request;
@@ -86,7 +87,12 @@ fn file_label(kind: &str, name: Option<&str>, caption: Option<&str>) -> String {
 }
 
 /// Judges a template by what its provider says of it.
-fn judge_template(name: &str, status: &str, variables: &BTreeSet<String>, expected: &[String]) -> Finding {
+fn judge_template(
+    name: &str,
+    (status, category): (&str, &str),
+    variables: &BTreeSet<String>,
+    expected: &[String],
+) -> Finding {
     let list = |names: &mut dyn Iterator<Item = &String>| {
         format!("[{}]", names.cloned().collect::<Vec<_>>().join(", "))
     };
@@ -95,6 +101,10 @@ fn judge_template(name: &str, status: &str, variables: &BTreeSet<String>, expect
     } else if *variables != expected.iter().cloned().collect() {
         let (has, given) = (list(&mut variables.iter()), list(&mut expected.iter()));
         Finding::Bad(format!("the template `{name}` has the variables {has}, and would be given {given}"))
+    } else if category.eq_ignore_ascii_case("marketing") {
+        Finding::Doubtful(format!(
+            "the template `{name}` is in the category MARKETING, so it does not reach those who have opted out of marketing; announce other messages with a UTILITY one"
+        ))
     } else {
         Finding::Good(format!("the template `{name}` is approved, and its variables fit"))
     }

@@ -44,9 +44,10 @@ impl Twilio {
         let variables =
             content["variables"].as_object().into_iter().flat_map(|variables| variables.keys().cloned());
         let name = format!("{id} ({})", content["language"].as_str().unwrap_or("no language"));
+        let [status, category] = ["status", "category"].map(|key| approval["whatsapp"][key].as_str());
         Ok(judge_template(
             &name,
-            approval["whatsapp"]["status"].as_str().unwrap_or("unsubmitted"),
+            (status.unwrap_or("unsubmitted"), category.unwrap_or_default()),
             &variables.collect(),
             expected,
         ))

@@ -10,7 +10,6 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::markup::Markup;
-use super::split::split;
 use super::{Surroundings, phone, plain_id, request, template_value, whatsapp, with_numbered_choices};
 use crate::config::TwilioConfig;
 use crate::runtime::channel::{Adapter, Finding, Letter, Person, Received, Sent, Traits, Webhook};
@@ -135,9 +134,10 @@ impl Adapter for Twilio {
 
     fn render(&self, letter: &Letter<'_>) -> Vec<Value> {
         let markup = if self.is_whatsapp { Markup::WhatsApp } else { Markup::Plain };
-        let text = with_numbered_choices(markup.render(letter.text), letter, &self.around.phrases);
+        let mut marked = markup.mark(letter.text);
+        marked.text = with_numbered_choices(marked.text, letter, &self.around.phrases);
         let files = letter.files.iter().map(|(_, url)| json!({ "MediaUrl": url }));
-        files.chain(split(&text, LONGEST_TEXT).into_iter().map(|body| json!({ "Body": body }))).collect()
+        files.chain(marked.split(LONGEST_TEXT).into_iter().map(|body| json!({ "Body": body }))).collect()
     }
 
     fn render_template(&self, template: &Template) -> Value {

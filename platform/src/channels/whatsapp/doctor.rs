@@ -113,6 +113,10 @@ impl WhatsApp {
         let variables = texts
             .flat_map(|text| text.split("{{").skip(1))
             .filter_map(|rest| Some(rest.split_once("}}")?.0.trim().to_owned()));
-        judge_template(name, version["status"].as_str().unwrap_or("unknown"), &variables.collect(), expected)
+        let standing = (
+            version["status"].as_str().unwrap_or("unknown"),
+            version["category"].as_str().unwrap_or_default(),
+        );
+        judge_template(name, standing, &variables.collect(), expected)
     }
 }

@@ -21,21 +21,21 @@ const LIST_ROWS: (usize, usize) = (10, 24);
 
 /// Files go first, so that a question comes last.
 pub(super) fn message(letter: &Letter<'_>, phrases: &Phrases) -> Vec<Value> {
-    let mut text = Markup::WhatsApp.render(letter.text);
+    let mut marked = Markup::WhatsApp.mark(letter.text);
     let mut parts: Vec<_> = letter.files.iter().map(|(file, url)| attachment(file, url)).collect();
     if let (None, Some(Value::Object(first))) = (letter.question, parts.first_mut())
-        && length(&text) <= LONGEST_CAPTION
+        && length(&marked.text) <= LONGEST_CAPTION
         && let Some(Value::Object(media)) = first.values_mut().find(|value| value.is_object())
     {
-        media.insert("caption".into(), json!(text));
+        media.insert("caption".into(), json!(marked.text));
         return parts;
     }
     let tappable = letter.question.filter(|question| fits(question, LIST_ROWS));
     if tappable.is_none() {
-        text = with_numbered_choices(text, letter, phrases);
+        marked.text = with_numbered_choices(marked.text, letter, phrases);
     }
-    let mut texts = split(&text, LONGEST_TEXT);
-    let last = tappable.and_then(|question| Some(interactive(texts.pop()?, question, phrases)));
+    let mut texts = marked.split(LONGEST_TEXT);
+    let last = tappable.and_then(|question| Some(interactive(&texts.pop()?, question, phrases)));
     parts.extend(
         texts
             .into_iter()
