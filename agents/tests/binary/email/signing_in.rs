@@ -150,3 +150,21 @@ async fn a_renewed_refresh_token_survives_a_restart_with_or_without_imap() {
         assert_contains(&clinic(&keys).run(&["doctor"], 1).await.0, "run `deskbell authorize` again");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Dovecot and Exim"]
+async fn an_access_token_that_smtp_refuses_is_replaced_without_a_notice() {
+    let servers = MailServers::start().await;
+    let provider = Provider::start(&servers.host, PORT).await;
+    provider.grants().expires_in = 3600;
+    let site =
+        clinic(&format!("smtp_url = '{}'\n{}", servers.url("smtp"), provider.keys("google", "refresh-0")));
+    let server = site.serve().await;
+    for count in [1, 2] {
+        write_to_ana(&server).await;
+        servers.anas_mails(count).await;
+        std::fs::write(servers.path("revoked"), "").expect("a file");
+    }
+    assert_eq!(server.list("/v1/notices").await.len(), 0);
+    assert_eq!(provider.grants().issued, 2);
+}

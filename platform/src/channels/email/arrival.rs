@@ -165,19 +165,7 @@ impl Reader {
             .or_else(|| robots::why_automatic(&mail, self.config.is_group).filter(|_| !is_relayed))
             .or_else(|| robots::why_unwelcome(headers, &sender));
 
-        // With the text, since some senders use one id twice. With the date if there is no id.
-        let fingerprint = json!([
-            sender,
-            is_verified,
-            id.clone().or(headers.get("date")),
-            in_reply_to,
-            mail.subject.line,
-            mail.text
-        ]);
-        let fingerprint =
-            mail.attachments.iter().fold(Sha256::new_with_prefix(fingerprint.to_string()), |hash, file| {
-                hash.chain_update(&file.bytes)
-            });
+        let fingerprint = fingerprint(raw, headers, &sender, is_verified);
         let threading = Threading {
             counted_as: untagged(&sender),
             sender,
@@ -202,13 +190,27 @@ impl Reader {
             set_aside,
             ..content(mail, &person)
         };
-        Some(Update::Act {
-            id: hex::encode(fingerprint.finalize()),
-            person,
-            at: now,
-            act: Act::Wrote(arrival.into()),
-        })
+        Some(Update::Act { id: fingerprint, person, at: now, act: Act::Wrote(arrival.into()) })
     }
+}
+
+/// Of the mail as it came, so that no change to the reader makes an old mail new. It leaves out what differs between
+/// deliveries: most headers, and the form of line ends. It has the body, since some senders use one id twice.
+fn fingerprint(raw: &[u8], headers: &Headers<'_>, sender: &str, is_verified: bool) -> String {
+    let [id, date, parent, subject] =
+        ["message-id", "date", "in-reply-to", "subject"].map(|name| headers.all(name).next());
+    let names = json!([
+        sender,
+        is_verified,
+        id.filter(|id| id.contains(char::is_alphanumeric)).or(date),
+        parent,
+        subject
+    ]);
+    let body = Headers::split(raw).map_or(raw, |(_, body)| body).trim_ascii_end();
+    let hash = body
+        .split(|byte| *byte == b'\r')
+        .fold(Sha256::new_with_prefix(names.to_string()), Sha256::chain_update);
+    hex::encode(hash.finalize())
 }
 
 fn addresses<'a, 'b>(headers: &'b Headers<'a>, name: &'a str) -> impl Iterator<Item = &'b Addr<'a>> {

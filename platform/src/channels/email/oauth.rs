@@ -125,9 +125,11 @@ impl Tokens {
         sign_in: impl Fn() -> F,
     ) -> Result<T, SendError> {
         let Some(tokens) = tokens else { return sign_in().await };
-        let was_held = tokens.held.lock().await.access_token.is_some();
+        // A token is known by its end, since another send may already have replaced the one that was refused.
+        let held = || async { tokens.held.lock().await.access_token.as_ref().map(|(_, until)| *until) };
+        let before = held().await;
         match sign_in().await {
-            Err(_) if was_held && tokens.held.lock().await.access_token.is_none() => sign_in().await,
+            Err(_) if before.is_some() && held().await != before => sign_in().await,
             signed_in => signed_in,
         }
     }

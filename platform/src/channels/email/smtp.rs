@@ -15,6 +15,7 @@ use super::Email;
 use super::account::Encryption;
 use super::address::{domain, message_id};
 use super::compose::Draft;
+use super::oauth::Tokens;
 use crate::runtime::channel::Sent;
 use crate::store::{Contact, Fault, SendError};
 
@@ -88,6 +89,10 @@ impl Email {
     }
 
     async fn connect_smtp(&self) -> Result<AsyncSmtpConnection, SendError> {
+        Tokens::retrying(self.tokens.as_ref(), || self.sign_in_to_smtp()).await
+    }
+
+    async fn sign_in_to_smtp(&self) -> Result<AsyncSmtpConnection, SendError> {
         let (account, failed) = (&self.smtp, |error| self.failure(&error, Fault::Setup, Fault::Temporary));
         let credentials = match (&self.tokens, &account.password) {
             (Some(tokens), _) => Some((&[Mechanism::Xoauth2][..], tokens.access_token().await?)),

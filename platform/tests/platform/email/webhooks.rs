@@ -147,3 +147,16 @@ async fn mails_that_only_look_alike_are_each_answered() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_mail_is_known_again_by_its_own_bytes_and_not_by_what_is_read_of_them() -> Result<()> {
+    let rig = desk("").await?;
+    let signed = |name| mail(ANA, "Message-ID: <same@example.org>\n", &format!("Hi\n-- \n{name}"));
+    for raw in [signed("Ana"), signed("Ana").replace('\r', ""), signed("Ana") + "\r\n"] {
+        rig.deliver(raw).await?;
+    }
+    assert_eq!(rig.texts(ANA).await?, ["re: Hi"]);
+    rig.deliver(signed("Ana Silva")).await?;
+    assert_eq!(rig.texts(ANA).await?, ["re: Hi"; 2]);
+    Ok(())
+}
