@@ -25,6 +25,7 @@ CREATE TABLE contacts (
     is_verified     BIGINT NOT NULL,
     thread_id       TEXT COLLATE "C",
     heard_at        BIGINT,
+    arrived_at      BIGINT,
     active_at       BIGINT NOT NULL,
     paced_until     BIGINT NOT NULL
 );

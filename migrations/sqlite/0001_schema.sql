@@ -28,6 +28,7 @@ CREATE TABLE contacts (
     is_verified     INTEGER NOT NULL, -- a mail of theirs has been vouched for
     thread_id       TEXT,    -- where the conversation last went on
     heard_at        INTEGER, -- when they last wrote, which opens the window
+    arrived_at      INTEGER, -- when that reached us, by our own clock
     active_at       INTEGER NOT NULL,
     paced_until     INTEGER NOT NULL
 ) STRICT;

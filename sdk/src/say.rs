@@ -23,7 +23,7 @@ macro_rules! speech_options {
         }
 
         /// The channel by which to write [`to`](Self::to) an address, such as `whatsapp.main`. The default is
-        /// the thread's own, else one of the thread's agent, else any.
+        /// where the person last wrote, else the thread's own, else WhatsApp before SMS.
         pub fn via(self, channel: impl Into<String>) -> Self {
             Self(self.0.with(|options| options.speech.via = Some(channel.into())))
         }

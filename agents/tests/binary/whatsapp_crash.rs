@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::support::{Number, serve, wait_until};
+use crate::support::{Database, Number, serve, wait_until};
 
 const SEED: u64 = 4;
 const MESSAGES: usize = 1000;
@@ -87,4 +87,27 @@ async fn a_thousand_webhooks_twice_shuffled_and_through_kills_get_one_turn_and_a
         }
     }
     assert!(sent_twice > 0);
+}
+
+#[tokio::test]
+async fn an_update_that_the_database_refuses_costs_none_that_share_its_commit() {
+    let Number { server, meta, site, model: _model } = Number::start("", "").await;
+    let mut database = site.database().await;
+    let refuse = match database {
+        Database::Sqlite(_) => {
+            "CREATE TRIGGER refuse BEFORE INSERT ON inbox WHEN NEW.provider_id = 'wamid.1' BEGIN SELECT RAISE(ABORT, 'no'); END"
+        }
+        Database::Postgres(_) => "ALTER TABLE inbox ADD CHECK (provider_id <> 'wamid.1')",
+    };
+    database.execute(refuse).await;
+    let now = Timestamp::now().as_second().to_string();
+    let messages = [0, 1, 2].map(|number| {
+        json!({ "id": format!("wamid.{number}"), "from": sender(number), "timestamp": now, "type": "text", "text": { "body": "Hi" } })
+    });
+
+    assert_eq!(meta.post(meta.envelope(json!({ "messages": messages })).as_bytes()).await.unwrap(), 200);
+
+    database.settle().await;
+    assert_eq!([0, 1, 2].map(|number| meta.received(&sender(number)).len()), [1, 0, 1]);
+    assert!(json!(server.list("/v1/notices").await).to_string().contains("could not be stored"));
 }

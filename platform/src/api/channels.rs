@@ -76,8 +76,7 @@ pub(super) async fn write_first(
         is_marketing: marketing,
         ..Speech::default()
     };
-    let (recipient, outgoing) =
-        (runtime.recipient(&to, Some(&id), None)?, runtime.outgoing("`message`", &speech)?);
+    let (recipient, outgoing) = (runtime.recipient(&to, Some(&id))?, runtime.outgoing("`message`", &speech)?);
     let thread_id = runtime.write_first(recipient, outgoing, receipt).await?.ok_or_else(receipts::reused)?;
     Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": thread_id }))))
 }

@@ -37,7 +37,7 @@ pub(super) async fn link(
     Id(id): Id,
     Body(Link { address }): Body<Link>,
 ) -> Answer<Json<UserView>> {
-    let Recipient { channel, person } = runtime.recipient(&address, None, None)?;
+    let Recipient { channel, person } = runtime.recipient(&address, None)?;
     let address = person
         .address
         .ok_or_else(|| Problem::invalid("`address` must be a phone number or a mail address."))?;

@@ -21,7 +21,10 @@ pub(crate) struct Contact {
     pub(crate) is_verified: bool,
     /// Where the conversation last went on.
     pub(crate) thread_id: Option<String>,
+    /// When they last wrote, by the provider's whole seconds. It is forgotten if the provider finds the window closed.
     pub(crate) heard_at: Option<Timestamp>,
+    /// When that reached us.
+    pub(crate) arrived_at: Option<Timestamp>,
     pub(crate) active_at: Timestamp,
     /// When the sends so far would be over, had they kept to the provider's steady pace.
     pub(crate) paced_until: Timestamp,
@@ -31,7 +34,7 @@ impl Connection {
     async fn select_contacts(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<Contact>> {
         let sql = format!(
             "SELECT id, channel, user_id, address, spelling, handle, previous_handle, name, thread_id, heard_at,
-                    active_at, paced_until, is_verified FROM contacts WHERE {ending}"
+                    arrived_at, active_at, paced_until, is_verified FROM contacts WHERE {ending}"
         );
         let read = |row: &Row| {
             Ok(Contact {
@@ -46,6 +49,7 @@ impl Connection {
                 is_verified: row.get::<i64>("is_verified")? != 0,
                 thread_id: row.get("thread_id")?,
                 heard_at: row.optional_time("heard_at")?,
+                arrived_at: row.optional_time("arrived_at")?,
                 active_at: row.time("active_at")?,
                 paced_until: row.time("paced_until")?,
             })
@@ -79,6 +83,18 @@ impl Connection {
         self.select_contacts(&ending, args![channel, address, handle]).await
     }
 
+    /// When something last came by the channel from this address or handle.
+    pub(crate) async fn last_arrival(
+        &mut self,
+        channel: &str,
+        address: Option<&str>,
+        handle: Option<&str>,
+    ) -> Result<Option<Timestamp>> {
+        let ending = "channel = $1 AND (address = $2 OR handle = $3)";
+        let found = self.select_contacts(ending, args![channel, address, handle]).await?;
+        Ok(found.iter().filter_map(|contact| contact.arrived_at).max())
+    }
+
     /// It has no address until it is saved. Of two transactions that save one address, the second runs again.
     pub(crate) fn new_contact(&self, channel: &str, user_id: String) -> Contact {
         Contact {
@@ -93,6 +109,7 @@ impl Connection {
             is_verified: false,
             thread_id: None,
             heard_at: None,
+            arrived_at: None,
             active_at: self.now,
             paced_until: self.now,
         }
@@ -105,7 +122,7 @@ impl Connection {
         let Contact { heard_at, active_at, paced_until, .. } = *contact;
         let table =
             "contacts (id, channel, user_id, address, spelling, handle, previous_handle, name, thread_id,
-                               heard_at, active_at, paced_until, is_verified)";
+                               heard_at, active_at, paced_until, is_verified, arrived_at)";
         let row = *args![
             id,
             channel,
@@ -119,11 +136,12 @@ impl Connection {
             heard_at,
             active_at,
             paced_until,
-            i64::from(contact.is_verified)
+            i64::from(contact.is_verified),
+            contact.arrived_at
         ];
         let ending = "ON CONFLICT (id) DO UPDATE SET user_id = $3, address = $4, spelling = $5, handle = $6,
                       previous_handle = $7, name = $8, thread_id = $9, heard_at = $10, active_at = $11, paced_until = $12,
-                      is_verified = $13";
+                      is_verified = $13, arrived_at = $14";
         self.insert_rows(table, &[row], ending).await.map(drop)
     }
 

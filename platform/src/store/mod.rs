@@ -33,6 +33,7 @@ mod secrets;
 mod signals;
 mod snapshots;
 mod sqlite;
+mod strays;
 mod subscriptions;
 mod threads;
 mod tries;

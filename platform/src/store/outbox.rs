@@ -16,7 +16,7 @@ pub(crate) enum SendStatus {
     Held,
     Sent,
     Failed,
-    /// It was handed to the fallback channel.
+    /// It was handed to the fallback channel, or to its address's new owner.
     Forwarded,
     /// It lost its purpose before it could go.
     Withdrawn,
@@ -28,6 +28,12 @@ pub(crate) enum SendStatus {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct SendTerms {
+    /// It is for whoever has this address, who may prove not to be its thread's user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<String>,
+    /// Of the message that it answers, if that got no turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reply_context: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) template: Option<Template>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,10 +86,10 @@ pub(crate) struct OutboxRow {
     pub(crate) created_at: Timestamp,
 }
 
-const COLUMNS: &str = "id, lane, thread_id, event, question_id, announcement_id, terms, status, error, parts, due_at, node, fence,
+pub(super) const COLUMNS: &str = "id, lane, thread_id, event, question_id, announcement_id, terms, status, error, parts, due_at, node, fence,
                        attempts, created_at";
 
-fn read_send(row: &Row) -> Result<OutboxRow> {
+pub(super) fn read_send(row: &Row) -> Result<OutboxRow> {
     Ok(OutboxRow {
         id: row.get("id")?,
         lane: row.get("lane")?,
@@ -259,6 +265,15 @@ impl Connection {
         let sql =
             "SELECT id FROM outbox WHERE lane = $1 AND status = 'held' AND announcement_id = $2 LIMIT 1";
         Ok(self.optional(sql, args![&announcement.lane, &announcement.id], |_| Ok(())).await?.is_some())
+    }
+
+    /// The latest subject that was given to a message of the thread before the one numbered `before`.
+    pub(crate) async fn last_subject(&mut self, thread_id: &str, before: i64) -> Result<Option<String>> {
+        let sql = "SELECT terms FROM outbox WHERE thread_id = $1 AND event < $2 AND terms LIKE $3
+                   ORDER BY event DESC LIMIT 1";
+        let read = |row: &Row| row.json::<SendTerms>("terms");
+        let terms = self.optional(sql, args![thread_id, before, r#"%"subject":%"#], read).await?;
+        Ok(terms.and_then(|terms| terms.subject))
     }
 
     /// The sends of a thread's messages from number `first` to `last`.

@@ -273,7 +273,7 @@ pub(crate) struct Letter<'a> {
     /// The same files whole, for a channel that embeds them.
     pub(crate) contents: Vec<File>,
     pub(crate) send_id: &'a str,
-    /// It is a turn's reply.
+    /// It answers a message of the user's.
     pub(crate) is_reply: bool,
     /// These three are for a threaded channel. The context is that of the user's latest message.
     pub(crate) thread_token: &'a str,

@@ -1,5 +1,7 @@
 //! STOP and START, and the providers' own opt-outs.
 
+use std::time::Duration;
+
 use deskbell_sdk::Severity;
 use serde_json::json;
 
@@ -8,6 +10,9 @@ use crate::clock::Timestamp;
 use crate::config::ChannelSettings;
 use crate::runtime::Runtime;
 use crate::store::{Addressee, Connection, Contact, LockedThread, NewEvent, OptOut, Result};
+
+/// How many of one sender's changes of mind are announced in an hour. Each confirmation is billed.
+const ANNOUNCED_CHANGES: i64 = 6;
 
 /// What a message does to its sender's consent.
 pub(super) struct ChangeOfMind {
@@ -67,13 +72,15 @@ impl Runtime {
             .collect()
     }
 
-    /// Records what a person said at the time `at`. If that changes anything it tells staff, and gives `true`.
+    /// Records what a person said at the time `at`. If that changes anything it tells staff, and gives `true`, unless
+    /// the sender who is `counted_as` so keeps changing their mind.
     pub(in crate::runtime) async fn set_consent(
         &self,
         connection: &mut Connection,
         (contact, locked): (&Contact, &mut LockedThread),
         (scope, is_out): (OptOut, bool),
         at: Timestamp,
+        counted_as: &str,
     ) -> Result<bool> {
         let keys = self.opt_out_keys(contact)?;
         let was_out = connection.opt_outs(&keys).await?.contains(&scope);
@@ -85,7 +92,15 @@ impl Runtime {
         let what = if scope == OptOut::All { "all messages" } else { "marketing" };
         let message = format!("The user has opted {verb} {what} on {}.", contact.channel);
         let data = json!({ "scope": scope, "severity": Severity::Info, "message": message });
-        locked.append(NewEvent::new(name, &data)?.to(Addressee::Staff));
-        Ok(true)
+        let event = NewEvent::new(name, &data)?;
+        let changes =
+            connection.count_within(&format!("consent:{counted_as}"), Duration::from_hours(1)).await?;
+        let is_announced = changes <= ANNOUNCED_CHANGES;
+        locked.append(if is_announced { event.to(Addressee::Staff) } else { event });
+        if changes == ANNOUNCED_CHANGES + 1 {
+            let notice = "A user keeps opting out and in. Their last word holds, but for up to an hour no change is confirmed or reported.";
+            locked.append(NewEvent::notice(Severity::Warning, notice)?);
+        }
+        Ok(is_announced)
     }
 }

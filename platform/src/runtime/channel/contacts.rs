@@ -1,5 +1,8 @@
 //! Knowing a person again, whatever a provider calls them today.
 
+use std::time::Duration;
+
+use super::strays::LastOwner;
 use super::{Channel, Person};
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
@@ -63,7 +66,9 @@ pub(super) async fn meet(
             // The number's last owner, delivered late.
             address = None;
         } else {
-            give_up_address(connection, runtime, channel, &owner, at).await?;
+            give_up_address(connection, runtime, channel, &owner, (at, None)).await?;
+            // There is one if messages were waiting for the address.
+            by_address = connection.lock_contacts_like(&channel.id, address, None).await?.pop();
         }
     }
     let (stored, mut contact) = match (by_handle, by_address) {
@@ -75,7 +80,7 @@ pub(super) async fn meet(
         }
     };
     if address.is_some() && contact.address.as_deref() != address {
-        give_up_address(connection, runtime, channel, &contact, at).await?;
+        give_up_address(connection, runtime, channel, &contact, (at, None)).await?;
     }
     identify(connection, channel, &mut contact, address, handle).await?;
     // A person who hides their number is written to by their handle.
@@ -108,7 +113,9 @@ pub(in crate::runtime) async fn follow(
     contact.user_id = connection.contact(&contact.id).await?.ok_or(StoreError::Stale)?.user_id;
     // With a new handle and no address named, the old address may be the one that changed.
     if contact.address != new.address {
-        give_up_address(connection, runtime, channel, &contact, at).await?;
+        // Providers count whole seconds.
+        let until = at.after(Duration::from_secs(1));
+        give_up_address(connection, runtime, channel, &contact, (at, Some(until))).await?;
     }
     let (address, spelling, handle) = (new.address.clone(), new.spelling.clone(), new.handle.clone());
     let previous_handle = [&contact.handle, &contact.previous_handle]
@@ -124,13 +131,14 @@ pub(in crate::runtime) async fn follow(
     Ok(contact)
 }
 
-/// The address is somebody else's now, who must get nothing of this contact's, their opt-out included.
+/// The address is somebody else's now, who must get nothing of this contact's, their opt-out included. `until` is when
+/// it ceased to be theirs, if that is known.
 async fn give_up_address(
     connection: &mut Connection,
     runtime: &Runtime,
     channel: &Channel,
     contact: &Contact,
-    at: Timestamp,
+    (at, until): (Timestamp, Option<Timestamp>),
 ) -> Result<()> {
     let Some(address) = &contact.address else { return Ok(()) };
     let keys = runtime.opt_out_keys(contact)?;
@@ -138,7 +146,27 @@ async fn give_up_address(
         connection.set_opt_out(&keys, scope, true, at).await?;
     }
     connection.delete_opt_outs(&runtime.opt_out_key(&channel.id, address)?).await?;
-    connection.take_address(&channel.address(address), &contact.user_id).await
+    let mut elsewhere = connection.contacts_of(&contact.user_id).await?;
+    elsewhere.retain(|other| other.id != contact.id && other.address == contact.address);
+    connection.take_address(&channel.address(address), &contact.user_id).await?;
+    for contact in [contact].into_iter().chain(&elsewhere) {
+        LastOwner { contact, address, until }.pass_on_strays(connection, runtime).await?;
+    }
+    Ok(())
+}
+
+/// For an address that no contact of the channel has. It is saved.
+pub(super) async fn make_contact(
+    connection: &mut Connection,
+    channel: &Channel,
+    address: &str,
+    spelling: Option<&str>,
+) -> Result<Contact> {
+    let user_id = find_or_make_user(connection, channel, Some(address), None).await?;
+    let mut contact = connection.new_contact(&channel.id, user_id);
+    identify(connection, channel, &mut contact, Some(address), None).await?;
+    contact.spelling = Some(spelling.unwrap_or(address).to_owned());
+    connection.save_contact(&contact).await.map(|()| contact)
 }
 
 async fn find_or_make_user(
@@ -208,6 +236,7 @@ async fn merge(connection: &mut Connection, mut kept: Contact, gone: Contact) ->
         (kept.thread_id, kept.active_at) = (gone.thread_id, gone.active_at);
     }
     kept.heard_at = kept.heard_at.max(gone.heard_at);
+    kept.arrived_at = kept.arrived_at.max(gone.arrived_at);
     kept.name = kept.name.or(gone.name);
     Ok(kept)
 }

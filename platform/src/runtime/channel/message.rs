@@ -138,9 +138,9 @@ impl LockedSender<'_> {
         change: ChangeOfMind,
     ) -> Result<()> {
         let (Self { runtime, channel, at, .. }, contact) = (self, &self.consenting(arrival));
-        let has_changed =
-            runtime.set_consent(connection, (contact, locked), (OptOut::All, change.is_out), *at).await?;
-        if !has_changed || change.is_confirmed_by_provider {
+        let (choice, name) = ((OptOut::All, change.is_out), self.name(arrival)?);
+        let is_news = runtime.set_consent(connection, (contact, locked), choice, *at, &name).await?;
+        if !is_news || change.is_confirmed_by_provider {
             return Ok(());
         }
         if arrival.threading.is_some() {
@@ -157,6 +157,8 @@ impl LockedSender<'_> {
         let start = channel.settings.start_words.first().map_or("START", String::as_str);
         let mut confirmation = Outgoing::new(&phrase.replace("{start}", start));
         confirmation.terms.confirms_opt_out = change.is_out;
+        confirmation.terms.reply_context =
+            arrival.threading.as_ref().map(|threading| threading.reply_context.clone());
         connection.say(locked, &confirmation).await
     }
 }

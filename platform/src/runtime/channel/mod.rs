@@ -7,6 +7,7 @@ mod intake;
 mod message;
 mod reach;
 mod receive;
+mod strays;
 mod threading;
 mod unanswered;
 

@@ -1,5 +1,6 @@
 //! Writing to an address first.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use deskbell_sdk::internal::Speech;
@@ -10,7 +11,7 @@ use super::{Channel, Person};
 use crate::clock::Timestamp;
 use crate::runtime::names::check_key;
 use crate::runtime::{Runtime, lasting};
-use crate::store::{Address, Connection, LockedThread, Outgoing, Receipt, Result, SendTerms, Thread, new_id};
+use crate::store::{Address, Connection, LockedThread, Outgoing, Receipt, Result, SendTerms, new_id};
 
 const MOST_PARAMETERS: usize = 20;
 const LONGEST_PARAMETER: usize = 1024;
@@ -54,28 +55,9 @@ impl Runtime {
         Ok(Outgoing { terms, ..Outgoing::new(&speech.content) })
     }
 
-    /// Chooses the channel for an address: `via`, else that of the thread it is written `from`, else its agent's.
-    pub(crate) fn recipient(
-        &self,
-        address: &str,
-        via: Option<&str>,
-        from: Option<&Thread>,
-    ) -> Result<Recipient, Error> {
-        let able = (self.channels.all().filter(|channel| via.is_none_or(|via| via == channel.id)))
-            .filter_map(|channel| {
-                Some(Recipient { person: channel.adapter.person_at(address)?, channel: channel.clone() })
-            });
-        let is_fallback =
-            |id: &str| self.channels.all().any(|other| other.settings.fallback.as_deref() == Some(id));
-        let remoteness = |Recipient { channel, .. }: &Recipient| {
-            let is_own = from.is_some_and(|thread| thread.channel.as_ref() == Some(&channel.id));
-            (
-                !is_own,
-                from.is_some_and(|thread| thread.agent != channel.settings.agent),
-                is_fallback(&channel.id),
-            )
-        };
-        able.min_by_key(remoteness).ok_or_else(|| {
+    /// By the channel `via`, or else by any that takes the address.
+    pub(crate) fn recipient(&self, address: &str, via: Option<&str>) -> Result<Recipient, Error> {
+        self.recipients(address, via).next().ok_or_else(|| {
             let address: String = address.chars().take(64).collect();
             let cause = match via {
                 Some(via) if self.channels.get(via).is_none() => format!("there is no channel `{via}`"),
@@ -90,6 +72,45 @@ impl Runtime {
         })
     }
 
+    /// Chooses the channel for an address that a run writes to, `from` its thread. `None` if no channel takes it.
+    pub(in crate::runtime) async fn likeliest_recipient(
+        &self,
+        address: &str,
+        has_template: bool,
+        from: Option<&str>,
+    ) -> Result<Option<Recipient>> {
+        let (mut connection, mut ranked) = (self.store.read().await?, Vec::new());
+        let from = match from {
+            Some(id) => connection.thread(id).await?,
+            None => None,
+        };
+        for recipient in self.recipients(address, None).collect::<Vec<_>>() {
+            let Recipient { channel, person } = &recipient;
+            let (id, settings, traits) = (&channel.id, &channel.settings, channel.adapter.traits());
+            let wrote_at =
+                connection.last_arrival(id, person.address.as_deref(), person.handle.as_deref()).await?;
+            let is_agents = from.as_ref().is_some_and(|thread| thread.agent == settings.agent);
+            let is_own = from.as_ref().is_some_and(|thread| thread.channel.as_ref() == Some(id));
+            let is_fallback = self.channels.all().any(|other| other.settings.fallback.as_ref() == Some(id));
+            let has_window = traits.window.is_some();
+            let can_begin =
+                !has_window || has_template || traits.template.is_some() || settings.fallback.is_some();
+            ranked.push((
+                Reverse((is_agents, wrote_at, is_own, !is_fallback, can_begin, has_window)),
+                recipient,
+            ));
+        }
+        Ok(ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, recipient)| recipient))
+    }
+
+    fn recipients(&self, address: &str, via: Option<&str>) -> impl Iterator<Item = Recipient> {
+        (self.channels.all().filter(move |channel| via.is_none_or(|via| via == channel.id))).filter_map(
+            move |channel| {
+                Some(Recipient { person: channel.adapter.person_at(address)?, channel: channel.clone() })
+            },
+        )
+    }
+
     /// Makes the address the user's. Whoever had it is the same person from now on. Nothing happens if there is no such user.
     pub(crate) async fn link_address(&self, user_id: String, address: Address) -> Result<()> {
         self.store.write(link_address, (user_id, address)).await
@@ -99,9 +120,10 @@ impl Runtime {
     pub(crate) async fn write_first(
         self: &Arc<Self>,
         recipient: Recipient,
-        outgoing: Outgoing,
+        mut outgoing: Outgoing,
         receipt: Option<Receipt>,
     ) -> Result<Option<String>> {
+        outgoing.terms.address.clone_from(&recipient.person.address);
         self.store.write(write_first, (self.clone(), recipient, outgoing, receipt)).await
     }
 }

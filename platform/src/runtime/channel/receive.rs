@@ -1,4 +1,4 @@
-//! Storing what a channel has brought. Each update is one commit, which a duplicate leaves empty.
+//! Storing what a channel has brought. Updates share commits, to which a duplicate adds nothing.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,35 +16,35 @@ use crate::runtime::Runtime;
 use crate::runtime::outbox::take_status;
 use crate::store::{Addressee, Connection, Contact, FileData, NewEvent, Receipt, Release, Result, TurnClaim};
 
-struct Receiving {
+/// More would keep other writes waiting, and on PostgreSQL would hold many people's locks at once.
+const UPDATES_PER_COMMIT: usize = 50;
+
+type Addressed = (Arc<Channel>, Arc<Update>);
+
+struct Chunk {
     runtime: Arc<Runtime>,
-    channel: Arc<Channel>,
-    update: Arc<Update>,
+    updates: Vec<Addressed>,
+    may_claim: bool,
+}
+
+struct Receiving<'a> {
+    runtime: &'a Runtime,
+    channel: &'a Channel,
+    update: &'a Update,
     may_claim: bool,
 }
 
 impl Runtime {
     /// Returns once all are on disk, in order. It works during a shutdown too, since not every provider tries again.
     pub(crate) async fn receive(self: &Arc<Self>, updates: Vec<(String, Update)>) -> Result<()> {
-        for (channel, update) in updates {
-            let Some(channel) = self.channels.get(&channel) else { continue };
-            let update = Arc::new(update);
-            match self.receive_one(channel, update.clone()).await {
-                // Sending it again would not help, and it must not cost its neighbours.
-                Err(error) if !error.is_outage() => {
-                    let (media_type, content) = match &*update {
-                        Update::Act { act: Act::Wrote(arrival), .. }
-                            if let Some(file) = &arrival.original =>
-                        {
-                            ("application/octet-stream", file.bytes().to_vec())
-                        }
-                        _ => ("text/plain", format!("{update:?}").into()),
-                    };
-                    let cause = format!("An update could not be stored: {error}.");
-                    self.receive_one(channel, Arc::new(Update::ForStaff { cause, media_type, content }))
-                        .await?;
+        let updates: Vec<Addressed> = (updates.into_iter())
+            .filter_map(|(id, update)| Some((self.channels.get(&id)?.clone(), Arc::new(update))))
+            .collect();
+        for chunk in updates.chunks(UPDATES_PER_COMMIT) {
+            if chunk.len() == 1 || self.receive_together(chunk.to_vec()).await.is_err() {
+                for (channel, update) in chunk {
+                    self.receive_alone(channel, update).await?;
                 }
-                stored => stored?,
             }
         }
         Ok(())
@@ -56,16 +56,47 @@ impl Runtime {
         self.store.write(spend_nonce, Receipt { key, fingerprint }).await
     }
 
-    async fn receive_one(self: &Arc<Self>, channel: &Arc<Channel>, update: Arc<Update>) -> Result<()> {
-        let (runtime, channel) = (self.clone(), channel.clone());
-        self.write_and_work(receive, move |may_claim| Receiving { runtime, channel, update, may_claim }).await
+    async fn receive_alone(self: &Arc<Self>, channel: &Arc<Channel>, update: &Arc<Update>) -> Result<()> {
+        match self.receive_together(vec![(channel.clone(), update.clone())]).await {
+            // Sending it again would not help, and it must not cost its neighbours.
+            Err(error) if !error.is_outage() => {
+                let (media_type, content) = match &**update {
+                    Update::Act { act: Act::Wrote(arrival), .. } if let Some(file) = &arrival.original => {
+                        ("application/octet-stream", file.bytes().to_vec())
+                    }
+                    _ => ("text/plain", format!("{update:?}").into()),
+                };
+                let cause = format!("An update could not be stored: {error}.");
+                let kept = Arc::new(Update::ForStaff { cause, media_type, content });
+                self.receive_together(vec![(channel.clone(), kept)]).await
+            }
+            stored => stored,
+        }
+    }
+
+    async fn receive_together(self: &Arc<Self>, updates: Vec<Addressed>) -> Result<()> {
+        let runtime = self.clone();
+        self.write_and_work(receive, move |may_claim| Chunk { runtime, updates, may_claim }).await
     }
 }
 
-async fn receive(connection: &mut Connection, receiving: &Receiving) -> Result<((), Option<TurnClaim>)> {
-    let Receiving { runtime, channel, update, .. } = receiving;
+/// The first turn that starts may be claimed. The dispatcher takes the others.
+async fn receive(connection: &mut Connection, chunk: &Chunk) -> Result<((), Option<TurnClaim>)> {
+    let mut claim = None;
+    for (channel, update) in &chunk.updates {
+        let may_claim = chunk.may_claim && claim.is_none();
+        let started =
+            take_update(connection, &Receiving { runtime: &chunk.runtime, channel, update, may_claim })
+                .await?;
+        claim = claim.or(started);
+    }
+    Ok(((), claim))
+}
+
+async fn take_update(connection: &mut Connection, receiving: &Receiving<'_>) -> Result<Option<TurnClaim>> {
+    let &Receiving { runtime, channel, update, .. } = receiving;
     let day = connection.now().0 / millis(Duration::from_hours(24));
-    let claim = match &**update {
+    Ok(match update {
         Update::Status(status) => take_status(connection, runtime, channel, status).await.map(|()| None)?,
         Update::Act { id, person, at, act } if is_new(connection, receiving, id).await? => {
             take_act(connection, receiving, (id, person, (*at).min(connection.now())), act).await?
@@ -85,8 +116,7 @@ async fn receive(connection: &mut Connection, receiving: &Receiving) -> Result<(
                 .map(|()| None)?
         }
         _ => None,
-    };
-    Ok(((), claim))
+    })
 }
 
 async fn spend_nonce(connection: &mut Connection, receipt: &Receipt) -> Result<bool> {
@@ -99,7 +129,7 @@ async fn spend_nonce(connection: &mut Connection, receipt: &Receipt) -> Result<b
 /// Of two transactions with one id, the second fails and runs again.
 async fn is_new(
     connection: &mut Connection,
-    Receiving { runtime, channel, .. }: &Receiving,
+    Receiving { runtime, channel, .. }: &Receiving<'_>,
     id: &str,
 ) -> Result<bool> {
     let key = runtime.keyed_hash(&json!(["received", channel.id, id]))?;
@@ -111,7 +141,7 @@ async fn is_new(
 
 async fn take_act(
     connection: &mut Connection,
-    Receiving { runtime, channel, may_claim, .. }: &Receiving,
+    &Receiving { runtime, channel, may_claim, .. }: &Receiving<'_>,
     (id, person, at): (&str, &Person, Timestamp),
     act: &Act,
 ) -> Result<Option<TurnClaim>> {
@@ -162,7 +192,7 @@ async fn take_act(
             &json!({ "address": contact.address, "handle": contact.handle }),
         )?),
         Act::Chose { scope, is_out } => runtime
-            .set_consent(connection, (&contact, &mut locked), (*scope, *is_out), at)
+            .set_consent(connection, (&contact, &mut locked), (*scope, *is_out), at, &contact.id)
             .await
             .map(|_| None)?,
         Act::Wrote(_) => None,
@@ -185,7 +215,9 @@ pub(super) async fn hear(
     contact: &mut Contact,
     at: Timestamp,
 ) -> Result<bool> {
-    contact.heard_at = contact.heard_at.max(Some(at));
+    if Some(at) >= contact.heard_at {
+        (contact.heard_at, contact.arrived_at) = (Some(at), Some(connection.now()));
+    }
     Ok(channel.is_window_open(contact, connection.now())
         && connection.release_held(&contact.id, Release::All).await?)
 }

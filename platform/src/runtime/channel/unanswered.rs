@@ -58,7 +58,7 @@ impl LockedSender<'_> {
 
     /// A robot may start a new thread with each mail. A forger must spend neither a verified sender's
     /// share, nor that of one who has shown that our mail reaches them.
-    fn name(&self, arrival: &Arrival) -> Result<String> {
+    pub(super) fn name(&self, arrival: &Arrival) -> Result<String> {
         match &arrival.threading {
             Some(Threading { counted_as, is_verified, .. }) => self.runtime.keyed_hash(&json!([
                 self.channel.id,

@@ -60,6 +60,11 @@ impl Channel {
     }
 }
 
+/// Whether it was written to an address that the contact has lost since.
+pub(super) fn is_astray(send: &OutboxRow, contact: &Contact) -> bool {
+    send.terms.address.is_some() && send.terms.address != contact.address
+}
+
 /// How far the slowest part has come, or the first part that the provider does not have.
 pub(super) fn progress(send: &OutboxRow, tries: &[Try]) -> Result<SendStatus, i64> {
     let status = |tried: &Try| match tried.status {
@@ -134,7 +139,7 @@ impl Situation<'_> {
             fail(Fault::OptedOut, "the user has opted out")
         } else if self.opt_outs.contains(&OptOut::Marketing) && send.terms.is_marketing {
             fail(Fault::MarketingOptedOut, "the user has opted out of marketing")
-        } else if contact.spelling.is_none() && contact.handle.is_none() {
+        } else if is_astray(send, contact) || (contact.spelling.is_none() && contact.handle.is_none()) {
             fail(Fault::Undeliverable, "the user's address is somebody else's now")
         } else if send.event.is_none() || channel.is_window_open(contact, now) {
             Decision::HoldForMorning(self.quiet_until.filter(|_| !is_prompted)?.min(deadline))
@@ -151,7 +156,10 @@ impl Situation<'_> {
         let Self { channel, send, now, .. } = *self;
         let expiry = send.created_at.after(channel.settings.hold_time);
         if let Some(SendError { kind, message }) = &self.announcement_error {
-            fail(*kind, &format!("the 24-hour window is closed, and the template failed: {message}"))
+            // It is the template that was marketing, and they have not refused this message.
+            let is_misread = *kind == Fault::MarketingOptedOut && !send.terms.is_marketing;
+            let kind = if is_misread { Fault::WindowClosed } else { *kind };
+            fail(kind, &format!("the 24-hour window is closed, and the template failed: {message}"))
         } else if send.terms.template.is_none() && channel.adapter.traits().template.is_none() {
             fail(Fault::WindowClosed, "the 24-hour window is closed, and there is no template to announce it")
         } else if now >= expiry {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use deskbell_sdk::{Delivery, Severity};
 use serde_json::json;
 
+use super::decide::is_astray;
 use crate::runtime::Runtime;
 use crate::runtime::answers::deliver_answer;
 use crate::runtime::channel::{Channel, Recipient, open_thread};
@@ -68,8 +69,10 @@ impl<'a> LockedSend<'a> {
             Fault::OptedOut => OptOut::All,
             Fault::MarketingOptedOut => OptOut::Marketing,
             Fault::WindowClosed => {
-                // Unless they have written since, by the provider's whole seconds.
-                self.contact.heard_at.take_if(|heard_at| heard_at.0 / 1000 < tried_at.0 / 1000);
+                // Unless they have written since.
+                if self.contact.arrived_at <= Some(tried_at) {
+                    self.contact.heard_at = None;
+                }
                 return Ok(());
             }
             _ => return self.alert_staff(connection, error).await,
@@ -77,7 +80,7 @@ impl<'a> LockedSend<'a> {
         // A second earlier, so that a START in the same second wins.
         let at = crate::clock::Timestamp(tried_at.0 - 1000);
         self.runtime
-            .set_consent(connection, (&self.contact, &mut self.thread), (scope, true), at)
+            .set_consent(connection, (&self.contact, &mut self.thread), (scope, true), at, &self.contact.id)
             .await
             .map(drop)
     }
@@ -136,10 +139,18 @@ impl<'a> LockedSend<'a> {
         };
         let event = connection.event(&self.send.thread_id, number).await?;
         let message: MessageData = event.data()?;
-        if let Some(recipient) = self.fallback(connection, error.kind).await? {
+        if is_astray(&self.send, &self.contact) {
+            connection.withhold_message(&self.send.thread_id, number).await?;
+        } else if let Some((recipient, address)) = self.fallback(connection, error.kind).await? {
+            let terms = std::mem::take(&mut self.send.terms);
+            // So that it is withheld here too, if the address proves to be another's.
+            self.send.terms.address.clone_from(&terms.address);
             let mut terms =
-                SendTerms { template: None, is_fallback: true, ..std::mem::take(&mut self.send.terms) };
-            terms.origin_thread_id.get_or_insert_with(|| self.send.thread_id.clone());
+                SendTerms { address, template: None, reply_context: None, is_fallback: true, ..terms };
+            // What was written to an address did not come of this thread, whose user may not be its reader.
+            if self.send.terms.address.is_none() {
+                terms.origin_thread_id.get_or_insert_with(|| self.send.thread_id.clone());
+            }
             let mut other = open_thread(connection, self.runtime, &recipient, &self.send.thread_id).await?;
             if let Some(id) = &self.send.question_id {
                 connection.place_question(id, &other.thread.id, None).await?;
@@ -163,7 +174,12 @@ impl<'a> LockedSend<'a> {
     }
 
     /// An opt-out never leads to another channel, and neither does a message that may have arrived or is too late.
-    async fn fallback(&self, connection: &mut Connection, fault: Fault) -> Result<Option<Recipient>> {
+    /// Also gives the address, if an author chose it.
+    async fn fallback(
+        &self,
+        connection: &mut Connection,
+        fault: Fault,
+    ) -> Result<Option<(Recipient, Option<String>)>> {
         let is_of_use = matches!(
             fault,
             Fault::WindowClosed
@@ -184,9 +200,15 @@ impl<'a> LockedSend<'a> {
         }
         let mut addresses = connection.addresses_of(&self.contact.user_id).await?;
         addresses.retain(|address| address.kind == channel.adapter.traits().address_kind);
-        let mut addresses = addresses.iter().map(|address| &address.address).chain(&terms.fallback_address);
-        let person = addresses.find_map(|address| channel.adapter.person_at(address));
-        Ok(person.map(|person| Recipient { channel: channel.clone(), person }))
+        let own = addresses.iter().map(|own| (&own.address, false));
+        let chosen = |address| (address, true);
+        let mut addresses =
+            terms.address.iter().map(chosen).chain(own).chain(terms.fallback_address.iter().map(chosen));
+        Ok(addresses.find_map(|(address, is_chosen)| {
+            let person = channel.adapter.person_at(address)?;
+            let address = person.address.clone().filter(|_| is_chosen);
+            Some((Recipient { channel: channel.clone(), person }, address))
+        }))
     }
 
     /// The agent of the message's thread, and that of the thread from which it came.
@@ -197,18 +219,18 @@ impl<'a> LockedSend<'a> {
         error: &SendError,
     ) -> Result<()> {
         let quote = json!(message.content.chars().take(LONGEST_QUOTE).collect::<String>());
-        let notification = |line: String| {
-            Ok::<_, StoreError>(NewEvent::new("notification", &json!({ "line": line }))?.to(Addressee::Agent))
-        };
-        self.thread.append(notification(format!("Your message {quote} did not reach the user: {error}."))?);
+        let notification =
+            |data| Ok::<_, StoreError>(NewEvent::new("notification", &data)?.to(Addressee::Agent));
+        if !is_astray(&self.send, &self.contact) {
+            let line = format!("Your message {quote} did not reach the user: {error}.");
+            self.thread.append(notification(json!({ "line": line, "message_id": self.send.event }))?);
+        }
         if let Some(id) = self.send.terms.origin_thread_id.as_ref().filter(|id| **id != self.send.thread_id)
             && let Some(mut origin) = connection.lock_thread(id).await?
         {
             // The cause is left out, since it tells of another person.
-            origin.append(notification(format!(
-                "The message {quote}, sent by {}, did not arrive.",
-                self.channel.id
-            ))?);
+            let line = format!("The message {quote}, sent by {}, did not arrive.", self.channel.id);
+            origin.append(notification(json!({ "line": line }))?);
             connection.save_thread(origin).await?;
         }
         Ok(())

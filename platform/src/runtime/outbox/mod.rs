@@ -142,6 +142,10 @@ impl Runtime {
         let (mut connection, traits) = (self.store.read().await?, channel.adapter.traits());
         let event = connection.event(&send.thread_id, number).await?;
         let MessageData { content, question, files, .. } = event.data()?;
+        let subject = match &send.terms.subject {
+            None if traits.is_threaded => connection.last_subject(&send.thread_id, number).await?,
+            own => own.clone(),
+        };
         let mut letter = Letter {
             text: &content,
             question: question.as_ref().filter(|question| !question.choices.is_empty()),
@@ -151,16 +155,17 @@ impl Runtime {
                 .collect::<store::Result<_>>()?,
             contents: Vec::new(),
             send_id: &send.id,
-            is_reply: event.turn_id.is_some(),
+            is_reply: event.turn_id.is_some() || send.terms.reply_context.is_some(),
             thread_token: &self.thread_token(&send.thread_id)?,
-            reply_context: None,
-            subject: send.terms.subject.as_deref(),
+            reply_context: send.terms.reply_context.clone(),
+            subject: subject.as_deref(),
         };
         for file in files.iter().filter(|_| traits.embeds_files) {
             let stored = connection.file(&file.id).await?;
             letter.contents.extend(stored.map(|(data, bytes)| File::new(data.name, data.media_type, bytes)));
         }
         if traits.is_threaded
+            && letter.reply_context.is_none()
             && let Some(answered) = connection.users_message(&send.thread_id, number, true).await?
         {
             letter.reply_context = Origin::of(&answered)?.and_then(|origin| origin.reply_context);

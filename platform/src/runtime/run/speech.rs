@@ -94,6 +94,7 @@ impl ActiveRun {
         let mut outgoing = self.runtime.outgoing(what, &speech)?;
         outgoing.run_id = Some(self.claim.run.id.clone());
         outgoing.terms.origin_thread_id = self.claim.run.thread_id.clone().filter(|_| to.is_some());
+        outgoing.terms.address = to.as_ref().and_then(|to| to.person.address.clone());
         Ok(Words { to, outgoing, files: speech.files, question: None })
     }
 
@@ -112,14 +113,16 @@ impl ActiveRun {
         };
         self.stop_if_dry(operation).await;
         let runtime = &self.runtime;
-        let thread = match &self.claim.run.thread_id {
-            Some(id) => {
-                let read = runtime.outlast_outage(|| async { runtime.store.read().await?.thread(id).await });
-                self.in_flight(read).await.map_err(storage_error)?
+        let (via, from) = (speech.via.as_deref(), self.claim.run.thread_id.as_deref());
+        if via.is_none() {
+            let choose = || runtime.likeliest_recipient(address, speech.template.is_some(), from);
+            if let Some(recipient) =
+                self.in_flight(runtime.outlast_outage(choose)).await.map_err(storage_error)?
+            {
+                return Ok(Some(recipient));
             }
-            None => None,
-        };
-        match runtime.recipient(address, speech.via.as_deref(), thread.as_ref()) {
+        }
+        match runtime.recipient(address, via) {
             Ok(recipient) => Ok(Some(recipient)),
             Err(error) => self
                 .record(operation, State::Failed(runtime.failure(&error)), Effect::None)

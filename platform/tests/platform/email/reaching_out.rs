@@ -96,3 +96,21 @@ async fn a_linked_address_is_the_fallback_and_shares_the_users_memory() -> Resul
     assert_eq!(rig.exchange(ANA, "", "recall").await?.text, "0 earlier, nothing");
     Ok(())
 }
+
+#[tokio::test]
+async fn later_mails_of_a_thread_that_we_began_keep_its_subject() -> Result<()> {
+    let rig = desk("").await?;
+    rig.speak(None, json!({ "text": "Ready.", "to": ANA, "subject": "Your glasses" })).await?;
+    let thread = rig.newest_thread().await?;
+    for input in [
+        json!({ "text": "Still." }),
+        json!({ "text": "Pay.", "subject": "A bill" }),
+        json!({ "text": "Do." }),
+    ] {
+        rig.speak(Some(&thread), input).await?;
+    }
+
+    let subjects: Vec<_> = rig.server().received(ANA).into_iter().map(|mail| mail.subject).collect();
+    assert_eq!(subjects, ["Your glasses", "Your glasses", "A bill", "A bill"]);
+    Ok(())
+}

@@ -123,3 +123,19 @@ async fn a_send_is_tried_again_under_one_id_unless_it_is_refused_for_good() -> R
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_stop_and_a_start_are_confirmed_in_replies_to_them() -> Result<()> {
+    let rig = desk(TRUSTING).await?;
+    for word in ["STOP", "START"] {
+        let id = format!("<{word}@example.org>");
+        let answer =
+            rig.exchange(ANA, &format!("{VOUCHED}Subject: Mail {word}\nMessage-ID: {id}\n"), word).await?;
+        assert_eq!(answer.subject, format!("Re: Mail {word}"));
+        assert_eq!(
+            ["In-Reply-To", "References", "Auto-Submitted"].map(|name| header(&answer, name)),
+            [&id, &id, "auto-replied"]
+        );
+    }
+    Ok(())
+}

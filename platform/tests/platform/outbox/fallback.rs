@@ -74,3 +74,18 @@ async fn neither_an_opt_out_nor_an_unknown_outcome_leads_to_the_fallback() -> Re
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_template_that_counts_as_marketing_keeps_only_marketing_from_the_fallback() -> Result<()> {
+    for (input, delivery, forwarded) in [
+        (json!({ "text": "Results." }), "forwarded window_closed", 1),
+        (json!({ "text": "Offer!", "marketing": true }), "failed marketing_opted_out", 0),
+    ] {
+        let (rig, thread) = two_numbers(ANNOUNCED).await?;
+        rig.spoil(ANA, &[Mishap::Failed(131_050)]);
+        rig.speak(Some(&thread), input).await?;
+
+        assert_eq!((&*rig.deliveries(&thread).await?[1], on_spare(&rig)?.len()), (delivery, forwarded));
+    }
+    Ok(())
+}

@@ -194,3 +194,37 @@ async fn a_template_that_is_no_longer_needed_is_not_tried_again() -> Result<()> 
     assert_eq!(rig.seen(ANA).await?[1..], ["One.", "re: hi"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_reply_that_meta_refuses_in_the_second_of_the_message_is_not_tried_again() -> Result<()> {
+    for mishap in [Refused(131_047), Failed(131_047)] {
+        let rig = desk(ANNOUNCED).await?;
+        rig.spoil(ANA, &[mishap]);
+        // A time that is ahead of ours is taken as now.
+        write_at(&rig, "hi", rig.now() + MINUTE).await?;
+        rig.advance(MINUTE).await?;
+
+        let kinds: Vec<_> =
+            rig.meta().requests().into_iter().map(|(mut body, _)| body["type"].take()).collect();
+        assert_eq!(kinds.iter().filter(|kind| *kind == "text").count(), 1, "{kinds:?}");
+        assert_eq!(rig.seen(ANA).await?, ["<news>"]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_refusal_for_the_window_is_out_of_date_once_the_person_has_written_again() -> Result<()> {
+    let rig = desk(ANNOUNCED).await?;
+    rig.spoil(ANA, &[NoStatus]);
+    rig.greet(ANA).await?;
+    let reply = rig.last_to(ANA);
+    rig.advance(Duration::from_millis(10)).await?;
+    rig.meta().write(ANA, "again").await?;
+    rig.settle().await?;
+
+    rig.report(failure_of(&reply, 131_047)).await?;
+    rig.advance(MINUTE).await?;
+
+    assert_eq!(rig.seen(ANA).await?, ["re: hi", "re: again", "re: hi"]);
+    Ok(())
+}

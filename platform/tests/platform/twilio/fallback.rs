@@ -85,3 +85,33 @@ async fn an_opt_out_on_either_channel_keeps_the_message_from_going_by_sms() -> R
     assert_eq!(notices.iter().filter(|notice| notice.contains("not delivered")).count(), 6, "{notices:?}");
     Ok(())
 }
+
+#[tokio::test]
+async fn the_default_channel_is_where_the_person_last_wrote_and_else_whatsapp_if_it_can_begin() -> Result<()>
+{
+    let tell = workflow("tell", async |run: Run, to: String| run.say("say", "News").to(to).await);
+    let table = "[whatsapp.main]\nagent = 'desk'\nphone_number_id = '1'\napp_secret = 'app-secret'
+verify_token = 'verify-token'\naccess_token = 'access-token'\n";
+    for (keys, stranger) in
+        [("template = 'news'", (1, 0)), ("template = 'news'\nfallback = 'twilio.sms'", (1, 0)), ("", (0, 1))]
+    {
+        let desk = Exchange::start(echo().workflow(tell.clone()), &format!("{table}{keys}")).await?;
+        let meta = desk.whatsapp("main")?;
+        // How many more go by WhatsApp and by SMS.
+        let tell = async |to: &str| -> Result<_> {
+            desk.advance(HOUR).await?;
+            let before = (meta.received(to).len(), desk.sent(to).len());
+            desk.launch("tell", json!({ "input": to })).await?;
+            desk.settle().await?;
+            Ok((meta.received(to).len() - before.0, desk.sent(to).len() - before.1))
+        };
+        assert_eq!(tell("+12025550201").await?, stranger, "{keys}");
+        desk.write(ANA, "Hello").await?;
+        assert_eq!(tell(ANA).await?, (0, 1), "{keys}");
+        meta.write(ANA, "Hello").await?;
+        assert_eq!(tell(ANA).await?, (1, 0), "{keys}");
+        desk.write(ANA, "STOP").await?;
+        assert_eq!(tell(ANA).await?, (0, 0), "{keys}");
+    }
+    Ok(())
+}

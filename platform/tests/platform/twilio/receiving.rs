@@ -175,6 +175,7 @@ async fn what_twilio_takes_as_an_opt_out_is_honoured_and_not_confirmed_again() -
         desk.receive(ANA, stop).await?;
         desk.write(ANA, "Hello?").await?;
         desk.write(ANA, start).await?;
+        desk.advance(HOUR).await?;
     }
     assert_eq!(desk.sent(ANA), [""; 0]);
     let notices = desk.notices().await?;

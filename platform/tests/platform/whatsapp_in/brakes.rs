@@ -40,3 +40,20 @@ async fn a_full_queue_brakes_too_but_never_a_stop() -> Result<()> {
     assert_eq!(line.phone(ANA), [super::consent::STOPPED]);
     Ok(())
 }
+
+#[tokio::test]
+async fn endless_changes_of_mind_all_hold_but_few_are_confirmed_or_reported() -> Result<()> {
+    let line = Line::start(echo(), "").await?;
+    for word in ["STOP", "START"].into_iter().cycle().take(21) {
+        line.write(ANA, word).await?;
+    }
+
+    assert_eq!(line.user(0).await?["channels"][0]["opted_out"], json!(["all"]));
+    let notices = line.notices().await?;
+    assert_eq!((line.phone(ANA).len(), notices.len()), (6, 7));
+    assert!(notices[6].contains("keeps opting out and in"), "{notices:?}");
+    line.advance(HOUR).await?;
+    line.write(ANA, "START").await?;
+    assert_eq!((line.phone(ANA).len(), line.notices().await?.len()), (7, 8));
+    Ok(())
+}

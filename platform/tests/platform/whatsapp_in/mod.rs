@@ -7,6 +7,7 @@ mod consent;
 mod content;
 mod identity;
 mod media;
+mod strays;
 mod webhooks;
 
 use std::ops::{Deref, DerefMut};

@@ -209,3 +209,25 @@ async fn one_webhook_serves_each_number_of_its_app_and_no_other() -> Result<()> 
     assert!(String::from_utf8(kept(&line, strays[0]).await?)?.contains("Hello"));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_large_batch_shares_its_commits_and_keeps_its_order() -> Result<()> {
+    let line = Line::start(echo(), "").await?;
+    let senders: Vec<_> = (0..6).map(|index| format!("1202555020{index}")).collect();
+    let messages: Vec<_> =
+        (0..60).map(|index| line.item(&senders[index % 6], 0, words(&(index / 6).to_string()))).collect();
+    line.deliver(json!({ "messages": messages })).await?;
+    line.settle().await?;
+    for sender in &senders {
+        assert_eq!(line.phone(sender), (0..10).map(|index| format!("re: {index}")).collect::<Vec<_>>());
+    }
+
+    // All that one commit stores has one time.
+    line.deliver(json!({ "messages": (0..120).collect::<Vec<_>>() })).await?;
+    let mut times: Vec<_> =
+        line.list("/v1/notices").await?.into_iter().map(|mut notice| notice["timestamp"].take()).collect();
+    assert_eq!(times.len(), 120);
+    times.dedup();
+    assert!(times.len() <= 3, "{times:?}");
+    Ok(())
+}
