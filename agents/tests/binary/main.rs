@@ -12,6 +12,7 @@ mod crash;
 mod doctor;
 mod email;
 mod postgres;
+mod presets;
 mod runs;
 mod shutdown;
 mod simulate;

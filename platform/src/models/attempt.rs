@@ -30,6 +30,19 @@ pub(super) struct Request<'a> {
     /// The ids of the files that go along. Of others the model is only told.
     pub(super) files: HashSet<&'a str>,
     pub(super) replays_opaque: bool,
+    /// Its provider wants reasoning with every answer, even with another model's.
+    pub(super) pads_reasoning: bool,
+    pub(super) sends_schema: bool,
+}
+
+impl Request<'_> {
+    pub(super) fn http(&self) -> RequestBuilder {
+        match self.api {
+            ProviderApi::OpenaiChat => openai_chat::request(self),
+            ProviderApi::OpenaiResponses => openai_responses::request(self),
+            ProviderApi::Anthropic => anthropic::request(self),
+        }
+    }
 }
 
 /// Puts an answer together from a stream's events, or from a whole body.
@@ -72,30 +85,34 @@ impl<'a> Attempt<'a> {
         let output_tokens = request.parameters.max_tokens.map_or(0, i64::from);
         let most = Usage { input_tokens: size.most_tokens(), output_tokens, ..Usage::default() };
         let mut attempt = Self::begin(request.model, caller, size.likely_tokens(), most).await?;
-        let (http, mut reader): (_, Box<dyn Reader>) = match request.api {
-            ProviderApi::OpenaiChat => {
-                (openai_chat::request(request), Box::<openai_chat::ChatReader>::default())
-            }
-            ProviderApi::OpenaiResponses => {
-                (openai_responses::request(request), Box::<openai_responses::ResponsesReader>::default())
-            }
-            ProviderApi::Anthropic => {
-                (anthropic::request(request), Box::<anthropic::MessagesReader>::default())
-            }
+        let response = attempt.send(request.http()).await?;
+        attempt.receive(response, request.api).await
+    }
+
+    pub(super) async fn receive(
+        &mut self,
+        response: Response,
+        api: ProviderApi,
+    ) -> Result<Answer, ModelError> {
+        let mut reader: Box<dyn Reader> = match api {
+            ProviderApi::OpenaiChat => Box::<openai_chat::ChatReader>::default(),
+            ProviderApi::OpenaiResponses => Box::<openai_responses::ResponsesReader>::default(),
+            ProviderApi::Anthropic => Box::<anthropic::MessagesReader>::default(),
         };
-        let response = attempt.send(http).await?;
+        let is = |kind: &[u8]| {
+            response.headers().get(CONTENT_TYPE).is_some_and(|sent| sent.as_bytes().starts_with(kind))
+        };
         // Some servers answer whole, or with an error, whatever was asked for.
-        let is_done = if response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
-        {
-            let body = attempt.whole_body(response, LARGEST_RESPONSE).await?;
-            attempt.read(&mut *reader, &String::from_utf8_lossy(&body))?
+        let is_done = if is(b"application/json") {
+            let body = self.whole_body(response, LARGEST_RESPONSE).await?;
+            self.read(&mut *reader, &String::from_utf8_lossy(&body))?
+        } else if is(b"text/html") {
+            self.is_billable = false;
+            return Err(ModelError::web_page());
         } else {
-            attempt.read_stream(response, &mut *reader).await?
+            self.read_stream(response, &mut *reader).await?
         };
-        let answer = &mut attempt.answer;
+        let answer = &mut self.answer;
         match (answer.calls.is_empty() && answer.text.trim().is_empty(), answer.is_cut_off) {
             _ if !is_done && !reader.has_ended() => return Err(ModelError::passing("its answer broke off")),
             (true, true) => {
@@ -104,10 +121,10 @@ impl<'a> Attempt<'a> {
                 ));
             }
             (true, false) => return Err(ModelError::passing("its answer was empty")),
-            (false, _) => answer.settle_pieces(request.api),
+            (false, _) => answer.settle_pieces(api),
         }
-        attempt.is_whole = true;
-        Ok(attempt.answer.clone())
+        self.is_whole = true;
+        Ok(self.answer.clone())
     }
 
     /// Gives a response whose status is a success.
@@ -211,31 +228,4 @@ impl Drop for Attempt<'_> {
         }
         self.caller.meter.end(self.number, self.model, usage);
     }
-}
-
-/// An event or a body, as JSON.
-pub(super) fn parse(data: &str, what: &str) -> Result<Value, ModelError> {
-    let event: Value = serde_json::from_str(data)
-        .map_err(|_| ModelError::passing(format!("it sent something that is not {what}")))?;
-    match event.get("error").filter(|error| !error.is_null()) {
-        Some(error) => Err(ModelError::reported(None, error)),
-        None => Ok(event),
-    }
-}
-
-/// Later counts replace earlier ones, and absent ones change nothing.
-pub(super) fn update_count(count: &mut i64, reported: &Value) {
-    *count = reported.as_u64().and_then(|reported| u32::try_from(reported).ok()).map_or(*count, i64::from);
-}
-
-pub(super) fn text_of(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-/// Providers refuse a parameter that is `null`.
-pub(super) fn without_nulls(mut object: Value) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        members.retain(|_, value| !value.is_null());
-    }
-    object
 }

@@ -17,6 +17,8 @@ const OVERFLOW_SIGNS: &[&str] = &[
     "exceeds the maximum number of tokens",
     "input token count",
     "maximum context length",
+    "exceed context limit",
+    "exceeds the available context size",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +79,10 @@ impl ModelError {
         }
     }
 
+    pub(super) fn web_page() -> Self {
+        Self { advice: Some(Advice::Address), ..Self::lasting("it sent a web page") }
+    }
+
     /// From an answer whose status is not a success.
     pub(super) fn refusal(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
@@ -107,15 +113,20 @@ impl ModelError {
         // Never the word "quota" alone: Gemini says it of brief throttling. 3036 is Workers AI's daily allowance.
         let is_billing = status == Some(402)
             || code == Some(3036)
-            || has_label(&["insufficient_quota", "credit_balance", "spend_limit"]);
+            || has_label(&["insufficient_quota", "credit_balance", "spend_limit", "billing_"]);
         let words =
             error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
         let says =
             |signs: &[&str]| has_label(signs) || signs.iter().any(|sign| words.to_lowercase().contains(sign));
         let (fault, advice) = match status {
-            _ if is_billing || says(&["credit balance is too low"]) => (Fault::Account, Some(Advice::Credit)),
+            _ if is_billing || says(&["credit balance is too low", "specified api usage limits"]) => {
+                (Fault::Account, Some(Advice::Credit))
+            }
             // Gemini's throttling speaks of token counts too.
             _ if status != Some(429) && says(OVERFLOW_SIGNS) => (Fault::Overflow, None),
+            Some(400 | 403) | None if says(&["model_not_found", "no such model", "not a valid model"]) => {
+                (Fault::Lasting, Some(Advice::ModelId))
+            }
             Some(401 | 403) => (Fault::Account, Some(Advice::Key)),
             Some(400) | None
                 if says(&[
@@ -126,9 +137,6 @@ impl ModelError {
                 ]) =>
             {
                 (Fault::Account, Some(Advice::Key))
-            }
-            Some(400) | None if says(&["model_not_found", "no such model", "not a valid model"]) => {
-                (Fault::Lasting, Some(Advice::ModelId))
             }
             Some(404 | 405) => (Fault::Lasting, Some(Advice::ModelId)),
             Some(408 | 409 | 429 | 500..) => (Fault::Passing, None),
@@ -155,6 +163,12 @@ impl ModelError {
         self.quote.as_ref().is_some_and(|quote| words.iter().any(|word| quote.to_lowercase().contains(word)))
     }
 
+    /// To a file that the model cannot take, OpenRouter answers 404 and llama.cpp 500.
+    pub(super) fn may_be_about_files(&self) -> bool {
+        self.fault == Fault::Refused
+            || (matches!(self.status, Some(404 | 500)) && self.mentions(&["image", "audio", "multimodal"]))
+    }
+
     pub(super) fn is_unknown_route(&self) -> bool {
         matches!(self.status, Some(404 | 405 | 501))
     }
@@ -164,7 +178,7 @@ impl ModelError {
         if self.fault == Fault::Budget {
             return self;
         }
-        let quote = self.quote.take().map(|words| {
+        let quote = self.quote.take().filter(|words| !words.trim().is_empty()).map(|words| {
             format!(
                 " ({})",
                 model.redactor.redact(&words).trim().chars().take(LONGEST_QUOTE).collect::<String>()

@@ -3,6 +3,7 @@
 mod anthropic;
 mod attempt;
 mod error;
+mod json;
 mod openai_chat;
 mod openai_responses;
 mod presets;
@@ -10,10 +11,11 @@ mod prompt;
 mod replay;
 mod resolve;
 mod retry;
+#[cfg(test)]
+mod tests;
 mod transcription;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use deskbell_sdk::Capability;
@@ -25,7 +27,7 @@ pub(crate) use prompt::{
 };
 pub(crate) use resolve::{DEFAULT_ALIAS, Models, SUMMARY_ALIAS, TRANSCRIPTION_ALIAS};
 
-use crate::clock::Clock;
+use crate::clock::{Clock, Timestamp};
 use crate::config::{Limits, Price, ProviderApi, Secret};
 use crate::telemetry::Redactor;
 use crate::usage::Usage;
@@ -44,8 +46,6 @@ struct Provider {
     max_tokens_field: &'static str,
     context_tokens: u32,
     http: reqwest::Client,
-    /// Until then, fallbacks are asked before it.
-    rests_until: AtomicI64,
     lessons: Mutex<Lessons>,
 }
 
@@ -56,6 +56,10 @@ struct Lessons {
     apis: HashMap<String, ProviderApi>,
     /// Each with the model that did not take it.
     refused_files: HashSet<(String, String)>,
+    /// The models that want reasoning with every answer.
+    want_reasoning: HashSet<String>,
+    /// Until when fallbacks are asked first: before one model or, under `None`, before all of them.
+    rests: HashMap<Option<String>, Timestamp>,
 }
 
 impl Provider {

@@ -1,9 +1,12 @@
 //! OpenAI's Responses API, with nothing stored at the provider.
 
+use std::collections::HashMap;
+
 use deskbell_sdk::{File, Role};
 use serde_json::{Value, json};
 
-use super::attempt::{Reader, Request, parse, text_of, update_count, without_nulls};
+use super::attempt::{Reader, Request};
+use super::json::{parse, text_of, update_count, without_nulls};
 use super::replay::{Replay, Replayed, call_ids, data_url};
 use super::{Answer, Call, ModelError, Piece, PromptMessage};
 
@@ -20,19 +23,33 @@ pub(super) fn request(request: &Request<'_>) -> reqwest::RequestBuilder {
                     .collect();
                 input.push(json!({ "type": "message", "role": "user", "content": content }));
             }
+            PromptMessage::Text(_, text, _) if text.trim().is_empty() => {}
             PromptMessage::Text(_, text, _) => input.push(item(Replayed::Text(text, None))),
             PromptMessage::Answer(answer, results) => {
                 let parts = replay.answer(request, answer);
                 let outputs = call_ids(&parts).into_iter().zip(results.iter());
                 input.extend(parts.into_iter().map(item));
-                input.extend(outputs.map(|(id, result)| json!({ "type": "function_call_output", "call_id": id, "output": result.text() })));
+                input.extend(outputs.map(|(id, result)| {
+                    json!({
+                        "type": "function_call_output", "call_id": id, "output": result.text(),
+                    })
+                }));
             }
         }
     }
     let tools: Vec<_> = (prompt.tools.iter())
-        .map(|tool| json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false }))
+        .map(|tool| {
+            json!({
+                "type": "function", "name": tool.name, "description": tool.description,
+                "parameters": tool.parameters, "strict": false,
+            })
+        })
         .collect();
-    let format = request.output_schema().map(|schema| json!({ "format": { "type": "json_schema", "name": "output", "schema": schema, "strict": false } }));
+    let format = request.output_schema().map(|schema| {
+        json!({
+            "format": { "type": "json_schema", "name": "output", "schema": schema, "strict": false },
+        })
+    });
     let body = without_nulls(json!({
         "model": model.name,
         "instructions": prompt.instructions,
@@ -63,11 +80,15 @@ fn part(file: &File) -> Value {
 fn item(part: Replayed<'_>) -> Value {
     match part {
         Replayed::Opaque(reasoning) => serde_json::from_str(reasoning).unwrap_or_default(),
-        Replayed::Text(text, phase) => without_nulls(
-            json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }], "phase": phase }),
-        ),
+        Replayed::Text(text, phase) => without_nulls(json!({
+            "type": "message", "role": "assistant",
+            "content": [{ "type": "output_text", "text": text }], "phase": phase,
+        })),
         Replayed::Call(call) => {
-            json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments })
+            json!({
+                "type": "function_call", "call_id": call.id, "name": call.name,
+                "arguments": call.arguments,
+            })
         }
     }
 }
@@ -78,6 +99,8 @@ pub(super) struct ResponsesReader {
     items_done: usize,
     /// Of the message that is being written.
     streamed: String,
+    /// By item, for a server that leaves them out of the item's end.
+    arguments: HashMap<String, String>,
 }
 
 impl Reader for ResponsesReader {
@@ -88,8 +111,13 @@ impl Reader for ResponsesReader {
         let event = parse(data, "a response")?;
         match event["type"].as_str() {
             Some("response.output_text.delta" | "response.refusal.delta") => {
-                self.write(event["delta"].as_str().unwrap_or_default(), answer)
+                self.write(&text_of(&event["delta"]), answer)
             }
+            Some("response.function_call_arguments.delta") => self
+                .arguments
+                .entry(text_of(&event["item_id"]))
+                .or_default()
+                .push_str(&text_of(&event["delta"])),
             Some("response.output_item.done") => self.take(&event["item"], answer),
             Some("response.completed" | "response.incomplete" | "response.failed") => {
                 return self.end(&event["response"], &event["type"], answer);
@@ -126,10 +154,16 @@ impl ResponsesReader {
             }
             Some("function_call") => {
                 answer.is_cut_off |= item["status"] == "incomplete";
+                let streamed = self.arguments.remove(&text_of(&item["id"])).unwrap_or_default();
+                let arguments = match &item["arguments"] {
+                    Value::String(whole) if !whole.is_empty() => whole.clone(),
+                    Value::String(_) | Value::Null => streamed,
+                    other => other.to_string(),
+                };
                 answer.calls.push(Call {
                     id: text_of(&item["call_id"]),
                     name: text_of(&item["name"]),
-                    arguments: text_of(&item["arguments"]),
+                    arguments,
                     extra: None,
                 });
                 answer.pieces.push(Piece::Call);
@@ -139,7 +173,10 @@ impl ResponsesReader {
                 if item["encrypted_content"].as_str().is_some_and(|content| !content.is_empty()) =>
             {
                 let summary = item.get("summary").cloned().unwrap_or(json!([]));
-                let reasoning = json!({ "type": "reasoning", "id": item["id"], "summary": summary, "encrypted_content": item["encrypted_content"] });
+                let reasoning = json!({
+                    "type": "reasoning", "id": item["id"], "summary": summary,
+                    "encrypted_content": item["encrypted_content"],
+                });
                 answer.pieces.push(Piece::Opaque(without_nulls(reasoning).to_string()));
             }
             _ => {}
@@ -153,6 +190,9 @@ impl ResponsesReader {
         update_count(&mut total.cached_tokens, &usage["input_tokens_details"]["cached_tokens"]);
         if event == "response.failed" || response["status"] == "failed" {
             return Err(ModelError::reported(None, &response["error"]));
+        }
+        if let Some(status @ ("cancelled" | "in_progress" | "queued")) = response["status"].as_str() {
+            return Err(ModelError::passing(format!("its answer ended as `{status}`")));
         }
         for item in response["output"].as_array().into_iter().flatten().skip(self.items_done) {
             self.take(item, answer);

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use deskbell_sdk::{Capability, File};
+use deskbell_sdk::File;
 use serde_json::Value;
 
 use super::attempt::Request;
@@ -106,7 +106,10 @@ impl Request<'_> {
 
     /// Only parts that it has, or asks for, can be.
     pub(super) fn are_opaque_parts_blamed(&self, error: &ModelError) -> bool {
-        let has_some = |message: &PromptMessage<'_>| matches!(message, PromptMessage::Answer(answer, _) if self.is_own(answer) && answer.has_opaque_parts());
+        let has_some = |message: &PromptMessage<'_>| match message {
+            PromptMessage::Answer(answer, _) => self.is_own(answer) && answer.has_opaque_parts(),
+            PromptMessage::Text(..) => false,
+        };
         (self.asks_for_encrypted_reasoning() && error.mentions(&["encrypted"]))
             || (error.mentions(&["thinking", "reasoning", "signature", "encrypted"])
                 && self.prompt.messages.iter().any(has_some))
@@ -132,7 +135,7 @@ impl Request<'_> {
 
     /// The schema, if the provider is to hold the model to it.
     pub(super) fn output_schema(&self) -> Option<&Value> {
-        self.prompt.output_schema.filter(|_| self.model.can(Capability::TypedOutput))
+        self.prompt.output_schema.filter(|_| self.sends_schema)
     }
 
     /// The tools are listed even when they may not be called, since earlier calls refer to them.

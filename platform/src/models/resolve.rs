@@ -173,8 +173,8 @@ fn provider(
     });
     let own_url = table.base_url.map(Ok).or(from_variable).transpose()?;
 
-    let api_key = table.api_key.as_ref().map(|key| key.expose().trim()).filter(|key| !key.is_empty());
-    let api_key = api_key.or_else(|| preset.key_variables.iter().find_map(|name| environment.filled(name)));
+    let own_key = table.api_key.as_ref().map(|key| key.expose().trim()).filter(|key| !key.is_empty());
+    let api_key = own_key.or_else(|| preset.key_variables.iter().find_map(|name| environment.filled(name)));
     if let (None, None, Some(variable)) = (api_key, &own_url, preset.key_variables.first()) {
         return Err(format!(
             "the provider `{name}` has no key; set {variable}, or `api_key` in [providers.{name}]"
@@ -197,7 +197,7 @@ fn provider(
         _ => "max_tokens",
     };
     let key_hint = match preset.key_variables.iter().find(|name| environment.filled(name).is_some()) {
-        Some(variable) if table.api_key.is_none() => format!("which is in {variable}"),
+        Some(variable) if own_key.is_none() => format!("which is in {variable}"),
         _ => format!("`api_key` in [providers.{name}]"),
     };
     let base_url = match (own_url, preset.account_variable) {
@@ -220,7 +220,6 @@ fn provider(
         key_hint,
         max_tokens_field,
         context_tokens: preset.context_tokens,
-        rests_until: 0.into(),
         lessons: Default::default(),
         http: http
             .for_url(&base_url)

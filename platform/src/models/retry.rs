@@ -1,6 +1,5 @@
 //! Getting an answer although providers fail: trying again, asking in another way, and asking a fallback.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use deskbell_sdk::Capability;
@@ -18,6 +17,7 @@ const REST: Duration = Duration::from_secs(60);
 const LONGEST_REST: Duration = Duration::from_mins(15);
 /// What an answer may use under a budget, unless `max_tokens` says.
 const BUDGETED_TOKENS: u32 = 4096;
+const SCHEMA_SIGNS: &[&str] = &["schema", "response_format", "text.format", "output_config"];
 const MOST_REFUSED_FILES: usize = 10_000;
 
 impl Model {
@@ -26,7 +26,7 @@ impl Model {
         let is_able = |model: &&Model| prompt.tools.is_empty() || model.can(Capability::Tools);
         let (now, mut failure) = (caller.clock.now(), None::<ModelError>);
         let mut models: Vec<_> = [self].into_iter().chain(&self.fallbacks).filter(is_able).collect();
-        models.sort_by_key(|model| model.provider.rests_until.load(Ordering::Relaxed) > now.0);
+        models.sort_by_cached_key(|model| model.is_resting(now));
         for (index, model) in models.iter().enumerate() {
             let error = match model
                 .insist(prompt, caller, now.after(caller.limits.model_time), index + 1 < models.len())
@@ -36,8 +36,7 @@ impl Model {
                 Err(error) => error,
             };
             if matches!(error.fault, Fault::Passing | Fault::Silent | Fault::Account) {
-                let rest = error.retry_after.unwrap_or(REST).min(LONGEST_REST);
-                model.provider.rests_until.store(caller.clock.now().after(rest).0, Ordering::Relaxed);
+                model.rest(caller.clock.now(), error.retry_after.unwrap_or(REST).clamp(REST, LONGEST_REST));
             }
             let error = error.of(model).after(failure);
             if matches!(error.fault, Fault::Overflow | Fault::Budget) {
@@ -66,18 +65,26 @@ impl Model {
         loop {
             let error = match retries.in_time(Attempt::make(&request, caller)).await {
                 Ok(answer) => {
-                    self.learn(Some(request.api).filter(|api| *api != first_api), dropped_files);
+                    self.learn(&request, dropped_files);
                     return Ok(answer);
                 }
                 Err(error) => error,
             };
+            let is_refused = error.fault == Fault::Refused;
             if let Some(api) = self.other_api(request.api, &error).filter(|_| request.api == first_api) {
                 request.api = api;
-            } else if error.fault == Fault::Refused && request.are_opaque_parts_blamed(&error) {
-                request.replays_opaque = false;
-            } else if !request.files.is_empty()
-                && (error.fault == Fault::Refused || error.mentions(&["image", "audio", "multimodal"]))
+            } else if is_refused
+                && !request.pads_reasoning
+                && error.mentions(&["reasoning_content"])
+                && error.mentions(&["missing", "passed back"])
             {
+                request.pads_reasoning = true;
+            } else if is_refused && request.are_opaque_parts_blamed(&error) {
+                request.replays_opaque = false;
+            } else if is_refused && request.output_schema().is_some() && error.mentions(SCHEMA_SIGNS) {
+                // The instructions have it too.
+                request.sends_schema = false;
+            } else if !request.files.is_empty() && error.may_be_about_files() {
                 // It takes no such file, or this one is damaged. Either would fail every later turn.
                 dropped_files = request.files.drain().collect();
             } else {
@@ -86,7 +93,7 @@ impl Model {
         }
     }
 
-    fn request<'a>(&'a self, prompt: &'a Prompt<'a>, has_budget: bool) -> Request<'a> {
+    pub(super) fn request<'a>(&'a self, prompt: &'a Prompt<'a>, has_budget: bool) -> Request<'a> {
         let lessons = self.provider.lessons();
         let is_refused = |id: &str| lessons.refused_files.contains(&(self.name.clone(), id.to_owned()));
         let files = prompt.files().filter(|file| self.takes(file.file.media_type()) && !is_refused(&file.id));
@@ -96,6 +103,8 @@ impl Model {
             api: lessons.apis.get(&self.name).copied().unwrap_or(self.provider.api),
             files: files.map(|file| file.id.as_str()).collect(),
             replays_opaque: true,
+            pads_reasoning: lessons.want_reasoning.contains(&self.name),
+            sends_schema: self.can(Capability::TypedOutput),
             model: self,
             prompt,
             parameters,
@@ -115,10 +124,33 @@ impl Model {
         }
     }
 
-    fn learn(&self, api: Option<ProviderApi>, refused_files: Vec<&str>) {
-        self.provider.rests_until.store(0, Ordering::Relaxed);
-        let mut lessons = self.provider.lessons();
-        lessons.apis.extend(api.map(|api| (self.name.clone(), api)));
+    /// Its own, and its provider's, which any other model's answer ends.
+    fn rest_keys(&self) -> [Option<String>; 2] {
+        [Some(self.name.clone()), None]
+    }
+
+    fn is_resting(&self, now: Timestamp) -> bool {
+        let rests = &self.provider.lessons().rests;
+        !rests.is_empty()
+            && self.rest_keys().iter().any(|key| rests.get(key).is_some_and(|until| *until > now))
+    }
+
+    fn rest(&self, now: Timestamp, duration: Duration) {
+        let rests = &mut self.provider.lessons().rests;
+        rests.retain(|_, until| *until > now);
+        rests.extend(self.rest_keys().map(|key| (key, now.after(duration))));
+    }
+
+    /// From a request that was answered.
+    fn learn(&self, request: &Request<'_>, refused_files: Vec<&str>) {
+        let (mut lessons, rest_keys) = (self.provider.lessons(), self.rest_keys());
+        lessons.rests.retain(|key, _| !rest_keys.contains(key));
+        if request.api == self.provider.api {
+            lessons.apis.remove(&self.name);
+        } else {
+            lessons.apis.insert(self.name.clone(), request.api);
+        }
+        lessons.want_reasoning.extend(request.pads_reasoning.then(|| self.name.clone()));
         if lessons.refused_files.len() > MOST_REFUSED_FILES {
             lessons.refused_files.clear();
         }
@@ -137,6 +169,9 @@ pub(super) struct Retries<'a> {
 
 impl<'a> Retries<'a> {
     pub(super) fn new(caller: Caller<'a>, deadline: Timestamp, has_fallback: bool) -> Self {
+        // One that never finishes must leave a fallback some time.
+        let now = caller.clock.now();
+        let deadline = if has_fallback { now.after(deadline.since(now) * 2 / 3) } else { deadline };
         Self { caller, deadline, has_fallback, tries: 0, backoff: FIRST_RETRY_WAIT }
     }
 
@@ -146,8 +181,12 @@ impl<'a> Retries<'a> {
     ) -> Result<T, ModelError> {
         let Caller { clock, limits, .. } = self.caller;
         let left = Some(self.deadline.since(clock.now())).filter(|left| !left.is_zero());
-        let too_slow = || ModelError::lasting(format!("it did not finish within {:?}", limits.model_time));
-        clock.timeout(left.ok_or_else(too_slow)?, attempt).await.ok_or_else(too_slow)?
+        let too_slow = |fault| match self.has_fallback {
+            true => ModelError::new(fault, "it did not finish within its share of the time"),
+            false => ModelError::new(fault, format!("it did not finish within {:?}", limits.model_time)),
+        };
+        let left = left.ok_or_else(|| too_slow(Fault::Lasting))?;
+        clock.timeout(left, attempt).await.ok_or_else(|| too_slow(Fault::Silent))?
     }
 
     /// Gives the error back if there is no point in trying again.

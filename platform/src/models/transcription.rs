@@ -4,7 +4,8 @@ use deskbell_sdk::File;
 use reqwest::multipart::{Form, Part};
 use serde_json::json;
 
-use super::attempt::{Attempt, parse, update_count};
+use super::attempt::Attempt;
+use super::json::{parse, update_count};
 use super::prompt::Size;
 use super::replay::base64;
 use super::retry::Retries;

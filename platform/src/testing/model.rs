@@ -88,6 +88,11 @@ impl ScriptedModel {
             Some(Arc::new(move |headers, request| Box::pin(handler(headers, request))));
     }
 
+    /// The rule that a request breaks, if any.
+    pub fn check(request: &Value) -> std::result::Result<(), String> {
+        strict::check(request)
+    }
+
     /// A word at a time.
     pub fn text_response(text: &str) -> Response {
         stream(text.split_inclusive(' ').map(|word| json!({ "content": word })), "stop")

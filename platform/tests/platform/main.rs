@@ -24,6 +24,7 @@ mod model_ids;
 mod needs;
 mod outbox;
 mod outline;
+mod providers;
 mod questions;
 mod queue;
 mod races;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::models::attempt::{Reader, parse, text_of, update_count};
+use crate::models::attempt::Reader;
+use crate::models::json::{parse, text_of, update_count};
 use crate::models::{Answer, Call, Fault, ModelError, Piece};
 
 #[derive(Default)]
@@ -66,14 +67,14 @@ impl MessagesReader {
             .entry(index)
             .or_insert_with(|| (serde_json::json!({ "type": "text" }), String::new()));
         fragments.push_str(delta["partial_json"].as_str().unwrap_or_default());
-        answer.text.push_str(delta["text"].as_str().unwrap_or_default());
+        answer.text.push_str(&text_of(&delta["text"]));
         let Some(fields) = block.as_object_mut() else { return };
         for (field, more) in ["text", "thinking", "signature"]
             .into_iter()
-            .filter_map(|field| Some((field, delta[field].as_str()?)))
+            .filter_map(|field| Some((field, text_of(delta.get(field)?))))
         {
             match fields.entry(field).or_insert(Value::Null) {
-                Value::String(text) => text.push_str(more),
+                Value::String(text) => text.push_str(&more),
                 other => *other = more.into(),
             }
         }

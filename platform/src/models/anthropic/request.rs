@@ -1,11 +1,14 @@
 //! A prompt as the Messages API takes it.
 
+use std::collections::BTreeSet;
+
 use deskbell_sdk::{File, Role};
 use serde_json::{Value, json};
 
-use crate::models::PromptMessage;
-use crate::models::attempt::{Request, without_nulls};
+use crate::models::attempt::Request;
+use crate::models::json::without_nulls;
 use crate::models::replay::{Replay, Replayed, base64, call_ids};
+use crate::models::{PromptMessage, ToolSpec};
 
 /// Later versions refuse `temperature` and `top_p`.
 const VERSION: &str = "2023-06-01";
@@ -45,10 +48,22 @@ impl Messages {
         }
     }
 
-    fn finish(mut self) -> Vec<Value> {
+    /// An answer is a message of its own, also when it is replayed, since its thinking must come first.
+    fn before_answer(&mut self) {
         if self.0.last().is_none_or(|(role, _)| *role != "user") {
             self.push("user", text("(Go on.)"));
         }
+    }
+
+    /// Calls in the history have been refused when the request had no tools.
+    fn past_tools(&self) -> Vec<Value> {
+        let calls = self.0.iter().flat_map(|(_, blocks)| blocks).filter(|block| block["type"] == "tool_use");
+        let names: BTreeSet<_> = calls.filter_map(|call| call["name"].as_str()).collect();
+        names.iter().map(|name| json!({ "name": name, "input_schema": { "type": "object" } })).collect()
+    }
+
+    fn finish(mut self) -> Vec<Value> {
+        self.before_answer();
         self.0.into_iter().map(|(role, content)| json!({ "role": role, "content": content })).collect()
     }
 }
@@ -70,17 +85,28 @@ pub(in crate::models) fn request(request: &Request<'_>) -> reqwest::RequestBuild
             PromptMessage::Answer(answer, results) => {
                 let parts = replay.answer(request, answer);
                 let ids = call_ids(&parts);
+                messages.before_answer();
                 has_thinking |= parts.iter().any(|part| matches!(part, Replayed::Opaque(_)));
                 parts.into_iter().for_each(|part| messages.push("assistant", block(part)));
                 for (id, result) in ids.into_iter().zip(results.iter()) {
                     let content =
                         if result.content.trim().is_empty() { "(nothing)" } else { &result.content };
-                    messages.push("user", json!({ "type": "tool_result", "tool_use_id": id, "content": content, "is_error": result.is_error }));
+                    let block = json!({
+                        "type": "tool_result", "tool_use_id": id, "content": content, "is_error": result.is_error,
+                    });
+                    messages.push("user", block);
                 }
             }
         }
     }
-    let tools: Vec<_> = prompt.tools.iter().map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters })).collect();
+    let tool = |tool: &ToolSpec<'_>| {
+        json!({
+            "name": tool.name, "description": tool.description, "input_schema": tool.parameters,
+        })
+    };
+    let tools: Vec<_> =
+        if prompt.tools.is_empty() { messages.past_tools() } else { prompt.tools.iter().map(tool).collect() };
+    let forbids_calls = request.forbids_calls() || (prompt.tools.is_empty() && !tools.is_empty());
     let format = request
         .output_schema()
         .map(|schema| json!({ "type": "json_schema", "schema": closed(schema.clone()) }));
@@ -93,7 +119,7 @@ pub(in crate::models) fn request(request: &Request<'_>) -> reqwest::RequestBuild
         "system": prompt.instructions.filter(|instructions| !instructions.trim().is_empty()),
         "tools": Some(tools).filter(|tools| !tools.is_empty()),
         "messages": messages.finish(),
-        "tool_choice": request.forbids_calls().then(|| json!({ "type": "none" })),
+        "tool_choice": forbids_calls.then(|| json!({ "type": "none" })),
         "max_tokens": parameters.max_tokens.unwrap_or(MAX_TOKENS),
         "temperature": parameters.temperature,
         "top_p": parameters.top_p,
@@ -117,7 +143,10 @@ fn text(text: &str) -> Value {
 
 fn media(file: &File) -> Value {
     let kind = if file.media_type() == "application/pdf" { "document" } else { "image" };
-    json!({ "type": kind, "source": { "type": "base64", "media_type": file.media_type(), "data": base64(file) } })
+    json!({
+        "type": kind,
+        "source": { "type": "base64", "media_type": file.media_type(), "data": base64(file) },
+    })
 }
 
 fn block(part: Replayed<'_>) -> Value {

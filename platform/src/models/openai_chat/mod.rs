@@ -1,5 +1,6 @@
 //! OpenAI's Chat Completions, and the many servers that imitate it.
 
+mod chunk;
 mod reader;
 mod request;
 

@@ -2,66 +2,12 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use crate::models::attempt::{MOST_CALLS, Reader, update_count};
+use super::chunk::{Chunk, ChunkUsage, Delta, Fragment, FunctionFragment, content_text, string_or_raw};
+use crate::models::attempt::{MOST_CALLS, Reader};
+use crate::models::json::update_count;
 use crate::models::{Answer, Call, ModelError, Piece};
-
-#[derive(Deserialize)]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
-    usage: Option<ChunkUsage>,
-    error: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct ChunkUsage {
-    prompt_tokens: Option<u32>,
-    completion_tokens: Option<u32>,
-    prompt_tokens_details: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Choice<'a> {
-    #[serde(borrow)]
-    delta: Option<Delta<'a>>,
-    /// What a whole answer has instead of `delta`.
-    #[serde(borrow)]
-    message: Option<Delta<'a>>,
-    finish_reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Delta<'a> {
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    refusal: Option<String>,
-    reasoning_content: Option<String>,
-    reasoning: Option<String>,
-    reasoning_details: Option<Vec<Value>>,
-    #[serde(borrow)]
-    tool_calls: Option<Vec<Fragment<'a>>>,
-}
-
-#[derive(Deserialize)]
-struct Fragment<'a> {
-    index: Option<i64>,
-    id: Option<String>,
-    #[serde(borrow)]
-    function: Option<FunctionFragment<'a>>,
-    #[serde(borrow)]
-    extra_content: Option<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-struct FunctionFragment<'a> {
-    name: Option<String>,
-    #[serde(borrow)]
-    arguments: Option<&'a RawValue>,
-}
 
 #[derive(Default)]
 pub(in crate::models) struct ChatReader {
@@ -69,18 +15,19 @@ pub(in crate::models) struct ChatReader {
     indexes: Vec<Option<i64>>,
     /// OpenRouter's form of reasoning.
     reasoning_details: Vec<Value>,
+    /// How many chunks had both text and a count of tokens.
+    counted_chunks: i64,
     has_ended: bool,
 }
 
 impl Reader for ChatReader {
     fn read(&mut self, data: &str, answer: &mut Answer) -> Result<bool, ModelError> {
-        let had_ended = self.has_ended;
         if data == "[DONE]" {
             self.has_ended = true;
         } else {
             self.read_chunk(data, answer)?;
         }
-        if self.has_ended && !had_ended && !self.reasoning_details.is_empty() {
+        if self.has_ended && !self.reasoning_details.is_empty() {
             let text = Piece::Text { text: answer.text.clone(), phase: None };
             answer.pieces =
                 vec![Piece::Opaque(Value::from(self.reasoning_details.as_slice()).to_string()), text];
@@ -105,33 +52,48 @@ impl ChatReader {
         if let Some(error) = &chunk.error {
             return Err(ModelError::reported(None, error));
         }
-        if let Some(usage) = chunk.usage {
-            let total = &mut answer.usage;
-            total.input_tokens = usage.prompt_tokens.map_or(total.input_tokens, i64::from);
-            total.output_tokens = usage.completion_tokens.map_or(total.output_tokens, i64::from);
-            update_count(
-                &mut total.cached_tokens,
-                &usage.prompt_tokens_details.unwrap_or_default()["cached_tokens"],
-            );
-        }
+        let (known, mut finish_reason) = (answer.text.len(), String::new());
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
             self.has_ended |= choice.delta.is_none() && choice.message.is_some();
             if let Some(delta) = choice.delta.or(choice.message) {
                 self.add(delta, answer)?;
             }
-            match choice.finish_reason.as_deref() {
-                None | Some("") => {}
-                Some("error") => return Err(ModelError::passing("its answer ended in an error")),
-                Some("content_filter") => {
-                    return Err(ModelError::lasting("its content filter stopped the answer"));
-                }
-                Some(reason) => {
-                    self.has_ended = true;
-                    answer.is_cut_off |= reason == "length";
-                }
+            finish_reason = choice.finish_reason.unwrap_or_default().to_lowercase();
+        }
+        if let Some(usage) = chunk.usage {
+            self.count(usage, answer.text.len() > known, answer);
+        }
+        match finish_reason.as_str() {
+            "" => {}
+            reason if reason.starts_with("content_filter") => {
+                return Err(ModelError::lasting("its content filter stopped the answer"));
+            }
+            reason
+                if ["error", "insufficient_system_resource"].contains(&reason)
+                    || reason.contains("malformed") =>
+            {
+                return Err(ModelError::passing("its answer ended in an error"));
+            }
+            reason => {
+                self.has_ended = true;
+                answer.is_cut_off |= ["length", "model_length", "max_tokens"].contains(&reason);
             }
         }
         Ok(())
+    }
+
+    /// Counts never fall. Workers AI may count each chunk by itself, and Gemini has its thoughts only in the total.
+    fn count(&mut self, usage: ChunkUsage, has_text: bool, Answer { usage: sum, .. }: &mut Answer) {
+        let [input, output, total] = [usage.prompt_tokens, usage.completion_tokens, usage.total_tokens]
+            .map(|count| count.map_or(0, i64::from));
+        self.counted_chunks += i64::from(has_text && output > 0);
+        sum.input_tokens = sum.input_tokens.max(input);
+        sum.output_tokens =
+            sum.output_tokens.max(output).max(total - sum.input_tokens).max(self.counted_chunks);
+        update_count(
+            &mut sum.cached_tokens,
+            &usage.prompt_tokens_details.unwrap_or_default()["cached_tokens"],
+        );
     }
 
     fn add(&mut self, delta: Delta<'_>, answer: &mut Answer) -> Result<(), ModelError> {
@@ -221,18 +183,4 @@ impl ChatReader {
                 .map(|(name, value)| (name.clone(), value.clone())),
         );
     }
-}
-
-/// Content is a string, a list of parts or, from Workers AI, a bare number.
-fn content_text(content: &RawValue) -> Cow<'_, str> {
-    let parts =
-        content.get().starts_with('[').then(|| serde_json::from_str::<Vec<Value>>(content.get()).ok());
-    match parts.flatten().filter(|parts| parts.iter().all(Value::is_object)) {
-        Some(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-        None => string_or_raw(content),
-    }
-}
-
-fn string_or_raw(value: &RawValue) -> Cow<'_, str> {
-    serde_json::from_str::<String>(value.get()).map_or(value.get().into(), Cow::Owned)
 }

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::models::attempt::{Request, without_nulls};
+use crate::models::attempt::Request;
+use crate::models::json::without_nulls;
 use crate::models::presets::GEMINI;
 use crate::models::replay::{Replay, Replayed, base64, call_ids, data_url};
 use crate::models::{Answer, CallResult, PromptMessage, ToolSpec};
@@ -93,12 +94,18 @@ pub(in crate::models) fn request(request: &Request<'_>) -> reqwest::RequestBuild
                 };
                 messages.push(Message::User { content });
             }
+            PromptMessage::Text(_, content, _) if content.trim().is_empty() => {}
             PromptMessage::Text(_, content, _) => {
                 messages.push(Message::Assistant(Assistant { content, ..Assistant::default() }))
             }
             PromptMessage::Answer(answer, results) => {
                 messages.extend(answered(request, &mut replay, answer, results))
             }
+        }
+    }
+    for message in messages.iter_mut().filter(|_| request.pads_reasoning) {
+        if let Message::Assistant(assistant) = message {
+            assistant.reasoning.entry("reasoning_content").or_insert(" ");
         }
     }
     let format = request.output_schema().map(
