@@ -154,9 +154,9 @@ async fn an_unknown_query_key_is_refused_by_name() -> Result<()> {
     let rig = Rig::start(echo()).await?;
     for (path, filters) in [
         ("/v1/agents", ""),
-        ("/v1/threads", "`agent`, `user_id`, "),
+        ("/v1/threads", "`agent`, `user_id`, `status`, "),
         ("/v1/threads/t/messages", ""),
-        ("/v1/threads/t/events", ""),
+        ("/v1/threads/t/events", "`name`, `latest`, "),
         ("/v1/runs", "`thread_id`, `workflow`, `key`, `status`, "),
         ("/v1/runs/r/operations", ""),
         ("/v1/approvals", "`thread_id`, "),

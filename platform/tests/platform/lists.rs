@@ -26,12 +26,18 @@ async fn agents_are_listed_with_their_models_and_tools() -> Result<()> {
         "agents.zed.instructions = 'Z.'\nagents.faq = { instructions = 'F.', model = 'scripted/small' }";
     let rig = Rig::with_config(assistant([quick_tool("look")]), config).await?;
 
+    let agent = |id: &str, model: &str, tools: &[&str]| {
+        json!({
+            "id": id, "model": model, "tools": tools,
+            "description": null, "messages": [], "input": null, "output": null,
+        })
+    };
     assert_eq!(
         rig.list("/v1/agents").await?,
         [
-            json!({ "id": "desk", "model": "scripted/model", "tools": ["look"] }),
-            json!({ "id": "faq", "model": "scripted/small", "tools": [] }),
-            json!({ "id": "zed", "model": "scripted/model", "tools": [] }),
+            agent("desk", "scripted/model", &["look"]),
+            agent("faq", "scripted/small", &[]),
+            agent("zed", "scripted/model", &[]),
         ]
     );
     assert_eq!(pages(&rig, "/v1/agents", "id").await?, json!([["desk", "faq"], ["zed"]]));
