@@ -1,5 +1,6 @@
 //! Values cross to the platform as JSON text, so that it never needs their types.
 
+use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -30,9 +31,19 @@ pub(crate) fn decode<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
     })
 }
 
-/// The schema with no references or annotations about itself, which some providers refuse.
+/// Of what `T` reads.
 pub(crate) fn schema<T: schemars::JsonSchema>() -> serde_json::Value {
-    let settings = schemars::generate::SchemaSettings::draft2020_12().with(|settings| {
+    schema_with::<T>(SchemaSettings::draft2020_12())
+}
+
+/// Of what `T` writes, which may leave out or rename fields.
+pub(crate) fn output_schema<T: schemars::JsonSchema>() -> serde_json::Value {
+    schema_with::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+/// The schema with no references or annotations about itself, which some providers refuse.
+fn schema_with<T: schemars::JsonSchema>(settings: SchemaSettings) -> serde_json::Value {
+    let settings = settings.with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::internal::{AgentDefinition, JsonType, StartRequest, SubmitRequest, TurnHost};
+use crate::internal::{AgentDefinition, JsonType, StartRequest, SubmitRequest, TurnHost, WRAPPED_START};
 use crate::{Agent, Error, InputKind, Reply, Result, Turn, Workflow, json};
 
 /// An agent that runs `execute` once for each call. Its input and its output are checked against their schemas.
@@ -23,7 +23,7 @@ where
     Fut: Future<Output = Result<O>> + Send + 'static,
 {
     let (input, output) =
-        (JsonType::of::<I>().unless_text(), JsonType::of_schema(json::schema::<O>()).unless_text());
+        (JsonType::of::<I>().unless_text(), JsonType::of_schema(json::output_schema::<O>()).unless_text());
     let (takes_json, gives_json) = (input.is_some(), output.is_some());
     let definition = AgentDefinition::new(id.into(), async move |host| {
         let input = match host.input().kind() {
@@ -57,9 +57,10 @@ where
 
 /// An agent that starts a run of `workflow` for each call, and answers with its output. It waits up to `limits.turn_time`.
 ///
+/// Cancelling the call cancels the run.
 /// The workflow is registered along with it.
 pub fn workflow_agent<I, O: JsonSchema>(id: impl Into<String>, workflow: Workflow<I, O>) -> Agent {
-    let (workflow, output) = (workflow.definition, JsonType::of_schema(json::schema::<O>()));
+    let (workflow, output) = (workflow.definition, JsonType::of_schema(json::output_schema::<O>()));
     let definition =
         AgentDefinition::wrapping(id.into(), workflow.name.clone(), workflow.input.clone(), output);
     Agent(AgentDefinition {
@@ -106,7 +107,7 @@ async fn run_to_end(
         )));
     }
     let input = as_json(host.input().text(), takes_json)?;
-    let id = host.clone().start("wrapped".into(), StartRequest { workflow, input, key: None }).await?;
+    let id = host.clone().start(WRAPPED_START.into(), StartRequest { workflow, input, key: None }).await?;
     let output = host.run_output(id.clone(), Duration::MAX).await?;
     output.ok_or_else(|| format!("the run {id} has not ended").into())
 }

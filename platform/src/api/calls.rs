@@ -51,14 +51,14 @@ pub(super) async fn call(
     let (thread_id, input) = runtime.call_input(
         find_agent(&runtime, &agent)?,
         input.get().to_owned(),
-        None,
+        user.as_ref().map(|user| format!("app:{user}")).as_deref(),
         Provenance::default(),
     )?;
     let to = destination(agent, Some(thread_id), user.as_deref())?;
     submit(
         runtime,
         &headers,
-        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input), receipt },
+        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input.into()), receipt },
         whole,
     )
     .await
@@ -87,7 +87,7 @@ pub(super) async fn send_named(
     submit(
         runtime,
         &headers,
-        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input), receipt },
+        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input.into()), receipt },
         whole,
     )
     .await

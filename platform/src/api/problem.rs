@@ -87,7 +87,7 @@ impl From<Refusal> for Problem {
             Refusal::OtherAgent => (StatusCode::CONFLICT, "wrong_agent"),
             Refusal::OtherChannel => (StatusCode::CONFLICT, "wrong_channel"),
             Refusal::Terminated => (StatusCode::CONFLICT, "thread_terminated"),
-            Refusal::Busy => (StatusCode::CONFLICT, "thread_busy"),
+            Refusal::Busy | Refusal::Cycle(_) => (StatusCode::CONFLICT, "thread_busy"),
             Refusal::Exists => (StatusCode::CONFLICT, "thread_exists"),
             Refusal::QueueFull(_) => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
             Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),

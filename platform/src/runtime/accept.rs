@@ -23,12 +23,14 @@ pub(crate) struct Incoming {
 }
 
 /// A thread, which is made if it is unknown.
+#[derive(Clone)]
 pub(crate) struct Destination {
     pub(crate) agent: String,
     pub(crate) thread_id: String,
     pub(crate) owner: Owner,
 }
 
+#[derive(Clone)]
 pub(crate) enum Owner {
     /// A new thread gets a user of its own, and a known one goes on with its user.
     Anyone,
@@ -45,7 +47,7 @@ pub(crate) enum Content {
         question_id: Option<String>,
     },
     /// A call or a named message, which answers no question.
-    Input(TurnInput),
+    Input(Box<TurnInput>),
 }
 
 /// A message that is on disk. For a duplicate, these are the first one's ids.
@@ -73,6 +75,8 @@ pub(crate) enum Refusal {
     Busy,
     #[error("a thread has this id already")]
     Exists,
+    #[error("this call would close a cycle of agents that wait for each other: {0}")]
+    Cycle(String),
     #[error("this Idempotency-Key was used with another request")]
     KeyReused,
     #[error("the server is shutting down")]
@@ -151,7 +155,7 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     let after_event = Some(locked.thread.last_event);
     let written;
     let input = match content {
-        Content::Input(input) => input,
+        Content::Input(input) => &**input,
         Content::Words { text, files, view, question_id } => {
             // Here, not in its turn: the question might run out while the message waits in the queue.
             let answers = take_answer(connection, &locked, text, question_id.as_deref(), None).await?;
@@ -187,7 +191,6 @@ pub(super) async fn admit(
         return connection.insert_thread(thread_id, agent, &user_id, None).await.map(Ok);
     };
     let (thread, limits) = (&locked.thread, &runtime.limits);
-    let most_queued = if is_named { limits.queued_named_messages } else { limits.queued_messages };
     Ok(if !matches!(owner, Owner::Anyone) && user_id.as_ref() != Some(&thread.user_id) {
         Err(Refusal::OtherUser)
     } else if thread.channel.is_some() && !is_named {
@@ -196,8 +199,12 @@ pub(super) async fn admit(
         Err(Refusal::OtherAgent)
     } else if thread.status == ThreadStatus::Terminated {
         Err(Refusal::Terminated)
-    } else if usize::try_from(thread.queued).is_ok_and(|queued| queued >= most_queued) {
-        Err(Refusal::QueueFull(most_queued))
+    } else if is_named
+        && usize::try_from(thread.queued).is_ok_and(|queued| queued >= limits.queued_named_messages)
+    {
+        Err(Refusal::QueueFull(limits.queued_named_messages))
+    } else if !is_named && connection.has_queued_messages(&locked, limits.queued_messages).await? {
+        Err(Refusal::QueueFull(limits.queued_messages))
     } else {
         Ok(locked)
     })

@@ -33,16 +33,18 @@ impl Runtime {
     /// With what the running turn's tools have recorded, since that is kept however the turn ends.
     pub(crate) async fn state_of(&self, thread: &Thread) -> Result<BTreeMap<String, Box<RawValue>>> {
         let mut connection = self.store.read().await?;
-        // In this order, a turn that ends meanwhile cannot make the state seem to go back.
+        let scope = RecordScope::thread(&thread.id);
         let changes = recorded_changes(&mut connection, thread.turn_id.as_deref()).await?;
-        let mut state = connection.all_records(&RecordScope::thread(&thread.id)).await?;
-        if connection.thread(&thread.id).await?.is_some_and(|now| now.turn_id == thread.turn_id) {
-            for (key, value) in changes {
-                match value {
-                    Some(value) => state.insert(key, RawValue::from_string(value)?),
-                    None => state.remove(&key),
-                };
-            }
+        let mut state = connection.all_records(&scope).await?;
+        if connection.thread(&thread.id).await?.is_none_or(|now| now.turn_id != thread.turn_id) {
+            // The turn has ended meanwhile, perhaps after that read, and the state must not seem to go back.
+            return connection.all_records(&scope).await;
+        }
+        for (key, value) in changes {
+            match value {
+                Some(value) => state.insert(key, RawValue::from_string(value)?),
+                None => state.remove(&key),
+            };
         }
         Ok(state)
     }

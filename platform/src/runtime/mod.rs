@@ -258,6 +258,11 @@ fn lasting(kind: ErrorKind, message: impl Into<String>) -> Error {
     internal::error(kind, message).permanent()
 }
 
+/// Says whose failure it was, unless it is a refusal, whose words are meant for whoever asked.
+fn failure_of(what: &str, kind: ErrorKind, message: String) -> Error {
+    lasting(kind, if kind == ErrorKind::Refused { message } else { format!("{what} failed: {message}") })
+}
+
 fn storage_error(error: StoreError) -> Error {
     internal::error(ErrorKind::Storage, error.to_string())
 }

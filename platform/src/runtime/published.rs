@@ -134,8 +134,16 @@ async fn to_thread(
     {
         return Ok(Delivery::Failed("its queue is full".into()));
     }
-    let input =
-        TurnInput::named(&event.name, event.data.clone(), Provenance { hops: event.hops, chain: Vec::new() });
+    let provenance = Provenance { hops: event.hops, chain: Vec::new() };
+    let input = match runtime.registry.agents.get(&locked.thread.agent) {
+        Some(agent) => match runtime.named_input(agent, &event.name, event.data.get().to_owned(), provenance)
+        {
+            Ok(input) => input,
+            Err(cause) => return Ok(Delivery::Failed(runtime.failure(&cause).message)),
+        },
+        // Another node has it.
+        None => TurnInput::named(&event.name, event.data.clone(), provenance),
+    };
     enqueue(connection, runtime, &mut locked, &new_id("turn"), &input, None).await?;
     connection.save_thread(locked).await.map(|()| Delivery::Made)
 }

@@ -186,6 +186,15 @@ fn check_wiring(agent: &AgentDefinition) -> Result<(), String> {
     for ToolDefinition { name, parameters, .. } in &agent.tools {
         schema::validator(parameters).map_err(|cause| format!("the tool `{name}`: {cause}"))?;
     }
+    let handled =
+        agent.handlers.iter().map(|handler| (format!("the message `{}`", handler.name), &handler.data));
+    for (what, of_type) in
+        handled.chain([("its input".into(), &agent.input), ("its output".into(), &agent.output)])
+    {
+        if let Some(Err(cause)) = of_type.as_ref().map(|of_type| schema::validator(&of_type.schema)) {
+            return Err(format!("{what}: {cause}"));
+        }
+    }
     let mut names = HashSet::new();
     for Handler { name, data, .. } in &agent.handlers {
         data.iter().try_for_each(|_| check_id("a message", name))?;

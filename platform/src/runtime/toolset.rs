@@ -100,6 +100,7 @@ struct Arguments {
 impl Arguments {
     fn of(input: &Value, field: &'static str) -> Self {
         let mut inner = input.clone();
+        move_root(&mut inner, &format!("#/properties/{field}"));
         let definitions = inner.as_object_mut().and_then(|keywords| keywords.shift_remove("$defs"));
         let schema = match input["type"].as_str() {
             Some("object") => return Self { schema: input.clone(), wrapper: None },
@@ -111,6 +112,18 @@ impl Arguments {
             schema
         });
         Self { schema, wrapper: Some(field) }
+    }
+}
+
+/// A recursive type refers to the schema's root, where the wrapper is about to be.
+fn move_root(schema: &mut Value, place: &str) {
+    if let Some(reference) = schema.get_mut("$ref").filter(|reference| **reference == "#") {
+        *reference = place.into();
+    }
+    match schema {
+        Value::Object(keywords) => keywords.values_mut().for_each(|inner| move_root(inner, place)),
+        Value::Array(items) => items.iter_mut().for_each(|inner| move_root(inner, place)),
+        _ => {}
     }
 }
 

@@ -38,7 +38,7 @@ impl Connection {
         self.optional(sql, args![channel, provider_id], |row| row.get("thread_id")).await
     }
 
-    /// A message to or from this contact. Anybody else's is not found.
+    /// A message to or from this contact. Anybody else's is not found, nor one of which no excerpt was kept.
     pub(crate) async fn message_by_provider_id(
         &mut self,
         channel: &str,
@@ -53,7 +53,7 @@ impl Connection {
             return Ok(Some(message));
         }
         let received = "SELECT i.excerpt FROM inbox i JOIN threads t ON t.id = i.thread_id
-                        WHERE i.channel = $1 AND i.provider_id = $2 AND t.contact_id = $3";
+                        WHERE i.channel = $1 AND i.provider_id = $2 AND t.contact_id = $3 AND i.excerpt <> '\"\"'";
         self.optional(received, args, |row| Ok(MessageData::new(Role::User, &row.json::<String>("excerpt")?)))
             .await
     }

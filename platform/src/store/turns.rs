@@ -134,6 +134,18 @@ impl Connection {
         self.one(sql, args![locked.thread.pk], read).await.map(Some)
     }
 
+    /// Named messages have a limit of their own, so a backlog of them keeps no user's message out.
+    pub(crate) async fn has_queued_messages(&mut self, locked: &LockedThread, count: usize) -> Result<bool> {
+        let is_enough = |queued: i64| usize::try_from(queued).is_ok_and(|queued| queued >= count);
+        if !is_enough(locked.thread.queued) {
+            return Ok(false);
+        }
+        let sql = "SELECT count(*) AS count FROM turns WHERE thread_pk = $1 AND status = 'queued' AND input NOT LIKE $2";
+        self.one(sql, args![locked.thread.pk, r#"{"kind":"named"%"#], |row| row.get("count"))
+            .await
+            .map(is_enough)
+    }
+
     /// For a queued turn whose message has joined the current one.
     pub(crate) async fn delete_queued_turn(&mut self, locked: &mut LockedThread, id: &str) -> Result<()> {
         locked.thread.queued -= 1;

@@ -71,7 +71,7 @@ fn read_usage(row: &Row) -> Result<Usage> {
 impl UsageFilter {
     /// Adds the arguments of the conditions that it gives. Children's totals count only in the sums of a thread, a turn or a run,
     /// since wider ones have their calls already.
-    fn conditions<'a>(&'a self, args: &mut Vec<Arg<'a>>, is_by_caller: bool) -> String {
+    fn conditions<'a>(&'a self, args: &mut Vec<Arg<'a>>, by: Option<Grouping>) -> String {
         let Payer { agent, user_id, thread_id, turn_id, run_id } = &self.payer;
         let tests = [
             ("agent = $", agent),
@@ -83,8 +83,12 @@ impl UsageFilter {
             ("day >= $", &self.from),
             ("day <= $", &self.to),
         ];
-        let has_totals = is_by_caller || thread_id.is_some() || turn_id.is_some() || run_id.is_some();
-        let mut conditions = String::from(if has_totals { "1 = 1" } else { "is_total = 0" });
+        let mut conditions = String::from(match by {
+            _ if thread_id.is_some() || turn_id.is_some() || run_id.is_some() => "1 = 1",
+            Some(Grouping::Thread) => "(is_total = 0 OR thread_id IS NOT NULL)",
+            Some(Grouping::Turn) => "(is_total = 0 OR turn_id IS NOT NULL)",
+            _ => "is_total = 0",
+        });
         for (test, value) in tests.into_iter().filter(|(_, value)| value.is_some()) {
             args.push(value.into());
             conditions += &format!(" AND {}", test.replace('$', &format!("${}", args.len())));
@@ -130,11 +134,12 @@ impl Connection {
         self.insert_rows(table, &[row], "ON CONFLICT (id) DO NOTHING").await.map(drop)
     }
 
-    /// Adds what a child has used to its caller's sums, once.
+    /// Adds what a child has used to its caller's sums. A run that was retried replaces its earlier total.
     pub(crate) async fn insert_total(&mut self, caller: &Payer, total: &ModelCall) -> Result<()> {
         if total.usage.tokens() > 0 {
             self.insert_call(caller, total, None).await?;
             self.execute("UPDATE usage SET is_total = 1 WHERE id = $1", args![&total.id]).await?;
+            self.settle_call(total).await?;
         }
         Ok(())
     }
@@ -173,14 +178,14 @@ impl Connection {
             "WITH held AS MATERIALIZED (SELECT * FROM usage WHERE node IS NOT NULL)
              SELECT CAST(COALESCE(sum(reserved_tokens), 0) AS BIGINT) AS tokens, CAST(COALESCE(sum(reserved_cost), 0) AS BIGINT) AS cost
              FROM held WHERE created_at > $1 AND {}",
-            filter.conditions(&mut args, false)
+            filter.conditions(&mut args, None)
         );
         self.one(sql, &args, |row| Ok((row.get("tokens")?, row.get("cost")?))).await
     }
 
     pub(crate) async fn usage(&mut self, filter: &UsageFilter) -> Result<Usage> {
         let mut args = Vec::new();
-        let sql = format!("SELECT {SUMS} FROM usage WHERE {}", filter.conditions(&mut args, false));
+        let sql = format!("SELECT {SUMS} FROM usage WHERE {}", filter.conditions(&mut args, None));
         self.one(sql, &args, read_usage).await
     }
 
@@ -208,7 +213,7 @@ impl Connection {
             Grouping::Model => "model",
         };
         let mut args = args![page.after, page.limit].to_vec();
-        let conditions = filter.conditions(&mut args, matches!(by, Grouping::Thread | Grouping::Turn));
+        let conditions = filter.conditions(&mut args, Some(by));
         let sql = format!(
             "SELECT {column} AS name, count(*) FILTER (WHERE is_total = 0) AS calls, {SUMS} FROM usage WHERE {column} > $1 AND {conditions} GROUP BY 1 ORDER BY 1 LIMIT $2"
         );

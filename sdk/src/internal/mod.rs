@@ -22,6 +22,9 @@ pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 /// What only the model sees of a message. Its type is the platform's.
 pub type Detail = Arc<dyn Any + Send + Sync>;
 
+/// The name under which an agent starts the workflow that it wraps.
+pub const WRAPPED_START: &str = "deskbell.wrapped";
+
 pub fn definition(app: App) -> AppDefinition {
     app.0
 }

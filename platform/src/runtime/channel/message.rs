@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use deskbell_sdk::hooks::BeforeTurn;
 use deskbell_sdk::{Role, Severity};
 use serde_json::json;
 
@@ -10,9 +11,9 @@ use super::contacts::current_thread;
 use super::receive::hear;
 use super::{Arrival, Attached, Channel};
 use crate::clock::Timestamp;
-use crate::runtime::Runtime;
 use crate::runtime::answers::take_answer;
 use crate::runtime::turn::{Origin, TurnInput, enqueue};
+use crate::runtime::{Agent, Runtime};
 use crate::store::{
     Connection, Contact, FileData, LockedThread, MessageData, NewEvent, OptOut, Outgoing, Result, TurnClaim,
     new_id,
@@ -61,7 +62,11 @@ pub(super) async fn take_message(
         None => Some(provider_id.to_owned()),
     };
     if let Some(id) = known_as {
-        connection.remember_arrival(&channel.id, &id, &locked.thread.id, &excerpt(text)).await?;
+        // A later quote would carry the words past a hook that has changed or refused them.
+        let is_screened =
+            runtime.registry.agents.get(&locked.thread.agent).is_some_and(Agent::has_hook::<BeforeTurn>);
+        let quotable = if is_screened { String::new() } else { excerpt(text) };
+        connection.remember_arrival(&channel.id, &id, &locked.thread.id, &quotable).await?;
     }
     let is_from_person = arrival.set_aside.is_none();
     let has_released = is_from_person && hear(connection, channel, &mut sender.contact, at).await?;

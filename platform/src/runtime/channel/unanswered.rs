@@ -30,8 +30,8 @@ impl LockedSender<'_> {
                 Unanswered::OptedOut
             }));
         }
-        let is_queue_full = usize::try_from(locked.thread.queued)
-            .is_ok_and(|queued| queued >= self.runtime.limits.queued_messages);
+        let is_queue_full =
+            connection.has_queued_messages(locked, self.runtime.limits.queued_messages).await?;
         Ok((self.is_flooding(connection, arrival).await? || is_queue_full).then_some(Unanswered::Flood))
     }
 

@@ -162,7 +162,9 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
             }
         }
         Effect::Start(run) => return start(connection, stage, run).await,
-        Effect::Call(call) => calls::place_for_run(connection, &progress.runtime, run_id, call).await?,
+        Effect::Call(call) => {
+            calls::place_for_run(connection, &progress.runtime, &progress.claim.run, call).await?
+        }
         Effect::Subscribe(interest) => {
             connection.subscribe(interest, &Subscriber { id: run_id.clone(), is_run: true }, true).await?
         }

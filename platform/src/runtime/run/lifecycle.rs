@@ -6,8 +6,8 @@ use super::journal::{self, Entry};
 use super::stage::Stage;
 use crate::runtime::Runtime;
 use crate::store::{
-    APPROVAL_WORKFLOW, Addressee, Connection, NewEvent, NewRun, Outgoing, Receipt, Result, Run, RunEnding,
-    RunStatus,
+    APPROVAL_WORKFLOW, Addressee, Connection, NewEvent, NewRun, Outgoing, Payer, Receipt, Result, Run,
+    RunEnding, RunStatus,
 };
 
 /// Signals that a run has not come to yet are kept, up to this many.
@@ -136,7 +136,13 @@ pub(super) async fn end(
     if let Some((parent_id, origin)) = run.parent_id.as_ref().zip(run.origin.as_ref()) {
         connection.insert_signal(parent_id, origin, &serde_json::to_string(ending)?).await?;
     }
-    withdraw_all(connection, runtime, run).await
+    withdraw_all(connection, runtime, run).await?;
+    if run.parent_id.is_none() {
+        return Ok(());
+    }
+    runtime
+        .add_run_usage(connection, &run.id, &Payer { run_id: run.parent_id.clone(), ..Payer::default() })
+        .await
 }
 
 /// Closes the questions of a run that will not wait for them, and cancels its children.

@@ -63,7 +63,8 @@ async fn send(
     connection: &mut Connection,
     (runtime, claim, call): &(Arc<Runtime>, Arc<RunClaim>, NewCall),
 ) -> store::Result<Result<String, Refusal>> {
-    let placed = calls::place(connection, runtime, call).await?;
+    calls::take_up(connection, call).await?;
+    let placed = calls::place_from_run(connection, runtime, &claim.run, call).await?;
     // Last, by the order of locks. A lost claim rolls all of it back.
     connection.lock_claimed_run(claim).await.map(|_| placed)
 }

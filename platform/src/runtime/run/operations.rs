@@ -16,9 +16,9 @@ use super::host::{ActiveRun, Begun};
 use super::journal::{Kind, State};
 use super::{race, step};
 use crate::clock::Timestamp;
-use crate::runtime::lasting;
 use crate::runtime::published::check_interest;
 use crate::runtime::turn::TurnInput;
+use crate::runtime::{failure_of, lasting};
 use crate::store::{NewRun, RunEnding};
 
 /// How much of a wake's data the model is shown. The agent gets all of it.
@@ -59,15 +59,15 @@ impl ActiveRun {
 
     async fn await_child(&self, operation: &Begun, start: impl FnOnce() -> Result<Effect>) -> Result<String> {
         let outcome = |ending: Box<RawValue>| {
-            let failed = |kind, cause| {
-                State::Failed(
-                    self.runtime.failure(&lasting(kind, format!("the child `{}` {cause}", operation.name))),
-                )
-            };
+            let (child, failed) = (format!("the child `{}`", operation.name), |error| {
+                State::Failed(self.runtime.failure(&error))
+            });
             Ok(match serde_json::from_str(ending.get())? {
                 RunEnding::Done(output) => State::Done(output),
-                RunEnding::Failed(failure) => failed(failure.kind, format!("failed: {}", failure.message)),
-                RunEnding::Cancelled(_) => failed(ErrorKind::Cancelled, "was cancelled".into()),
+                RunEnding::Failed(failure) => failed(failure_of(&child, failure.kind, failure.message)),
+                RunEnding::Cancelled(_) => {
+                    failed(lasting(ErrorKind::Cancelled, format!("{child} was cancelled")))
+                }
             })
         };
         let output =

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deskbell_sdk::Result;
-use deskbell_sdk::internal::{StepBody, StepOptions, error};
+use deskbell_sdk::internal::{StepBody, StepOptions};
 
 use super::bindings::ActiveStep;
 use super::host::{ActiveRun, Begun};
 use super::journal::{Kind, State};
 use crate::clock::Timestamp;
 use crate::runtime::guard::guard;
-use crate::runtime::lasting;
+use crate::runtime::{failure_of, lasting};
 
 const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
 const LONGEST_PAUSE_AFTER_CONFLICT: Duration = Duration::from_millis(250);
@@ -66,10 +66,13 @@ async fn try_step(
             guard("the step", &runtime.clock, limit, INSIDE_STEP.scope((), body(step.clone()))).await;
         let state = match output.and_then(|output| runtime.storable("the step's result", output)) {
             Ok(output) => State::Done(output),
-            Err(cause) if cause.is_permanent() || failed_tries >= options.retries => State::Failed(
-                runtime
-                    .failure(&error(cause.kind(), format!("the step `{}` failed: {cause}", operation.name))),
-            ),
+            Err(cause) if cause.is_permanent() || failed_tries >= options.retries => {
+                State::Failed(runtime.failure(&failure_of(
+                    &format!("the step `{}`", operation.name),
+                    cause.kind(),
+                    cause.to_string(),
+                )))
+            }
             Err(cause) => {
                 let backoff = options.backoff.saturating_mul(2_u32.saturating_pow(failed_tries));
                 let at = runtime.clock.now().after(backoff.min(LONGEST_BACKOFF.max(options.backoff)));

@@ -60,6 +60,7 @@ pub(in crate::runtime) fn cancel_in<'a>(
             TurnStatus::Running => {
                 end_turn(connection, runtime, &mut locked, turn_id, &Ending::Cancelled, None).await?;
                 begin_next_turn(connection, runtime, locked, None).await?;
+                super::wrapped::cancel_run(connection, runtime, &turn.outcome.thread_id, turn_id).await?;
             }
         }
         Ok(Cancelled::Yes)

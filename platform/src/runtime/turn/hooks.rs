@@ -16,7 +16,7 @@ impl Agent {
         self.definition.hooks.iter().filter_map(|hook| hook.downcast_ref())
     }
 
-    pub(super) fn has_hook<P: Point>(&self) -> bool {
+    pub(in crate::runtime) fn has_hook<P: Point>(&self) -> bool {
         self.hooks::<P>().next().is_some()
     }
 }

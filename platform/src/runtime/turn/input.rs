@@ -18,7 +18,7 @@ pub(super) const INPUT_EVENT: &str = "input";
 const LONGEST_QUOTE: usize = 300;
 
 /// What waits in a thread's queue.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TurnInput {
     kind: InputKind,
     text: String,
@@ -94,6 +94,10 @@ impl TurnInput {
 
     pub(crate) fn named(name: &str, data: Box<RawValue>, provenance: Provenance) -> Self {
         Self { kind: InputKind::Named, data: Some(data), ..Self::call(name.to_owned(), provenance) }
+    }
+
+    pub(crate) fn set_chain(&mut self, chain: Vec<(String, String)>) {
+        self.detail.provenance.get_or_insert_default().chain = chain;
     }
 
     pub(crate) fn is_named(&self) -> bool {

@@ -16,6 +16,7 @@ mod messages;
 mod remote;
 mod submit;
 mod told;
+mod wrapped;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +30,7 @@ pub(super) use history::{Origin, check_readable, event_count, prompt_messages, s
 pub(crate) use input::{Provenance, TurnInput};
 pub(super) use input::{enqueue, push_turn};
 pub(super) use journal::recorded_changes;
+pub(super) use wrapped::chain_of;
 
 use super::dispatch::check_attempts;
 use super::guard::guard;

@@ -11,8 +11,8 @@ use super::host::ActiveTurn;
 use super::journal::{Action, Entry};
 use crate::runtime::names::check_key;
 use crate::runtime::run::lifecycle::{NewSignal, is_within_reach};
-use crate::runtime::{Runtime, lasting, lock, storage_error};
-use crate::store::{self, Connection, NewRun, Payer, Receipt, Run, RunStatus, UsageFilter};
+use crate::runtime::{Runtime, failure_of, lasting, lock, storage_error};
+use crate::store::{self, Connection, NewRun, Payer, Receipt, Run, RunStatus};
 
 /// Names what `execute` or one call does, the same way each time that it runs.
 pub(super) struct Actor {
@@ -161,24 +161,21 @@ async fn run_output(acting: &impl Acting, id: String, timeout: Duration) -> Resu
     match acting.observe(format!("output/{id}"), wait).await? {
         Some((RunStatus::Done, output, _)) => Ok(Some(output.unwrap_or_default().get().to_owned())),
         Some((RunStatus::Failed, _, Some(failure))) => {
-            Err(lasting(failure.kind, format!("the run failed: {}", failure.message)))
+            Err(failure_of("the run", failure.kind, failure.message))
         }
         Some((RunStatus::Running | RunStatus::Parked, ..)) => Ok(None),
         _ => Err(lasting(ErrorKind::Cancelled, "the run was cancelled")),
     }
 }
 
-/// What a run has used counts for the turn that started it and saw it end. Their thread has counted it already.
+/// What a run has used counts for the turn that started it and saw it end.
 async fn add_usage(
     connection: &mut Connection,
     (runtime, turn_id, run_id): &(Arc<Runtime>, String, String),
 ) -> store::Result<()> {
-    let of_run = UsageFilter {
-        payer: Payer { run_id: Some(run_id.clone()), ..Payer::default() },
-        ..UsageFilter::default()
-    };
-    let total = runtime.total_of(run_id, connection.usage(&of_run).await?);
-    connection.insert_total(&Payer { turn_id: Some(turn_id.clone()), ..Payer::default() }, &total).await
+    runtime
+        .add_run_usage(connection, run_id, &Payer { turn_id: Some(turn_id.clone()), ..Payer::default() })
+        .await
 }
 
 async fn signal_run(acting: &impl Acting, id: String, name: String, value: String) -> Result<()> {

@@ -25,9 +25,9 @@ pub(super) struct Told {
 }
 
 impl Told {
-    /// For a turn that ended before anything was fixed.
+    /// For a turn that ended before anything was fixed. An agent that this node does not have may have a hook.
     pub(super) fn by_default(agent: Option<&Agent>) -> Self {
-        Self { is_withheld: agent.is_some_and(Agent::has_hook::<BeforeTurn>), ..Self::default() }
+        Self { is_withheld: agent.is_none_or(Agent::has_hook::<BeforeTurn>), ..Self::default() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Calling an agent, or sending it a named message: a turn in another thread's queue, and perhaps a wait for its end.
 
+mod commits;
+
 use std::sync::Arc;
 
 use deskbell_sdk::internal::{AgentRequest, Target};
@@ -8,16 +10,20 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::accept::{Destination, Owner, Refusal, admit};
+pub(super) use commits::{place, place_for_run, place_from_run, report, take_up, withdraw};
+
+use super::accept::{Destination, Owner, Refusal};
 use super::names::check_thread_id;
 use super::run::control::check_hops;
 use super::schema::check_type;
-use super::turn::{Provenance, TurnInput, cancel_in, enqueue};
-use super::{Agent, Runtime, lasting, storage_error};
+use super::turn::{Cancelled, Provenance, TurnInput};
+use super::{Agent, Runtime, failure_of, lasting, storage_error};
 use crate::store::{
-    self, Caller, Connection, Failure, ModelCall, Payer, RunEnding, TurnOutcome, TurnStatus, new_id,
+    self, Caller, Connection, Failure, ModelCall, Payer, RunEnding, TurnOutcome, TurnStatus, UsageFilter,
+    new_id,
 };
 
+#[derive(Clone)]
 pub(super) struct NewCall {
     /// The same on every replay of what makes the call.
     origin: String,
@@ -25,6 +31,21 @@ pub(super) struct NewCall {
     to: Destination,
     input: TurnInput,
     caller: Option<Caller>,
+}
+
+impl NewCall {
+    fn check_cycle(&self, chain: &[(String, String)]) -> Result<(), Refusal> {
+        let closes_cycle = |(agent, thread_id): &(String, String)| match self.input.is_named() {
+            true => *thread_id == self.to.thread_id,
+            false => *agent == self.to.agent,
+        };
+        if !chain.iter().any(closes_cycle) {
+            return Ok(());
+        }
+        let agents: Vec<_> =
+            chain.iter().map(|(agent, _)| agent.as_str()).chain([self.to.agent.as_str()]).collect();
+        Err(Refusal::Cycle(agents.join(" -> ")))
+    }
 }
 
 fn invalid(cause: String) -> deskbell_sdk::Error {
@@ -52,8 +73,8 @@ impl Runtime {
         Ok(TurnInput::named(name, RawValue::from_string(data)?, provenance))
     }
 
-    /// Gives the id of the thread that the agent's policy chooses, and the input. A key counts within one `user_id`, since a
-    /// model may have chosen it.
+    /// Gives the id of the thread that the agent's policy chooses, and the input. A key counts within one user, since they or
+    /// their model may have chosen it.
     pub(crate) fn call_input(
         &self,
         agent: &Agent,
@@ -107,18 +128,7 @@ impl Runtime {
             self.registry.agents.get(&id).ok_or_else(|| invalid(format!("there is no agent {id:?}")))?;
         check_hops(provenance.hops)?;
         provenance.chain.retain(|_| waits);
-        let closes_cycle = |(agent, thread): &(String, String)| match &target {
-            Target::Call => *agent == id,
-            Target::Named { thread_id, .. } => thread == thread_id,
-        };
-        if provenance.chain.iter().any(closes_cycle) {
-            let agents: Vec<_> =
-                provenance.chain.iter().map(|(agent, _)| agent.as_str()).chain([id.as_str()]).collect();
-            return Err(invalid(format!(
-                "this call would close a cycle of agents that wait for each other: {}",
-                agents.join(" -> ")
-            )));
-        }
+        let chain = provenance.chain.clone();
         let user_id = caller.payer.user_id.as_deref();
         let ((thread_id, input), owner) = match target {
             Target::Call => (
@@ -130,37 +140,32 @@ impl Runtime {
                 ((thread_id, self.named_input(agent, &name, data, provenance)?), Owner::Anyone)
             }
         };
-        Ok(NewCall {
-            origin,
-            turn_id: new_id("turn"),
-            to: Destination { agent: id, thread_id, owner },
-            input,
-            caller: waits.then_some(caller),
-        })
+        let to = Destination { agent: id, thread_id, owner };
+        let call = NewCall { origin, turn_id: new_id("turn"), to, input, caller: waits.then_some(caller) };
+        call.check_cycle(&chain).map_err(|refusal| invalid(refusal.to_string())).map(|()| call)
     }
 
     /// Gives the turn's output, or cancels it at the deadline.
     pub(super) async fn await_call(self: &Arc<Self>, agent: &str, turn_id: &str) -> Result<String> {
         let limit = self.limits.call_time;
-        let ending = match self.clock.timeout(limit, self.outcome(turn_id, None)).await {
-            Some(Some(outcome)) => ending(&outcome),
-            // The server is stopping, and nothing must be recorded of this wait.
-            Some(None) => std::future::pending().await,
-            None => {
-                self.cancel_turn(turn_id).await.map_err(storage_error)?;
-                return Err(lasting(
-                    ErrorKind::Timeout,
-                    format!("the agent `{agent}` did not answer within {limit:?}"),
-                ));
-            }
+        let outcome = match self.clock.timeout(limit, self.outcome(turn_id, None)).await {
+            Some(outcome) => outcome,
+            None => match self.outlast_outage(|| self.cancel_turn(turn_id)).await.map_err(storage_error)? {
+                Cancelled::TooLate => self.outcome(turn_id, None).await,
+                Cancelled::Yes | Cancelled::NoSuchTurn => {
+                    return Err(lasting(
+                        ErrorKind::Timeout,
+                        format!("the agent `{agent}` did not answer within {limit:?}"),
+                    ));
+                }
+            },
         };
-        match ending {
+        // The server is stopping, and nothing must be recorded of this wait.
+        let Some(outcome) = outcome else { return std::future::pending().await };
+        match ending(&outcome) {
             RunEnding::Done(output) => Ok(output.get().to_owned()),
-            RunEnding::Failed(failure) if failure.kind == ErrorKind::Refused => {
-                Err(lasting(failure.kind, failure.message))
-            }
-            RunEnding::Failed(failure) => {
-                Err(lasting(failure.kind, format!("the agent `{agent}` failed: {}", failure.message)))
+            RunEnding::Failed(Failure { kind, message }) => {
+                Err(failure_of(&format!("the agent `{agent}`"), kind, message))
             }
             RunEnding::Cancelled(_) => {
                 Err(lasting(ErrorKind::Cancelled, format!("the turn of the agent `{agent}` was cancelled")))
@@ -168,8 +173,20 @@ impl Runtime {
         }
     }
 
+    /// Adds what a run has used to the sums of the turn or the run that waited for it. Its thread has counted it already.
+    pub(super) async fn add_run_usage(
+        &self,
+        connection: &mut Connection,
+        run_id: &str,
+        caller: &Payer,
+    ) -> store::Result<()> {
+        let payer = Payer { run_id: Some(run_id.to_owned()), ..Payer::default() };
+        let usage = connection.usage(&UsageFilter { payer, ..UsageFilter::default() }).await?;
+        connection.insert_total(caller, &self.total_of(run_id, usage)).await
+    }
+
     /// A row that adds what `child` has used to its caller's sums.
-    pub(super) fn total_of(&self, child_id: &str, usage: crate::usage::Usage) -> ModelCall {
+    fn total_of(&self, child_id: &str, usage: crate::usage::Usage) -> ModelCall {
         let now = self.clock.now();
         ModelCall {
             id: format!("{child_id}/total"),
@@ -187,78 +204,4 @@ fn ending(outcome: &TurnOutcome) -> RunEnding {
         (_, Some(failure)) => RunEnding::Failed(failure.clone()),
         (_, None) => RunEnding::Cancelled(None),
     }
-}
-
-/// Gives the turn's id, which is an earlier turn's if that has the same origin. No thread that is locked may be unsaved.
-pub(super) async fn place(
-    connection: &mut Connection,
-    runtime: &Runtime,
-    call: &NewCall,
-) -> store::Result<Result<String, Refusal>> {
-    let NewCall { origin, turn_id, to, input, caller } = call;
-    if let Some(earlier) = connection.turn_from(origin).await? {
-        return Ok(Ok(earlier));
-    }
-    let found = connection.lock_thread(&to.thread_id).await?;
-    let mut locked = match admit(connection, runtime, found, to, input.is_named()).await? {
-        Ok(locked) => locked,
-        Err(refusal) => return Ok(Err(refusal)),
-    };
-    enqueue(connection, runtime, &mut locked, turn_id, input, None).await?;
-    connection.set_origin(turn_id, Some(origin), caller.as_ref()).await?;
-    connection.save_thread(locked).await.map(|()| Ok(turn_id.clone()))
-}
-
-/// For a run, which hears of the end by a signal. If it is being retried, it takes up with a turn that had not failed.
-pub(super) async fn place_for_run(
-    connection: &mut Connection,
-    runtime: &Runtime,
-    run_id: &str,
-    call: &NewCall,
-) -> store::Result<()> {
-    if let Some(id) = connection.turn_from(&call.origin).await? {
-        connection.discard_signals(run_id, &call.origin).await?;
-        match connection
-            .turn(&id)
-            .await?
-            .map(|earlier| earlier.outcome)
-            .filter(|earlier| earlier.status.has_ended())
-            .as_ref()
-            .map(ending)
-        {
-            Some(done @ RunEnding::Done(_)) => {
-                return connection.insert_signal(run_id, &call.origin, &serde_json::to_string(&done)?).await;
-            }
-            Some(_) => connection.set_origin(&id, None, None).await?,
-            None => {}
-        }
-    }
-    let Err(refusal) = place(connection, runtime, call).await? else { return Ok(()) };
-    let failed = RunEnding::Failed(Failure { kind: ErrorKind::Invalid, message: refusal.to_string() });
-    connection.insert_signal(run_id, &call.origin, &serde_json::to_string(&failed)?).await
-}
-
-/// In the commit that ends the turn.
-pub(super) async fn report(
-    connection: &mut Connection,
-    runtime: &Runtime,
-    caller: &Caller,
-    outcome: &TurnOutcome,
-) -> store::Result<()> {
-    if let (Payer { run_id: Some(run_id), .. }, Some(signal)) = (&caller.payer, &caller.signal) {
-        connection.insert_signal(run_id, signal, &serde_json::to_string(&ending(outcome))?).await?;
-    }
-    connection.insert_total(&caller.payer, &runtime.total_of(&outcome.id, outcome.usage)).await
-}
-
-/// Cancels the turns that a turn or a run will no longer wait for.
-pub(super) async fn withdraw(
-    connection: &mut Connection,
-    runtime: &Runtime,
-    caller_id: &str,
-) -> store::Result<()> {
-    for id in connection.awaited_turns(caller_id).await? {
-        cancel_in(connection, runtime, &id).await?;
-    }
-    Ok(())
 }
