@@ -1,6 +1,7 @@
 //! A desk with a probe inside it, and the apps that most tests use. Their agent is called `desk`.
 
 pub(crate) mod answers;
+mod calls;
 mod http;
 mod probe;
 mod runs;
@@ -14,6 +15,9 @@ use deskbell_sdk::*;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
+pub(crate) use calls::{
+    PHONE, WHATSAPP, accepted, add, assert_has, detail, model_agent, output, plain_agent,
+};
 pub(crate) use http::{Events, column, ok, refusal, send, text};
 pub(crate) use probe::Probe;
 pub(crate) use runs::{DAY, HOUR, fragile_step, held_step, quick_step};
