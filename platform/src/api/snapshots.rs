@@ -17,7 +17,7 @@ use super::query::{ListQuery, StrictQuery};
 use super::submission::{destination, find_agent};
 use super::threads::{self, MessageView};
 use super::{Answer, Problem, Shared};
-use crate::runtime::{Destination, Export, Owner, Runtime};
+use crate::runtime::{Destination, Export, Owner, Runtime, Source};
 use crate::store::{Event, EventFilter, Log, Page, Snapshot, StoreError, Thread};
 
 const LARGEST_IMPORT: usize = 256_000_000;
@@ -86,11 +86,10 @@ pub(super) async fn messages(
     let filter = EventFilter { name: Some(Event::MESSAGE), is_from_end: false };
     let page = Page { after: page.after.max(snapshot.undone), ..page };
     let events = runtime.store.read().await?.events(&Log::thread(&snapshot.thread_id), filter, page).await?;
-    let view = |event: Event| Ok(MessageView::plain(event.id, event.data()?, event.turn_id, event.timestamp));
     let messages = events
         .into_iter()
         .filter(|event| event.id <= snapshot.last_event)
-        .map(view)
+        .map(MessageView::plain)
         .collect::<Result<_, StoreError>>()?;
     Ok(paging.list(messages, |message| message.id.to_string()))
 }
@@ -109,7 +108,7 @@ pub(super) async fn fork(
     let (thread, export) = content(&runtime, find(&runtime, &id).await?).await?;
     let to =
         Destination { owner: Owner::User(thread.user_id), ..destination(thread.agent, thread_id, None)? };
-    copy(&runtime, to, export, false).await
+    copy(&runtime, to, export, Source::SameUser).await
 }
 
 pub(super) async fn export(State(runtime): Shared, Id(id): Id) -> Answer<Json<Export>> {
@@ -125,17 +124,17 @@ pub(super) async fn import(
     let agent = agent.unwrap_or_else(|| export.agent.clone());
     find_agent(&runtime, &agent)?;
     runtime.check_export(&export)?;
-    copy(&runtime, destination(agent, thread_id, user.as_deref())?, export, true).await
+    copy(&runtime, destination(agent, thread_id, user.as_deref())?, export, Source::Document).await
 }
 
 async fn copy(
     runtime: &Arc<Runtime>,
     to: Destination,
     export: Export,
-    is_foreign: bool,
+    source: Source,
 ) -> Answer<(StatusCode, Json<Thread>)> {
     let id = to.thread_id.clone();
-    runtime.copy_to(to, export, is_foreign).await??;
+    runtime.copy_to(to, export, source).await??;
     Ok((StatusCode::CREATED, Json(threads::find(runtime, &id).await?)))
 }
 

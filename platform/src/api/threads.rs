@@ -15,7 +15,8 @@ use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
 use crate::runtime::Runtime;
 use crate::store::{
-    Event, EventFilter, Log, MessageData, OutboxRow, Page, SendError, SendStatus, Thread, ThreadFilter,
+    Event, EventFilter, Log, MessageData, OutboxRow, Page, SendError, SendStatus, StoreError, Thread,
+    ThreadFilter,
 };
 
 #[derive(Deserialize)]
@@ -38,8 +39,9 @@ pub(super) struct MessageView {
 }
 
 impl MessageView {
-    pub(super) fn plain(id: i64, data: MessageData, turn_id: Option<String>, created_at: Timestamp) -> Self {
-        Self { id, data, turn_id, run_id: None, delivery: None, created_at }
+    pub(super) fn plain(event: Event) -> Result<Self, StoreError> {
+        let (data, Event { id, turn_id, run_id, timestamp, .. }) = (event.data()?, event);
+        Ok(Self { id, data, turn_id, run_id, delivery: None, created_at: timestamp })
     }
 }
 
@@ -82,15 +84,8 @@ pub(super) async fn messages(
     let (mut deliveries, mut messages): (HashMap<_, _>, _) =
         (sends.into_iter().map(delivery).collect(), Vec::new());
     for event in events {
-        let (data, Event { id, turn_id, run_id, timestamp, .. }) = (event.data()?, event);
-        messages.push(MessageView {
-            id,
-            data,
-            turn_id,
-            run_id,
-            delivery: deliveries.remove(&Some(id)),
-            created_at: timestamp,
-        });
+        messages
+            .push(MessageView { delivery: deliveries.remove(&Some(event.id)), ..MessageView::plain(event)? });
     }
     Ok(paging.list(messages, |message| message.id.to_string()))
 }

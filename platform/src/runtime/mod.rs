@@ -43,7 +43,7 @@ pub(crate) use names::check_thread_id;
 pub(crate) use registry::{Agent, Registry};
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
-pub(crate) use snapshots::Export;
+pub(crate) use snapshots::{Export, Source};
 pub(crate) use turn::{Cancelled, Provenance};
 
 use crate::clock::{Clock, Timestamp};

@@ -18,8 +18,8 @@ use super::turn::check_readable;
 use super::{Runtime, lasting, storage_error};
 use crate::clock::Timestamp;
 use crate::store::{
-    Addressee, Changes, Connection, Event, LockedThread, MessageData, NewEvent, RecordScope, Result,
-    Snapshot, ThreadStatus,
+    Addressee, Changes, Connection, Event, FileData, LockedThread, MessageData, NewEvent, RecordScope,
+    Result, Snapshot, ThreadStatus,
 };
 
 const FORMAT: u32 = 1;
@@ -49,6 +49,16 @@ struct ExportedEvent {
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<Box<RawValue>>,
     timestamp: Timestamp,
+}
+
+/// Where a copy comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    SameThread,
+    /// Its files are the user's already.
+    SameUser,
+    /// It has only the files that it brings along.
+    Document,
 }
 
 impl Runtime {
@@ -91,11 +101,10 @@ impl Runtime {
         let mut size = 0;
         for event in export.events.iter().filter(|event| event.name == Event::MESSAGE) {
             for file in serde_json::from_str::<MessageData>(event.data.get())?.files {
-                let Some((data, bytes)) =
-                    async { self.store.read().await?.file(&file.id).await }.await.map_err(storage_error)?
-                else {
-                    continue;
-                };
+                let stored =
+                    async { self.store.read().await?.file(&file.id).await }.await.map_err(storage_error)?;
+                // A mail may bring an empty one, which an import would refuse.
+                let Some((data, bytes)) = stored.filter(|(_, bytes)| !bytes.is_empty()) else { continue };
                 size += bytes.len();
                 if size > limit {
                     return Err(lasting(
@@ -135,14 +144,14 @@ impl Runtime {
         export.files.values().try_for_each(|file| self.check_files(std::slice::from_ref(file)))
     }
 
-    /// Makes a new thread of a copy. One that `is_foreign` has only the files that it brings along.
+    /// Makes a new thread of a copy.
     pub(crate) async fn copy_to(
         self: &Arc<Self>,
         destination: Destination,
         export: Export,
-        is_foreign: bool,
+        source: Source,
     ) -> Result<Result<(), Refusal>> {
-        self.store.write(copy_to, (self.clone(), destination, export, is_foreign)).await
+        self.store.write(copy_to, (self.clone(), destination, export, source)).await
     }
 
     pub(crate) async fn restore(
@@ -169,7 +178,7 @@ async fn seal(
 
 async fn copy_to(
     connection: &mut Connection,
-    (runtime, destination, export, is_foreign): &(Arc<Runtime>, Destination, Export, bool),
+    (runtime, destination, export, source): &(Arc<Runtime>, Destination, Export, Source),
 ) -> Result<Result<(), Refusal>> {
     if connection.lock_thread(&destination.thread_id).await?.is_some() {
         return Ok(Err(Refusal::Exists));
@@ -181,7 +190,7 @@ async fn copy_to(
     // As if it had had a turn, or its agent's callback would set up the state afresh.
     locked.last_turn = 1;
     rest(connection, runtime, &mut locked);
-    fill(connection, locked, export, *is_foreign).await.map(Ok)
+    fill(connection, locked, export, *source).await.map(Ok)
 }
 
 async fn restore(
@@ -197,14 +206,14 @@ async fn restore(
         locked.append(NewEvent::new("thread.restored", &json!({ "snapshot_id": snapshot_id }))?);
     locked.summary = (0, locked.thread.undone);
     connection.clear_records(&RecordScope::thread(thread_id)).await?;
-    fill(connection, locked, export, false).await.map(Ok)
+    fill(connection, locked, export, Source::SameThread).await.map(Ok)
 }
 
 async fn fill(
     connection: &mut Connection,
     mut locked: LockedThread,
     export: &Export,
-    is_foreign: bool,
+    source: Source,
 ) -> Result<()> {
     let mut file_ids = HashMap::new();
     for (id, file) in &export.files {
@@ -221,12 +230,16 @@ async fn fill(
         let event = match name.as_str() {
             Event::MESSAGE => {
                 let mut message: MessageData = serde_json::from_str(data.get())?;
-                // Its run answers to the original only.
-                message.question = None;
-                message.original.take_if(|_| is_foreign);
-                for file in message.files.iter_mut().filter(|_| is_foreign) {
+                // Its run takes an answer only in the thread where it asked.
+                message.question.take_if(|_| source != Source::SameThread);
+                message.original.take_if(|_| source == Source::Document);
+                for file in message.files.iter_mut().filter(|_| source == Source::Document) {
                     match file_ids.get(&file.id) {
-                        Some(stored) => (file.id, file.size) = (stored.id.clone(), stored.size),
+                        Some(stored) => {
+                            (file.id, file.size, file.name) =
+                                (stored.id.clone(), stored.size, stored.name.clone());
+                            file.media_type = FileData::new(&file.name, &file.media_type).media_type;
+                        }
                         None => {
                             (file.id, file.size, file.refusal) =
                                 (String::new(), None, Some("it was not imported".into()))

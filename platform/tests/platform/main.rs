@@ -39,6 +39,7 @@ mod runs;
 mod schedules;
 mod shutdown;
 mod signals;
+mod snapshots;
 mod starting_runs;
 mod steps;
 mod streams;
