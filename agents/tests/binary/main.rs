@@ -9,6 +9,7 @@ mod check;
 mod clinic;
 mod connections;
 mod crash;
+mod declared;
 mod doctor;
 mod email;
 mod postgres;

@@ -8,8 +8,10 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
-use super::{Period, Secret};
+use super::{Environment, Period, Secret};
 
 /// With `instructions` or `workflow` it declares an agent. With neither, it adds to one written in Rust.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -48,6 +50,9 @@ pub(crate) struct McpConfig {
     pub(crate) url: Endpoint,
     /// The server's other tools are never offered.
     pub(crate) tools: Vec<String>,
+    /// Goes before each of their names, so that two servers can have a tool of one name.
+    #[serde(default)]
+    pub(crate) prefix: String,
     #[serde(default)]
     pub(crate) headers: Headers,
     pub(crate) timeout: Option<Period>,
@@ -114,16 +119,26 @@ impl TryFrom<BTreeMap<String, Secret>> for Headers {
 }
 
 impl Headers {
-    /// Each value but the plainly harmless ones, without a scheme such as `Bearer`.
+    /// The values of those that are named like credentials, without a scheme such as `Bearer`. Any other, such as a
+    /// region, would blot its word out of every result.
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let is_harmless = |name: &HeaderName| {
-            ["accept", "content-", "user-agent", "version"].iter().any(|part| name.as_str().contains(part))
-        };
-        let values = self
-            .0
-            .iter()
-            .filter(move |(name, _)| !is_harmless(name))
-            .filter_map(|(_, value)| value.to_str().ok());
-        values.filter_map(|value| value.rsplit(' ').next())
+        const SIGNS: [&str; 8] =
+            ["auth", "key", "token", "secret", "pass", "cookie", "credential", "signature"];
+        let credentials =
+            self.0.iter().filter(|(name, _)| SIGNS.iter().any(|sign| name.as_str().contains(sign)));
+        credentials.filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next())
     }
+}
+
+/// What a header takes from the environment is secret, whatever the header is called. `file` is yet to be expanded.
+pub(super) fn header_variables(file: &DeTable<'_>, environment: &Environment) -> Vec<Secret> {
+    fn entries<'a, 'i>(value: &'a DeValue<'i>) -> impl Iterator<Item = &'a DeValue<'i>> {
+        value.as_table().into_iter().flat_map(DeTable::values).map(Spanned::get_ref)
+    }
+    let tables =
+        ["tools", "mcp"].into_iter().filter_map(|kind| file.get(kind)).flat_map(|all| entries(all.get_ref()));
+    let headers =
+        tables.filter_map(|table| table.get("headers")).flat_map(|headers| entries(headers.get_ref()));
+    let uses = headers.filter_map(DeValue::as_str).flat_map(|text| text.split("${").skip(1));
+    uses.filter_map(|rest| environment.get(rest.split_once('}')?.0)).map(Secret::new).collect()
 }

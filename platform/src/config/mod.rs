@@ -58,6 +58,12 @@ pub(crate) struct Config {
     pub(crate) budgets: Budgets,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
+    /// The file's name, for errors that are found after it has been read.
+    #[serde(skip)]
+    pub(crate) source: String,
+    /// The values of the variables that tools' headers use.
+    #[serde(skip)]
+    header_variables: Vec<Secret>,
 }
 
 impl Default for Config {
@@ -85,6 +91,8 @@ impl Default for Config {
             budgets: Budgets::default(),
             limits: Limits::default(),
             phrases: Phrases::default(),
+            source: String::new(),
+            header_variables: Vec::new(),
         }
     }
 }
@@ -95,6 +103,11 @@ impl Config {
         if id != "default" {
             self.models.insert("default".into(), AliasConfig::plain(id));
         }
+    }
+
+    /// Where a table is, as an error about it starts.
+    pub(crate) fn place(&self, kind: &str, name: &str) -> String {
+        format!("{}: [{kind}.{name}]", self.source)
     }
 
     /// Every secret that the file holds.
@@ -109,6 +122,7 @@ impl Config {
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)
+            .chain(self.header_variables.iter().map(|value| value.expose().trim()))
             .chain(
                 self.tools
                     .values()

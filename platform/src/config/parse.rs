@@ -5,21 +5,25 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, ConfigError, Environment, text_file};
+use super::{Config, ConfigError, Environment, agents, text_file};
 
 /// A cause, and the byte of the text that it is at.
 type Fault = (Option<usize>, String);
 
 impl Config {
-    /// Reads a file. A relative `data_dir` is taken from the file's folder.
+    /// Reads a file. A relative `data_dir` or skill is taken from the file's folder.
     pub(crate) fn read(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
         let mut config = Self::parse(&text_file::read(path)?, &path.display().to_string(), environment)?;
-        config.data_dir = path.parent().unwrap_or(Path::new("")).join(config.data_dir);
+        let skills = config.agents.values_mut().flat_map(|agent| &mut agent.skills);
+        for relative in skills.chain([&mut config.data_dir]) {
+            *relative = path.parent().unwrap_or(Path::new("")).join(&relative);
+        }
         Ok(config)
     }
 
     pub(crate) fn parse(text: &str, source: &str, environment: &Environment) -> Result<Self, ConfigError> {
-        parse(text, environment).map_err(|(byte, cause)| match byte {
+        let config = parse(text, environment).map(|config| Self { source: source.to_owned(), ..config });
+        config.map_err(|(byte, cause)| match byte {
             Some(byte) => {
                 let line = 1 + text.bytes().take(byte).filter(|byte| *byte == b'\n').count();
                 ConfigError(format!("{source}, line {line}: {cause}"))
@@ -35,10 +39,12 @@ fn parse(text: &str, environment: &Environment) -> Result<Config, Fault> {
         let hint = start(&error).and_then(|byte| lookalike_in_line(text, byte));
         (start(&error), format!("{}{}", error.message(), hint.unwrap_or_default()))
     })?;
+    let header_variables = agents::header_variables(table.get_ref(), environment);
     for (_, value) in table.get_mut().iter_mut() {
         expand_all(value, environment)?;
     }
     serde_path_to_error::deserialize(toml::de::Deserializer::from(table))
+        .map(|config| Config { header_variables, ..config })
         .map_err(|error| (start(error.inner()), explain(&error.path().to_string(), error.inner().message())))
 }
 

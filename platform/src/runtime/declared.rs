@@ -1,23 +1,30 @@
 //! What the configuration's `[agents]` tables make of an app's agents.
 
+use std::collections::HashSet;
+
 use deskbell_sdk::internal::{
     AgentDefinition, AppDefinition, JsonType, SkillSource, ToolDefinition, WorkflowDefinition,
 };
 
+use super::names::check_id;
 use super::toolset::workflow_tool;
 use crate::config::{AgentConfig, Config, nearest};
+use crate::tools::Configured;
 
 /// A declared agent replaces a registered one with its id.
 pub(super) fn apply(
     app: &mut AppDefinition,
-    configured_tools: &[ToolDefinition],
+    configured_tools: &[Configured],
     config: &Config,
 ) -> Result<(), String> {
+    check_configured(configured_tools)?;
     let in_rust = app.tools.iter().chain(app.agents.iter().flat_map(|agent| &agent.tools));
-    let offered: Vec<_> = configured_tools.iter().chain(in_rust).cloned().collect();
+    let offered: Vec<_> =
+        configured_tools.iter().map(|configured| &configured.tool).chain(in_rust).cloned().collect();
     for (id, table) in &config.agents {
-        let in_table = |cause| format!("[agents.{id}] {cause}");
+        let in_table = |cause| format!("{} {cause}", config.place("agents", id));
         if let Some(declared) = declare(id, table, &app.workflows).map_err(in_table)? {
+            check_id("an agent", id).map_err(|cause| format!("{}: {cause}", config.place("agents", id)))?;
             app.agents.retain(|agent| agent.id != *id);
             app.agents.push(declared);
         }
@@ -38,6 +45,26 @@ pub(super) fn apply(
     Ok(())
 }
 
+/// How an error about an agent starts.
+pub(super) fn place(config: &Config, id: &str) -> String {
+    if config.agents.contains_key(id) { config.place("agents", id) } else { format!("the agent `{id}`") }
+}
+
+fn check_configured(tools: &[Configured]) -> Result<(), String> {
+    let mut names = HashSet::new();
+    for Configured { place, tool: ToolDefinition { name, parameters, .. } } in tools {
+        let in_table = |cause| format!("{place}: {cause}");
+        check_id("a tool", name).map_err(in_table)?;
+        if !names.insert(name) {
+            return Err(in_table(format!("there is a tool `{name}` already; set a `prefix`")));
+        }
+        if parameters["type"] != "object" {
+            return Err(in_table(format!("the parameters of `{name}` need `type = \"object\"`")));
+        }
+    }
+    Ok(())
+}
+
 fn declare(
     id: &str,
     table: &AgentConfig,
@@ -49,6 +76,9 @@ fn declare(
         || !(table.tools.is_empty() && table.agents.is_empty() && table.skills.is_empty());
     match (&table.instructions, &table.workflow) {
         (Some(_), Some(_)) => Err("has both `instructions` and `workflow`; keep one".into()),
+        (Some(instructions), None) if instructions.trim().is_empty() => {
+            Err("has empty `instructions`".into())
+        }
         (Some(instructions), None) => {
             Ok(Some(AgentDefinition::declared(id.into(), instructions.clone(), input, output)))
         }

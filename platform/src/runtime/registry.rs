@@ -13,6 +13,7 @@ use super::{declared, schema, toolset};
 use crate::config::{Budgets, Config};
 use crate::models::{DEFAULT_ALIAS, Model, Models, SUMMARY_ALIAS, TRANSCRIPTION_ALIAS};
 use crate::store::APPROVAL_WORKFLOW;
+use crate::tools::Configured;
 
 pub(crate) struct Agent {
     pub(crate) definition: AgentDefinition,
@@ -56,7 +57,7 @@ impl Registry {
     /// An error says what is wired wrongly, and how to mend it.
     pub(crate) fn new(
         mut app: AppDefinition,
-        configured_tools: Vec<ToolDefinition>,
+        configured_tools: Vec<Configured>,
         config: &Config,
         models: &Models,
     ) -> Result<Self, String> {
@@ -66,14 +67,15 @@ impl Registry {
             }
         }
         declared::apply(&mut app, &configured_tools, config)?;
-        toolset::complete(&mut app.agents, config.limits.call_time)?;
+        toolset::complete(&mut app.agents, config)?;
         let AppDefinition { agents, workflows, hooks, .. } = app;
         let mut registry =
             Self { agents: BTreeMap::new(), workflows: BTreeMap::new(), schedules: Vec::new() };
         for mut definition in agents {
             let id = definition.id.clone();
             check_id("an agent", &id)?;
-            check_wiring(&definition).map_err(|cause| format!("the agent `{id}`: {cause}"))?;
+            check_wiring(&definition)
+                .map_err(|cause| format!("{}: {cause}", declared::place(config, &id)))?;
             definition.hooks.splice(..0, hooks.iter().cloned());
             let model = match &definition.model {
                 Some(model) => Some(

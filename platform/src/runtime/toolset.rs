@@ -8,18 +8,19 @@ use deskbell_sdk::internal::{
 use deskbell_sdk::{Approver, Result};
 use serde_json::{Value, json};
 
-use super::declared::hint;
+use super::declared::{hint, place};
+use crate::config::Config;
 use crate::tools::{SKILL_TOOLS, skill_tools, untyped_tool};
 
 /// So that a child's own deadline comes before its tool's.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub(super) fn complete(agents: &mut [AgentDefinition], call_time: Duration) -> Result<(), String> {
+pub(super) fn complete(agents: &mut [AgentDefinition], config: &Config) -> Result<(), String> {
     let added: Result<Vec<_>, _> = agents
         .iter()
         .map(|agent| {
-            added_tools(agent, agents, call_time)
-                .map_err(|cause| format!("the agent `{}`: {cause}", agent.id))
+            added_tools(agent, agents, config.limits.call_time)
+                .map_err(|cause| format!("{}: {cause}", place(config, &agent.id)))
         })
         .collect();
     agents.iter_mut().zip(added?).for_each(|(agent, tools)| agent.tools.extend(tools));

@@ -137,6 +137,10 @@ impl Server {
             // Their lists of tools are kept there.
             DataDir::create(&config.data_dir)?;
         }
+        if duty == Duty::Work && !config.mcp.is_empty() {
+            // Their lists of tools are kept there, from the first start on.
+            DataDir::create(&config.data_dir)?;
+        }
         let (registry, models) = wire(app, config, environment).await?;
         let configured_keys = configured_keys(config, environment)?;
         let cannot_listen = |error| {

@@ -58,7 +58,7 @@ pub(super) async fn tools(
         let (server, own_name) = (server.clone(), name.clone());
         // MCP allows these in a name, and providers do not.
         let tool = untyped_tool(
-            &name.replace(['.', '/'], "_"),
+            &format!("{}{}", table.prefix, name.replace(['.', '/'], "_")),
             description,
             parameters.clone(),
             async move |call, arguments| server.call(own_name, &arguments, call.idempotency_key()).await,
@@ -68,6 +68,13 @@ pub(super) async fn tools(
     table.tools.iter().map(tool).collect()
 }
 
+/// The file gets its name only once it is whole.
+fn keep(listed: &[Listed], data_dir: &Path, file: &Path) -> Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(data_dir)?;
+    std::fs::write(&draft, serde_json::to_vec(listed)?)?;
+    Ok(draft.persist(file).map(drop)?)
+}
+
 impl Server {
     /// A server that is down must not keep the desk from starting again, so its last list is kept.
     async fn list_or_recall(&self, data_dir: &Path) -> Result<Vec<Listed>, String> {
@@ -75,7 +82,8 @@ impl Server {
         let too_slow = |_| Err(self.failure(format!("it did not answer within {LISTING_TIME:?}")));
         match tokio::time::timeout(LISTING_TIME, self.list()).await.unwrap_or_else(too_slow) {
             Ok(listed) => {
-                let _ = serde_json::to_vec(&listed).map(|json| std::fs::write(file, json));
+                // A command that only looks may have no folder to keep it in.
+                let _ = keep(&listed, data_dir, &file);
                 Ok(listed)
             }
             Err(cause) => {
@@ -143,7 +151,7 @@ impl Server {
         let client = self.requests.clients.for_url(url).map_err(|error| self.failure(error))?;
         let either_era = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: None,
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
         };
         ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), either_era)
             .await
@@ -153,9 +161,6 @@ impl Server {
     /// Names only the host, since the rest of the address may be secret.
     fn failure(&self, cause: impl ToString) -> String {
         let (url, host) = (&self.table.url.0, self.table.url.0.host_str().unwrap_or_default());
-        self.requests.redactor.redact(&format!(
-            "the MCP server at {host} failed: {}",
-            cause.to_string().replace(url.as_str(), host)
-        ))
+        format!("the MCP server at {host} failed: {}", self.requests.quote(&cause.to_string(), url))
     }
 }

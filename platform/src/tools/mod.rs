@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use deskbell_sdk::internal::{self, CallHost, ToolDefinition};
 use deskbell_sdk::{Approver, Error, ErrorKind, Result};
+use futures_util::future::join_all;
 use serde_json::Value;
 
 pub(crate) use request::Requests;
@@ -20,16 +21,31 @@ use crate::telemetry::Redactor;
 
 const APPROVAL_TIME: Duration = Duration::from_hours(24);
 
+/// A tool of the configuration.
+pub(crate) struct Configured {
+    /// Of its table.
+    pub(crate) place: String,
+    pub(crate) tool: ToolDefinition,
+}
+
 /// All that the configuration declares. An error names the table.
-pub(crate) async fn configured(config: &Config, redactor: Redactor) -> Result<Vec<ToolDefinition>, String> {
+pub(crate) async fn configured(config: &Config, redactor: Redactor) -> Result<Vec<Configured>, String> {
     let requests = Arc::new(Requests::new(redactor, config.limits.value_bytes));
-    let mut tools: Vec<_> =
-        config.tools.iter().map(|(name, table)| endpoint::tool(name, table, requests.clone())).collect();
-    for (name, table) in &config.mcp {
-        let of_server = mcp::tools(table, &config.data_dir, requests.clone()).await;
-        tools.extend(of_server.map_err(|cause| format!("[mcp.{name}]: {cause}"))?);
+    let mut all = Vec::new();
+    for (name, table) in &config.tools {
+        all.push(Configured {
+            place: config.place("tools", name),
+            tool: endpoint::tool(name, table, requests.clone()),
+        });
     }
-    Ok(tools)
+    let listings: Vec<_> =
+        config.mcp.values().map(|table| mcp::tools(table, &config.data_dir, requests.clone())).collect();
+    for (name, listing) in config.mcp.keys().zip(join_all(listings).await) {
+        let place = config.place("mcp", name);
+        let tools = listing.map_err(|cause| format!("{place}: {cause}"))?;
+        all.extend(tools.into_iter().map(|tool| Configured { place: place.clone(), tool }));
+    }
+    Ok(all)
 }
 
 /// A tool whose arguments have a schema, and no Rust type.

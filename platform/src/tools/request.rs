@@ -28,6 +28,13 @@ impl Requests {
         Self { clients: HttpClients::default(), redactor, largest_answer }
     }
 
+    /// The start of a service's complaint, which often repeats the address that it was asked at.
+    pub(super) fn quote(&self, complaint: &str, url: &Url) -> String {
+        let address =
+            Redactor::new([url.as_str(), url.path()].into_iter().chain(url.query()).chain(url.password()));
+        address.redact(&self.redactor.redact(complaint)).chars().take(LONGEST_QUOTE).collect()
+    }
+
     /// The caller's time-out bounds it.
     pub(crate) async fn send(&self, call: HttpCall, key: &str) -> Result<(u16, Vec<u8>)> {
         let invalid = |cause: String| lasting(ErrorKind::Invalid, cause);
@@ -54,7 +61,7 @@ impl Requests {
             error(ErrorKind::Other, format!("the {request} failed: {}", root_cause(&cause.without_url())))
         };
         let builder =
-            self.clients.for_url(url.as_str()).map_err(broken)?.request(method, url).headers(headers);
+            self.clients.for_url(url.as_str()).map_err(broken)?.request(method, url.clone()).headers(headers);
         let mut response = call
             .body
             .into_iter()
@@ -75,8 +82,7 @@ impl Requests {
         if status.is_success() || call.takes_any_status {
             return Ok((status.as_u16(), body));
         }
-        let quote: String =
-            self.redactor.redact(&String::from_utf8_lossy(&body)).chars().take(LONGEST_QUOTE).collect();
+        let quote = self.quote(&String::from_utf8_lossy(&body), &url);
         let refused = error(ErrorKind::Other, format!("the {request} was answered {status}: {quote}"));
         Err(if matches!(status.as_u16(), 408 | 425 | 429 | 500..) { refused } else { refused.permanent() })
     }

@@ -9,6 +9,7 @@ use deskbell_sdk::internal::{SkillSource, ToolDefinition};
 use serde::Deserialize;
 use serde_json::json;
 use yaml_rust2::YamlLoader;
+use yaml_rust2::scanner::{Scanner, TokenType};
 
 use super::untyped_tool;
 
@@ -105,7 +106,7 @@ impl Skill {
             .remove(MANIFEST)
             .ok_or("it is missing")?
             .ok_or(format!("it must be UTF-8 text of up to {LARGEST_FILE} bytes"))?;
-        let mut lines = text.lines();
+        let mut lines = text.lines().skip_while(|line| line.trim().is_empty());
         let is_fence = |line: &str| line.trim_end() == "---";
         let front = lines.next().filter(|line| is_fence(line)).and_then(|_| lines.clone().position(is_fence));
         let front = front.ok_or("it must start with YAML front matter between two lines of `---`")?;
@@ -114,14 +115,22 @@ impl Skill {
             return Err(format!("its front matter is over {LARGEST_FRONT_MATTER} bytes"));
         }
         // With an empty line for the fence, so that an error's line is the file's.
-        let front = YamlLoader::load_from_str(&format!("\n{front}"))
-            .map_err(|error| format!("its front matter is not YAML: {error}"))?;
+        let front = format!("\n{front}");
+        if Scanner::new(front.chars()).any(|token| matches!(token.1, TokenType::Alias(_))) {
+            // A few lines of them can unfold into gigabytes.
+            return Err(
+                "its front matter has a YAML alias; put a value that starts with `*` in quotes".into()
+            );
+        }
+        let hint = if front.contains('\u{A0}') { "; it has a no-break space: use a plain one" } else { "" };
+        let front = YamlLoader::load_from_str(&front)
+            .map_err(|error| format!("its front matter is not YAML: {error}{hint}"))?;
         let field = |key: &str| {
             front
                 .first()
                 .and_then(|front| front[key].as_str())
                 .map(str::trim)
-                .ok_or(format!("it needs a `{key}` that is text"))
+                .ok_or(format!("it needs a `{key}` that is text{hint}"))
         };
         let (name, description) = (field("name")?, field("description")?);
         let is_word = |word: &str| {
@@ -156,7 +165,7 @@ fn read(source: &SkillSource) -> Result<Vec<(String, Skill)>, String> {
     };
     let folder = match source {
         SkillSource::Files(files) => {
-            let files = files.iter().map(|(path, text)| (path.clone(), Some(without_bom(text)))).collect();
+            let files = files.iter().map(|(path, text)| (path.clone(), Some(plain_text(text)))).collect();
             return Ok(vec![parse(format!("the {MANIFEST} of `Skill::files`"), files, None)?]);
         }
         SkillSource::Folder(folder) => folder,
@@ -203,7 +212,7 @@ fn read_files(
                 bytes
                     .and_then(|bytes| String::from_utf8(bytes).ok())
                     .filter(|text| !text.contains('\0'))
-                    .map(|text| without_bom(&text)),
+                    .map(|text| plain_text(&text)),
             );
         }
         if files.len() > MOST_FILES {
@@ -226,6 +235,7 @@ fn entries(folder: &Path) -> Result<Vec<std::path::PathBuf>, String> {
     Ok(paths)
 }
 
-fn without_bom(text: &str) -> String {
-    text.trim_start_matches('\u{FEFF}').to_owned()
+/// The same however an editor saved it.
+fn plain_text(text: &str) -> String {
+    text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n")
 }
