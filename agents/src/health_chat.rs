@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use deskbell_sdk::Capability::{Image, Pdf, Tools};
-use deskbell_sdk::{Agent, InputKind, Reply, Result, Turn, chat_agent};
+use deskbell_sdk::{Agent, InputKind, Reply, Result, Skill, Turn, chat_agent};
 use deskbell_workflows::{
     BookedVisit, EMERGENCY_ADVICE, OPENING_HOURS, Symptoms, local_time, names_an_emergency, red_flag, scan,
     upcoming_visits,
@@ -18,7 +18,18 @@ const MODEL_TIME: Duration = Duration::from_secs(30);
 
 /// Its needs are optional, so that the clinic also opens without a model that calls tools, as a plain menu.
 pub(crate) fn health_chat() -> Agent {
-    chat_agent("health-chat", execute).tools(tools::all()).wants("default", [Tools, Image, Pdf])
+    chat_agent("health-chat", execute)
+        .tools(tools::all())
+        .skills([policies()])
+        .wants("default", [Tools, Image, Pdf])
+}
+
+/// Compiled in, so that an installed binary needs no folder beside it.
+fn policies() -> Skill {
+    Skill::files([
+        ("SKILL.md", include_str!("../skills/clinic-policies/SKILL.md")),
+        ("references/fees.md", include_str!("../skills/clinic-policies/references/fees.md")),
+    ])
 }
 
 async fn execute(turn: Turn) -> Result<Reply> {

@@ -1,5 +1,6 @@
 //! The example clinic: a front desk that books visits, reads documents and watches for emergencies.
 
+mod examples;
 mod health_chat;
 mod menu;
 mod run_key;
@@ -19,5 +20,7 @@ fn main() -> ExitCode {
 }
 
 fn app() -> App {
-    App::new().agent(health_chat()).workflow(booking()).workflow(red_flag()).workflow(scan())
+    // The first agent is the one that `chat` and `simulate` reach.
+    let clinic = App::new().agent(health_chat()).workflow(booking()).workflow(red_flag()).workflow(scan());
+    examples::add_to(clinic)
 }

@@ -2,6 +2,7 @@
 
 mod emergencies;
 mod menu;
+mod policies;
 mod reminders;
 mod scans;
 mod texts;

@@ -109,7 +109,8 @@ async fn the_server_that_runs_in_the_same_folder_is_joined_and_left_running() {
 
 #[tokio::test]
 async fn an_unknown_agent_is_refused_with_the_known_ones() {
-    assert_fails(&mut Site::new("").command(&["chat", "health"]), "the agents are: health-chat").await;
+    assert_fails(&mut Site::new("").command(&["chat", "health"]), "the agents are: health-chat, monitor")
+        .await;
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod crash;
 mod declared;
 mod doctor;
 mod email;
+mod examples;
 mod postgres;
 mod presets;
 mod runs;

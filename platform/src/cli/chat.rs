@@ -18,7 +18,7 @@ use crate::store::new_id;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The agent to talk to [default: the thread's, or the only one]
+    /// The agent to talk to [default: the thread's, or the first that was registered]
     agent: Option<String>,
     /// A thread to resume, or the id to give a new one
     #[arg(long, value_name = "ID", value_parser = |id: &str| check_thread_id(id).map(|()| id.to_owned()))]
@@ -31,11 +31,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn chat(app: App, arguments: Arguments) -> Result<()> {
+    let first = super::first_agent(&app);
     let (client, own_server) = arguments.reach.client(app, Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;
     let ctrl_c = watch::Sender::new(());
     let result = tokio::select! {
-        result = talk(client, arguments, &ctrl_c) => result,
+        result = talk(client, arguments, first.as_deref(), &ctrl_c) => result,
         result = told_to_leave(&mut stop_requests, &ctrl_c) => result,
     };
     if let Some(server) = own_server {
@@ -55,14 +56,20 @@ async fn told_to_leave(stop_requests: &mut StopRequests, ctrl_c: &watch::Sender<
     Ok(())
 }
 
-async fn talk(client: Client, arguments: Arguments, ctrl_c: &watch::Sender<()>) -> Result<()> {
+async fn talk(
+    client: Client,
+    arguments: Arguments,
+    first: Option<&str>,
+    ctrl_c: &watch::Sender<()>,
+) -> Result<()> {
     // Short enough to type again. Its end is the random part of an id.
     let thread_id = arguments.thread.unwrap_or_else(|| format!("chat-{}", &new_id("")[25..]));
     let thread: Option<Value> = client.find(client.get(&format!("/v1/threads/{thread_id}"))).await?;
     let agents: Vec<Value> = client.list("/v1/agents", "").await?;
     let ids: Vec<_> = agents.iter().filter_map(|agent| agent["id"].as_str()).collect();
     let threads_agent = thread.as_ref().and_then(|thread| thread["agent"].as_str());
-    let agent = match (arguments.agent.as_deref().or(threads_agent), ids.as_slice()) {
+    let first = first.filter(|first| ids.contains(first));
+    let agent = match (arguments.agent.as_deref().or(threads_agent).or(first), ids.as_slice()) {
         (Some(agent), _) if threads_agent.is_some_and(|other| other != agent) => {
             return Err(format!("the thread `{thread_id}` belongs to another agent than `{agent}`").into());
         }

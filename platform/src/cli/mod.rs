@@ -21,6 +21,11 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use deskbell_sdk::{App, Result};
 
+/// The agent that a command reaches unless it is given one: the first that was registered.
+fn first_agent(app: &App) -> Option<String> {
+    deskbell_sdk::internal::definition(app.clone()).agents.into_iter().next().map(|agent| agent.id)
+}
+
 /// What to tell whoever starts with no model.
 const HOW_TO_ADD_A_MODEL: &str = "No model is configured. To add one, set a provider's key, such as OPENAI_API_KEY, \
                                   in the environment\nor in .env, or pass --model, such as --model ollama/llama3.2.";

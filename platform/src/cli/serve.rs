@@ -29,6 +29,7 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     telemetry::init(config.log.into(), server::redactor(&config, &environment));
     let note = open_files::fit(&mut config.limits);
 
+    let first = super::first_agent(&app);
     let server = Server::start(app, &config, &environment, Clock::default(), Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;
     let data_dir = DataDir::at(&config.data_dir);
@@ -38,7 +39,7 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
         tracing::info!("{note}");
     }
     // The server is no worse for nobody reading this.
-    let _ = std::io::stdout().write_all(welcome(&server, &config, &data_dir)?.as_bytes());
+    let _ = std::io::stdout().write_all(welcome(&server, &config, &data_dir, first.as_ref())?.as_bytes());
 
     stop_requests.next().await;
     tracing::info!(
@@ -49,7 +50,7 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn welcome(server: &Server, config: &Config, data_dir: &DataDir) -> Result<String> {
+fn welcome(server: &Server, config: &Config, data_dir: &DataDir, first: Option<&String>) -> Result<String> {
     let url = server.local_url();
     let mut text = format!("Deskbell is listening on {url}\n");
     if server.address.ip().is_unspecified() {
@@ -78,7 +79,7 @@ fn welcome(server: &Server, config: &Config, data_dir: &DataDir) -> Result<Strin
     if agents.values().any(|agent| agent.model.is_none()) {
         writeln!(text, "\n{HOW_TO_ADD_A_MODEL}")?;
     }
-    if let Some(agent) = agents.keys().next() {
+    if let Some(agent) = first.or(agents.keys().next()) {
         // The line reads the key from a file, since this text often ends up in a log.
         let key_file =
             data_dir.file(if server.has_generated_key { DataDir::API_KEY } else { DataDir::LOCAL_KEY });

@@ -21,7 +21,7 @@ use person::{HELP, Person, address};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A channel of the configuration, whose settings then apply, or an agent [default: the only one]
+    /// A channel of the configuration, whose settings then apply, or an agent [default: the first]
     #[arg(value_name = "CHANNEL|AGENT")]
     target: Option<String>,
     /// Your number or your mail address [default: +12025550101, or you@example.org for an email channel]
@@ -83,7 +83,7 @@ fn agent_of(target: Option<&str>, config: &Config, app: &App) -> Result<String> 
     agents.extend(config.agents.keys().filter(|id| !agents.contains(id)).cloned().collect::<Vec<_>>());
     let of_channel =
         channels.iter().find(|(id, _)| target.is_none_or(|target| target == id)).map(|(_, agent)| agent);
-    let by_name = agents.iter().find(|agent| target.map_or(agents.len() == 1, |target| target == *agent));
+    let by_name = agents.iter().find(|agent| target.is_none_or(|target| target == *agent));
     let unknown = || {
         format!(
             "name a [whatsapp] or [email] table, as in `whatsapp.main`, or one of the agents: {}",
