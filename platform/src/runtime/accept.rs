@@ -96,11 +96,19 @@ impl Runtime {
         self: &Arc<Self>,
         incoming: Incoming,
     ) -> store::Result<Result<Accepted, Refusal>> {
-        if self.is_draining() {
-            return Ok(Err(Refusal::Draining));
+        // SQLite's one writer is a line already, and gathers it into one commit.
+        let line = self.store.is_shared().then(|| incoming.to.thread_id.clone());
+        let write = async {
+            if self.is_draining() {
+                return Ok(Err(Refusal::Draining));
+            }
+            let runtime = self.clone();
+            self.write_and_work(accept, |may_claim| Acceptance { runtime, incoming, may_claim }).await
+        };
+        match line {
+            Some(thread_id) => self.workers.lines.in_order(&thread_id, write).await,
+            None => write.await,
         }
-        let runtime = self.clone();
-        self.write_and_work(accept, |may_claim| Acceptance { runtime, incoming, may_claim }).await
     }
 
     /// Commits a write that may claim a turn, and runs that turn. `input` is told whether it may.

@@ -12,6 +12,7 @@ mod feed;
 mod guard;
 mod housekeeping;
 mod instances;
+mod lines;
 mod media;
 mod names;
 mod outbox;

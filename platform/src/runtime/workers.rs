@@ -8,6 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::lines::Lines;
 use super::lock;
 use crate::config::Limits;
 use crate::store::{Claimed, Hub};
@@ -27,6 +28,7 @@ pub(super) struct Workers {
     pub(super) last_words_said: CancellationToken,
     /// Files are held in memory while they are fetched.
     pub(super) fetches: Semaphore,
+    pub(super) lines: Lines,
 }
 
 impl Workers {
@@ -47,6 +49,7 @@ impl Workers {
             senders: TaskTracker::new(),
             last_words_said: CancellationToken::new(),
             fetches: Semaphore::new(CONCURRENT_FETCHES),
+            lines: Lines::default(),
         }
     }
 
