@@ -97,7 +97,7 @@ impl Agent {
     }
 
     /// Makes the calls whose input has the same string or number at `path`, such as `/order/id`, share a thread. Otherwise each
-    /// call gets a fresh one.
+    /// call gets a fresh one. Calls for different users never share one.
     pub fn thread_key(mut self, path: impl Into<String>) -> Self {
         self.0.thread_key = Some(path.into());
         self

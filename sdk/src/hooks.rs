@@ -26,7 +26,7 @@ pub trait HookPoint: internal::Point {}
 
 /// What has arrived, before `execute` sees it. Named messages do not come here.
 ///
-/// A refusal is the reply, and no model ever sees the message.
+/// A refusal is the reply, and no model ever sees the message. Nor does one if the turn is cancelled before its first tool call.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct BeforeTurn {

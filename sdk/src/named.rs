@@ -47,7 +47,8 @@ impl Sending {
         }
     }
 
-    /// Also waits for the handler's answer, up to `limits.call_time`. Its turn is cancelled if nobody waits for it any more.
+    /// Also waits for the handler's answer, up to `limits.call_time`. Its turn is cancelled then, or when the turn or the
+    /// run that sent it ends.
     pub async fn answer<T: DeserializeOwned>(self) -> Result<T> {
         json::decode(
             &self.host.call_agent(AgentRequest { waits: true, ..self.request? }).await?,

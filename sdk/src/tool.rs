@@ -192,8 +192,8 @@ impl ToolCall {
         Sending::new(self.0.clone(), agent, thread_id, name, data)
     }
 
-    /// Calls one of the agent's [children](crate::Agent::agents), once, and waits up to `limits.call_time` for its output. An
-    /// untyped agent takes and gives a string.
+    /// Calls one of the agent's [children](crate::Agent::agents), once, and waits up to `limits.call_time` for its output, within
+    /// the tool's own [time-out](Tool::timeout). An untyped agent takes and gives a string.
     pub fn call_agent<O: DeserializeOwned>(
         &self,
         agent: &str,
