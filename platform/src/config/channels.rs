@@ -114,6 +114,8 @@ channel_table!(EmailConfig {
     relays: Vec<String>,
     #[serde(default)]
     is_group: bool,
+    /// How many mails are answered in an hour, of all senders together.
+    total_per_hour: Option<Count>,
 });
 
 #[derive(Clone, Debug, Deserialize)]

@@ -28,6 +28,10 @@ pub(crate) struct Phrases {
     #[serde(deserialize_with = "words")]
     pub(crate) opted_out: String,
     #[serde(deserialize_with = "words")]
+    pub(crate) opted_out_by_mail: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) start_by_reply: String,
+    #[serde(deserialize_with = "words")]
     pub(crate) opted_in: String,
     #[serde(deserialize_with = "words")]
     pub(crate) mail_subject: String,
@@ -49,6 +53,8 @@ impl Default for Phrases {
             choose: "Choose".into(),
             reply_with_number: "Please reply with a number.".into(),
             opted_out: "You will get no more messages from us. Send {start} to get them again.".into(),
+            opted_out_by_mail: "You will get no more messages from us. Reply to this mail with {start} to get them again.".into(),
+            start_by_reply: "To get our messages again, please reply with {start} to the mail in which we confirmed that they had stopped.".into(),
             opted_in: "You will get our messages again.".into(),
             run_failed: "Sorry, I could not finish what I was doing for you. Our staff have been told."
                 .into(),

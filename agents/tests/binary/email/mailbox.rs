@@ -200,3 +200,20 @@ async fn another_folder_may_have_any_name() {
     servers.file(folder, mail("here"), NOW);
     assert_eq!(server.heard_until("here").await, ["here"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Dovecot and Exim"]
+async fn old_or_answered_mail_that_is_moved_into_the_folder_is_set_aside() {
+    let (servers, relay, site) = set_up().await;
+    let server = site.serve().await;
+    relay.is_idle().await;
+    servers.file("desk", mail("archived"), A_MINUTE * 10);
+    servers.run("mkdir -p elsewhere/new");
+    let answered = servers.file("elsewhere", mail("answered"), NOW);
+    std::fs::rename(answered, servers.path("desk/cur/answered:2,RS")).unwrap();
+    server.notice("before the mailbox was first watched").await;
+    server.notice("flagged as answered").await;
+    servers.file("desk", mail("new"), NOW);
+    assert_eq!(servers.anas_mails(1).await[0].in_reply_to().as_text(), Some("new@people.example"));
+    assert_eq!(site.database().await.count("turns").await, 1);
+}

@@ -7,9 +7,10 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::address::{self, leads_to, message_id, stored_id, token_in, untagged};
-use super::gist::gist;
+use super::gist::{consent_words, gist};
 use super::read::{Attachment, Headers, Mail};
-use super::{robots, trust};
+use super::robots;
+use super::sender::Sender;
 use crate::channels::file_label;
 use crate::clock::Timestamp;
 use crate::config::{Config, EmailConfig};
@@ -72,7 +73,7 @@ impl Reader {
         let content = start[..start.len().min(KEPT_OF_OVERSIZED)].to_vec();
         let from = Headers::split(&content)
             .ok()
-            .and_then(|(headers, _)| Some(addresses(&headers, "from").next()?.address()?.to_owned()));
+            .and_then(|(headers, _)| Some(headers.addresses("from").next()?.address()?.to_owned()));
         let from = from
             .and_then(|from| address::canonical(&from))
             .map(|from| format!(" from {from}"))
@@ -98,8 +99,8 @@ impl Reader {
         if raw.len() > self.largest_mail {
             return Err(self.too_large(raw));
         }
-        let mail =
-            Mail::read(raw, self.longest_text).map_err(|cause| self.refuse(raw, &cause.to_string()))?;
+        let mail = Mail::read(raw, self.longest_text, &self.own_addresses)
+            .map_err(|cause| self.refuse(raw, &cause.to_string()))?;
         let bounce = robots::bounce(&mail).map(|(provider_id, error)| {
             Update::Status(StatusUpdate {
                 provider_id,
@@ -118,17 +119,8 @@ impl Reader {
 
     fn message(&self, mail: Mail<'_>, raw: &[u8], recipient: Option<&str>, now: Timestamp) -> Option<Update> {
         let headers = &mail.headers;
-        let from = person(addresses(headers, "from").next()?)?;
-        // A web form writes for somebody, and cannot vouch for them.
-        let is_relay =
-            self.config.relays.iter().any(|relay| Some(relay.to_ascii_lowercase()) == from.address);
-        let relayed = addresses(headers, "reply-to").next().and_then(person).filter(|_| is_relay);
-        let (is_relayed, person) = (relayed.is_some(), relayed.unwrap_or(from));
+        let Sender { person, is_verified, is_by_relay, doubt } = Sender::of(headers, &self.config)?;
         let sender = person.address.clone()?;
-        let has_one_sender = addresses(headers, "from").count() == 1 && headers.all("from").count() == 1;
-        let is_verified = has_one_sender
-            && !is_relayed
-            && trust::is_verified(headers, self.config.trusted_authserv_id.as_deref(), &sender);
 
         let (id, in_reply_to, references) = (
             ids(headers, "message-id").next(),
@@ -151,10 +143,9 @@ impl Reader {
             .collect();
 
         let is_listed =
-            |name| addresses(headers, name).filter_map(Addr::address).any(|address| self.is_own(address));
+            |name| headers.addresses(name).filter_map(Addr::address).any(|address| self.is_own(address));
         let reasons = [
             (self.own_addresses.contains(&untagged(&sender)), "it is from one of our own addresses"),
-            (!has_one_sender, "it names several senders"),
             (
                 is_listed("cc") && !is_listed("to") && headers.has("to") && tokens.is_empty(),
                 "the desk is only in copy",
@@ -162,8 +153,9 @@ impl Reader {
         ];
         let set_aside = reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason);
         let set_aside = set_aside
-            .or_else(|| robots::why_automatic(&mail, self.config.is_group).filter(|_| !is_relayed))
-            .or_else(|| robots::why_unwelcome(headers, &sender));
+            .or(doubt)
+            .or_else(|| robots::why_automatic(&mail, self.config.is_group).filter(|_| !is_by_relay))
+            .or_else(|| robots::why_unwelcome(&mail, &sender));
 
         let fingerprint = fingerprint(raw, headers, &sender, is_verified);
         let threading = Threading {
@@ -173,6 +165,9 @@ impl Reader {
             tokens,
             cited: cited.into_iter().map(|id| stored_id(id).to_owned()).collect(),
             known_as: id.clone(),
+            // With no text, the subject takes its place.
+            subject: Some(mail.subject.line.clone()).filter(|line| !line.is_empty() && !mail.text.is_empty()),
+            unmarked_history: mail.unmarked_history.clone(),
             reply_context: json!(Parent {
                 topic: mail.subject.topic.clone(),
                 references: if references.is_empty() {
@@ -213,18 +208,6 @@ fn fingerprint(raw: &[u8], headers: &Headers<'_>, sender: &str, is_verified: boo
     hex::encode(hash.finalize())
 }
 
-fn addresses<'a, 'b>(headers: &'b Headers<'a>, name: &'a str) -> impl Iterator<Item = &'b Addr<'a>> {
-    headers
-        .values(name)
-        .filter_map(HeaderValue::as_address)
-        .flat_map(|list| list.iter())
-        .filter(|address| address.address.is_some())
-}
-
-fn person(from: &Addr<'_>) -> Option<Person> {
-    Some(Person { name: from.name().map(str::to_owned), ..address::person_at(from.address()?)? })
-}
-
 fn ids<'a>(headers: &Headers<'a>, name: &'a str) -> impl Iterator<Item = String> {
     headers.values(name).filter_map(HeaderValue::as_text_list).flatten().filter_map(|id| message_id(id))
 }
@@ -238,10 +221,8 @@ fn recent_references(headers: &Headers<'_>) -> Vec<String> {
     references
 }
 
-fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>, sender: &Person) -> Arrival {
-    let is_news = !subject.is_reply && !subject.line.is_empty() && !text.is_empty();
-    let context =
-        is_news.then(|| format!("The mail's subject is {}.", json!(subject.line))).into_iter().collect();
+fn content(Mail { subject, text, mut attachments, small_images, .. }: Mail<'_>, sender: &Person) -> Arrival {
+    let consent_words = consent_words(&subject.line, &text, sender);
     let words = if text.is_empty() { subject.line } else { text };
     let left_out = attachments.len().saturating_sub(MOST_ATTACHMENTS);
     attachments.truncate(MOST_ATTACHMENTS);
@@ -254,15 +235,19 @@ fn content(Mail { subject, text, mut attachments, .. }: Mail<'_>, sender: &Perso
         .chain(attachments.iter().map(label))
         .collect();
     lines.extend((left_out > 0).then(|| format!("[{left_out} more attachments]")));
+    let is_unreadable = lines.is_empty();
+    lines.extend(
+        (small_images > 0).then(|| format!("[small images left out, perhaps logos: {small_images}]")),
+    );
     Arrival {
-        is_unreadable: lines.is_empty(),
+        is_unreadable,
         text: if lines.is_empty() { "[an empty mail]".into() } else { lines.join("\n") },
         gist: gist(&words, sender),
         files: attachments
             .into_iter()
             .map(|file| Attached::Here(File::new(file.name, file.media_type, file.bytes)))
             .collect(),
-        context,
+        consent_words,
         ..Arrival::default()
     }
 }

@@ -22,7 +22,8 @@ const DOWNLOAD_TIME: Duration = Duration::from_mins(10);
 /// Routers forget a connection that is silent for much longer.
 const IDLE_TIME: Duration = Duration::from_mins(5);
 const DATES: &str = "(UID INTERNALDATE)";
-const HEADS: &str = "(UID RFC822.SIZE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID FROM DATE SUBJECT)])";
+const HEADS: &str =
+    "(UID FLAGS INTERNALDATE RFC822.SIZE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID FROM DATE SUBJECT)])";
 /// For a server with no IDLE.
 const POLL_TIME: Duration = Duration::from_secs(30);
 
@@ -52,6 +53,7 @@ pub(super) struct Fetched {
     pub(super) size: usize,
     /// In seconds, by the server's clock.
     pub(super) received_at: Option<i64>,
+    pub(super) is_answered: bool,
     pub(super) content: Option<Vec<u8>>,
 }
 
@@ -105,7 +107,7 @@ impl Imap {
         self.fetch(&format!("FETCH {position}:* {DATES}")).await
     }
 
-    /// The sizes of the mails with these ids, and the headers by which they are known again.
+    /// The sizes, dates and flags of the mails with these ids, and the headers by which they are known again.
     pub(super) async fn heads(&mut self, first: u32, last: u32) -> Result<Vec<Fetched>> {
         let mut heads = self.fetch(&format!("UID FETCH {first}:{last} {HEADS}")).await?;
         heads.retain(|head| (first..=last).contains(&head.uid));
@@ -169,6 +171,9 @@ impl Imap {
                     AttributeValue::InternalDate(date) => {
                         let date = jiff::Timestamp::strptime("%d-%b-%Y %H:%M:%S %z", date.trim());
                         mail.received_at = date.ok().map(|date| date.as_second());
+                    }
+                    AttributeValue::Flags(flags) => {
+                        mail.is_answered = flags.iter().any(|flag| flag.eq_ignore_ascii_case(r"\Answered"));
                     }
                     AttributeValue::BodySection { data, .. } => mail.content = data.as_deref().map(Vec::from),
                     _ => {}

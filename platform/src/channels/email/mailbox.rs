@@ -13,12 +13,14 @@ use super::Email;
 use super::account::Account;
 use super::arrival::Refused;
 use super::imap::{Fetched, Folder, Imap, Result};
-use crate::runtime::channel::{Intake, Memory, Update};
+use crate::runtime::channel::{Act, Intake, Memory, Update};
 use crate::store::{Fault, SendError, StoreError};
 
 /// How many of the mails that were there at the first start are remembered one by one.
 const OLD_MAILS_REMEMBERED: u32 = 5000;
 const CLOCK_SLACK_SECONDS: i64 = 3600;
+/// A mail that comes just after the first start may bear an earlier date.
+const START_SLACK_SECONDS: i64 = 10;
 /// How far before the latest stored mail a folder with new ids is read again.
 const RESCAN_SECONDS: i64 = 7 * 86_400;
 const START_OF_OVERSIZED: usize = 64_000;
@@ -43,6 +45,14 @@ struct Position {
     settled_before: i64,
     /// The mails up to `last_uid` that the server would not give.
     stuck: Vec<u32>,
+}
+
+struct Download {
+    /// Only the start, if it is too large.
+    raw: Vec<u8>,
+    is_too_large: bool,
+    /// Why it waits for no answer, though its id is new.
+    stale: Option<&'static str>,
 }
 
 impl From<StoreError> for SendError {
@@ -234,22 +244,26 @@ impl Watch<'_> {
         Ok(position)
     }
 
-    /// The mail, and whether it is too large and so only its start. `None` if it is old, or has been deleted.
-    async fn fetch(
-        &self,
-        imap: &mut Imap,
-        uid: u32,
-        old: &HashSet<String>,
-    ) -> Result<Option<(Vec<u8>, bool)>> {
+    /// `None` if it was there at the first start, or has been deleted.
+    async fn fetch(&self, imap: &mut Imap, uid: u32, old: &HashSet<String>) -> Result<Option<Download>> {
         let head = imap.heads(uid, uid).await?.pop();
         let Some(head) = head.filter(|head| !old.contains(&fingerprint(head))) else { return Ok(None) };
         let is_too_large = head.size > self.email.reader.largest_mail;
-        Ok(Some((imap.download(uid, is_too_large.then_some(START_OF_OVERSIZED)).await?, is_too_large)))
+        let raw = imap.download(uid, is_too_large.then_some(START_OF_OVERSIZED)).await?;
+        // A mail that is moved here gets a new id, and keeps its date and flags.
+        let first_start = self.memory.recall::<i64>(&self.key("first-start")).await?;
+        let is_early =
+            head.received_at.zip(first_start).is_some_and(|(at, start)| at < start - START_SLACK_SECONDS);
+        let stale = (head.is_answered.then_some("it is flagged as answered"))
+            .or(is_early.then_some("it came before the mailbox was first watched"));
+        Ok(Some(Download { raw, is_too_large, stale }))
     }
 
     /// A mail that cannot be read goes to staff, so that it never blocks those behind it.
-    async fn store(&self, mail: Option<(Vec<u8>, bool)>) -> Result<()> {
-        let (Some((raw, is_too_large)), reader) = (mail, &self.email.reader) else { return Ok(()) };
+    async fn store(&self, mail: Option<Download>) -> Result<()> {
+        let (Some(Download { raw, is_too_large, stale }), reader) = (mail, &self.email.reader) else {
+            return Ok(());
+        };
         let read = AssertUnwindSafe(|| match is_too_large {
             true => Err(reader.too_large(&raw)),
             false => reader.read(&raw, None, self.intake.now()),
@@ -258,7 +272,13 @@ impl Watch<'_> {
             let cause = "A mail could not be read.".into();
             Ok(vec![Update::ForStaff { cause, media_type: "message/rfc822", content: raw }])
         });
-        Ok(self.intake.receive(read.unwrap_or_else(|Refused(notice)| vec![*notice])).await?)
+        let mut updates = read.unwrap_or_else(|Refused(notice)| vec![*notice]);
+        for update in &mut updates {
+            if let Update::Act { act: Act::Wrote(arrival), .. } = update {
+                arrival.set_aside = arrival.set_aside.or(stale);
+            }
+        }
+        Ok(self.intake.receive(updates).await?)
     }
 }
 

@@ -10,8 +10,11 @@ mod imap;
 mod mailbox;
 pub(crate) mod oauth;
 mod read;
+mod robot_subjects;
 mod robots;
+mod sender;
 mod smtp;
+mod supplement;
 mod trust;
 mod webhook;
 
@@ -22,8 +25,10 @@ use serde_json::Value;
 
 use super::Surroundings;
 use crate::config::{Config, EmailConfig};
-use crate::runtime::channel::{Adapter, Finding, Intake, Letter, Person, Received, Sent, Traits, Webhook};
-use crate::store::{Contact, SendError};
+use crate::runtime::channel::{
+    Adapter, Finding, Intake, Letter, Person, Received, Sent, Supplement, Threading, Traits, Webhook,
+};
+use crate::store::{Contact, MessageData, SendError};
 use account::{Account, Protocol};
 use arrival::Reader;
 
@@ -74,6 +79,7 @@ impl Email {
             request_time: Duration::from_mins(3),
             messages_per_minute: 10,
             messages_per_day: Some(50),
+            total_per_hour: Some(table.total_per_hour.map_or(500, |count| count.0)),
             // A provider wraps the mail in JSON or in a form.
             largest_webhook: largest_mail * 2 + 1_000_000,
             ..Traits::default()
@@ -125,6 +131,15 @@ impl Adapter for Email {
 
     fn listen<'a>(&'a self, intake: &'a Intake) -> BoxFuture<'a, ()> {
         Box::pin(self.watch_mailbox(intake))
+    }
+
+    fn supplement(
+        &self,
+        threading: &Threading,
+        cited: Option<&MessageData>,
+        last_context: Option<&Value>,
+    ) -> Supplement {
+        self.find_news(threading, cited, last_context)
     }
 
     fn render(&self, letter: &Letter<'_>) -> Vec<Value> {

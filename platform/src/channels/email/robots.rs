@@ -2,6 +2,7 @@
 
 use super::address::{bare, message_id, stored_id, token_in};
 use super::read::{Headers, Mail};
+use super::robot_subjects::{has_robots_subject, is_tagged_as_spam};
 use crate::store::{Fault, SendError};
 
 const DAEMONS: &[&str] = &["mailerdaemon", "maildaemon", "postmaster"];
@@ -14,6 +15,14 @@ const NO_REPLY: &[&str] = &[
     "naoresponder",
     "nepasrepondre",
     "keineantwort",
+    "nichtantworten",
+    "nietbeantwoorden",
+    "nietantwoorden",
+    "nonrispondere",
+    "nocontestar",
+    "svarainte",
+    "ikkesvar",
+    "nieodpowiadaj",
 ];
 const AUTOMATIC_HEADERS: &[&str] = &[
     "x-autoreply",
@@ -22,44 +31,6 @@ const AUTOMATIC_HEADERS: &[&str] = &[
     "x-autoreply-from",
     "x-failed-recipients",
     "x-ms-exchange-message-is-ndr",
-];
-/// What clients themselves put before a colon. A person may well begin with "Out of office" and no colon.
-const ABSENCE_PREFIXES: &[&str] = &[
-    "auto reply",
-    "auto-reply",
-    "autoreply",
-    "automatic reply",
-    "auto response",
-    "auto-response",
-    "autoresponse",
-    "out of office",
-    "out of office autoreply",
-    "out of the office",
-    "automatische antwort",
-    "abwesenheitsnotiz",
-    "abwesend",
-    "réponse automatique",
-    "respuesta automática",
-    "resposta automática",
-    "risposta automatica",
-    "automatisch antwoord",
-    "automatiskt svar",
-    "autosvar",
-    "automatisk svar",
-    "automaattinen vastaus",
-    "automatyczna odpowiedź",
-    "odpowiedź automatyczna",
-    "automatická odpověď",
-    "automatikus válasz",
-    "otomatik yanıt",
-    "автоматический ответ",
-    "автоответ",
-    "自动回复",
-    "自动答复",
-    "自動回覆",
-    "自動応答",
-    "自動返信",
-    "자동 회신",
 ];
 const DELAY_WORDS: &[&str] = &["delay", "warning", "still being retried", "not yet been delivered"];
 const DELAY_PHRASES: &[&str] =
@@ -105,6 +76,23 @@ fn takes_no_replies(local: &str) -> bool {
     })
 }
 
+/// As in `bounces` and `bounce-123`, but not in `bounce-house`.
+fn takes_bounces(local: &str) -> bool {
+    let rest = local.strip_prefix("bounces").or(local.strip_prefix("bounce"));
+    rest.is_some_and(|rest| {
+        rest.is_empty() || (rest.starts_with(['-', '_', '.']) && rest.contains(char::is_numeric))
+    })
+}
+
+/// Of one field in Microsoft's report.
+fn is_spam_verdict(field: &str) -> bool {
+    match field.trim().split_once(':') {
+        Some(("sfv", verdict)) => ["spm", "sks", "skb"].contains(&verdict),
+        Some(("scl", level)) => level.parse::<i8>().is_ok_and(|level| level >= 5),
+        _ => false,
+    }
+}
+
 fn starts_with_one_of(headers: &Headers<'_>, name: &'static str, words: &[&str]) -> bool {
     headers
         .get(name)
@@ -112,20 +100,28 @@ fn starts_with_one_of(headers: &Headers<'_>, name: &'static str, words: &[&str])
 }
 
 /// What holds even for a mail that a web form has written for `sender`.
-pub(super) fn why_unwelcome(headers: &Headers<'_>, sender: &str) -> Option<&'static str> {
+pub(super) fn why_unwelcome(mail: &Mail<'_>, sender: &str) -> Option<&'static str> {
+    let headers = &mail.headers;
     let (local, is_one_of) =
         (local_part(sender), |name, words: &[&str]| starts_with_one_of(headers, name, words));
     let is_spam = ["x-spam-flag", "x-spam-status", "x-spam", "x-mailgun-sflag"]
         .iter()
         .any(|name| is_one_of(name, &["yes", "true"]))
         || ["x-ses-spam-verdict", "x-ses-virus-verdict"].iter().any(|name| is_one_of(name, &["fail"]))
-        || is_one_of("x-ms-exchange-organization-scl", &["5", "6", "7", "8", "9"]);
+        || is_one_of("x-ms-exchange-organization-scl", &["5", "6", "7", "8", "9"])
+        || headers
+            .get("x-forefront-antispam-report")
+            .is_some_and(|report| report.split(';').any(is_spam_verdict))
+        || is_tagged_as_spam(&mail.subject);
     let reasons = [
         (
             local.starts_with("owner-") || local.ends_with("-request") || local.ends_with("-bounces"),
             "it comes from a list",
         ),
-        (takes_no_replies(local) || names_daemon(sender), "its sender takes no replies"),
+        (
+            takes_no_replies(local) || takes_bounces(local) || names_daemon(sender),
+            "its sender takes no replies",
+        ),
         (is_spam, "it is flagged as spam"),
     ];
     reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
@@ -135,7 +131,6 @@ pub(super) fn why_unwelcome(headers: &Headers<'_>, sender: &str) -> Option<&'sta
 pub(super) fn why_automatic(mail: &Mail<'_>, is_group: bool) -> Option<&'static str> {
     let headers = &mail.headers;
     let is_one_of = |name, words: &[&str]| starts_with_one_of(headers, name, words);
-    let prefix = mail.subject.line.split_once([':', '：']).map(|(prefix, _)| prefix.trim().to_lowercase());
     let has_list_header = LIST_HEADERS.iter().any(|name| headers.has(name));
     // Exchange also sets the first on a person's mail that a rule has passed on.
     let is_from_rule =
@@ -159,7 +154,8 @@ pub(super) fn why_automatic(mail: &Mail<'_>, is_group: bool) -> Option<&'static 
             "it is marked as automatic",
         ),
         (is_one_of("x-apple-action", &["vacation"]) || is_from_rule, "it is an absence notice"),
-        (prefix.is_some_and(|prefix| ABSENCE_PREFIXES.contains(&&*prefix)), "it is an absence notice"),
+        (has_robots_subject(mail), "its subject is that of an absence notice, a bounce or a receipt"),
+        (mail.is_calendar_reply, "it is a calendar's answer to an invitation"),
         (
             !is_group && (has_list_header || is_one_of("precedence", &["bulk", "list"])),
             "it comes from a list",

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Intake;
 use crate::clock::Timestamp;
-use crate::store::{Contact, Fault, FileData, OptOut, QuestionData, SendError, TryStatus};
+use crate::store::{Contact, Fault, FileData, MessageData, OptOut, QuestionData, SendError, TryStatus};
 
 pub(crate) trait Adapter: Send + Sync {
     fn traits(&self) -> &Traits;
@@ -42,6 +42,17 @@ pub(crate) trait Adapter: Send + Sync {
 
     /// Verifies a request, and then reads it. `None` if it is not the provider's.
     fn receive(&self, webhook: &Webhook<'_>) -> Option<Received>;
+
+    /// For a threaded channel. `cited` is the message of ours that this one answers, and `last_context` the reply context
+    /// of the thread's last message that had a turn.
+    fn supplement(
+        &self,
+        _threading: &Threading,
+        _cited: Option<&MessageData>,
+        _last_context: Option<&Value>,
+    ) -> Supplement {
+        Supplement::default()
+    }
 
     /// The requests that carry a message, in order, each in the adapter's own form. Never none.
     fn render(&self, letter: &Letter<'_>) -> Vec<Value>;
@@ -98,6 +109,8 @@ pub(crate) struct Traits {
     /// How many of one sender's messages are answered.
     pub(crate) messages_per_minute: usize,
     pub(crate) messages_per_day: Option<usize>,
+    /// The same of all senders together.
+    pub(crate) total_per_hour: Option<usize>,
 }
 
 impl Default for Traits {
@@ -117,6 +130,7 @@ impl Default for Traits {
             request_time: Duration::from_secs(30),
             messages_per_minute: 60,
             messages_per_day: None,
+            total_per_hour: None,
         }
     }
 }
@@ -220,6 +234,8 @@ pub(crate) struct Arrival {
     pub(crate) opts_out: Option<bool>,
     /// The part of the text that may be the choice for a question, or a STOP.
     pub(crate) gist: Option<String>,
+    /// Further parts that may be a STOP or a START, but no choice.
+    pub(crate) consent_words: Vec<String>,
     pub(crate) threading: Option<Threading>,
     /// The message as it came, for staff.
     pub(crate) original: Option<File>,
@@ -242,6 +258,16 @@ pub(crate) struct Threading {
     pub(crate) known_as: Option<String>,
     /// It comes back in the [`Letter`] of an answer.
     pub(crate) reply_context: Value,
+    /// These two are not in the text, and may hold a [`Supplement`].
+    pub(crate) subject: Option<String>,
+    pub(crate) unmarked_history: String,
+}
+
+/// What a message turns out to say, once it is compared with its thread.
+#[derive(Default)]
+pub(crate) struct Supplement {
+    pub(crate) text: Option<String>,
+    pub(crate) context: Option<String>,
 }
 
 #[derive(Debug)]

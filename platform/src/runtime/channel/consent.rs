@@ -5,11 +5,12 @@ use std::time::Duration;
 use deskbell_sdk::Severity;
 use serde_json::json;
 
+use super::message::LockedSender;
 use super::{Arrival, Channel};
 use crate::clock::Timestamp;
 use crate::config::ChannelSettings;
 use crate::runtime::Runtime;
-use crate::store::{Addressee, Connection, Contact, LockedThread, NewEvent, OptOut, Result};
+use crate::store::{Addressee, Connection, Contact, LockedThread, NewEvent, OptOut, Outgoing, Result};
 
 /// How many of one sender's changes of mind are announced in an hour. Each confirmation is billed.
 const ANNOUNCED_CHANGES: i64 = 6;
@@ -33,21 +34,27 @@ impl Channel {
         }
     }
 
+    /// Fills in the word by which to opt back in.
+    pub(super) fn with_start_word(&self, phrase: &str) -> String {
+        phrase.replace("{start}", self.settings.start_words.first().map_or("START", String::as_str))
+    }
+
     /// The title of a question's button never counts.
     pub(super) fn change_of_mind(&self, arrival: &Arrival) -> Option<ChangeOfMind> {
         let (traits, settings) = (self.adapter.traits(), &self.settings);
-        let word = plain(arrival.gist.as_ref().unwrap_or(&arrival.text));
-        let is_word = |other: &str| arrival.question_id.is_none() && plain(other) == word;
         let among = |stop: bool, start: bool| if stop { Some(true) } else { start.then_some(false) };
         let by_provider = arrival.opts_out.or_else(|| {
             // The provider takes only the bare word.
             let is_bare = |other: &&str| arrival.text.trim().eq_ignore_ascii_case(other);
             among(traits.stop_words.iter().any(is_bare), traits.start_words.iter().any(is_bare))
         });
-        let by_us = among(
-            settings.stop_words.iter().any(|other| is_word(other)),
-            settings.start_words.iter().any(|other| is_word(other)),
-        );
+        let candidates =
+            [arrival.gist.as_ref().unwrap_or(&arrival.text)].into_iter().chain(&arrival.consent_words);
+        let by_us = candidates.filter(|_| arrival.question_id.is_none()).find_map(|text| {
+            let word = plain(text);
+            let is_word = |other: &String| plain(other) == word;
+            among(settings.stop_words.iter().any(is_word), settings.start_words.iter().any(is_word))
+        });
         Some(ChangeOfMind { is_out: by_provider.or(by_us)?, is_confirmed_by_provider: by_provider.is_some() })
     }
 }
@@ -56,6 +63,34 @@ impl Channel {
 fn plain(text: &str) -> String {
     let word = text.trim_matches(|character: char| !character.is_alphanumeric());
     if word.is_empty() { text.trim() } else { word }.to_lowercase()
+}
+
+impl LockedSender<'_> {
+    /// Whether the address has opted out, and the message cannot speak for it.
+    pub(super) async fn is_barred_from_starting(
+        &self,
+        connection: &mut Connection,
+        arrival: &Arrival,
+    ) -> Result<bool> {
+        let Some(threading) = &arrival.threading else { return Ok(false) };
+        let key = self.runtime.opt_out_key(&self.channel.id, &threading.sender)?;
+        Ok(connection.opt_outs(&[key]).await?.contains(&OptOut::All))
+    }
+
+    pub(super) async fn explain_start(
+        &self,
+        connection: &mut Connection,
+        locked: &mut LockedThread,
+        arrival: &Arrival,
+    ) -> Result<()> {
+        if self.is_flooding(connection, arrival).await? {
+            return Ok(());
+        }
+        let mut advice = Outgoing::new(&self.channel.with_start_word(&self.runtime.phrases.start_by_reply));
+        advice.terms.reply_context =
+            arrival.threading.as_ref().map(|threading| threading.reply_context.clone());
+        connection.say(locked, &advice).await
+    }
 }
 
 impl Runtime {

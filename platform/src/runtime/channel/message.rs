@@ -54,7 +54,10 @@ pub(super) async fn take_message(
         .as_deref()
         .or(referred.as_ref().and_then(|message| Some(message.question.as_ref()?.id.as_str())));
     let mut locked = sender.lock_thread(connection, question_id).await?;
-    let text = &arrival.text[..arrival.text.floor_char_boundary(runtime.limits.message_bytes)];
+    let supplement = sender.supplement(connection, &locked.thread.id, arrival, referred.as_ref()).await?;
+    let whole = supplement.text.map(|more| format!("{}\n\n{more}", arrival.text));
+    let text = whole.as_ref().unwrap_or(&arrival.text);
+    let text = &text[..text.floor_char_boundary(runtime.limits.message_bytes)];
     let known_as = match &arrival.threading {
         Some(threading) => {
             threading.known_as.as_ref().filter(|_| threading.is_verified).map(|id| threading.inbox_id(id))
@@ -75,7 +78,8 @@ pub(super) async fn take_message(
     let is_out = connection.opt_outs(&keys).await?.contains(&OptOut::All);
     let mut change = channel.change_of_mind(arrival).filter(|_| is_from_person);
     // A needless START goes to the agent. It is noted too, since it may have overtaken a STOP.
-    if change.take_if(|change| !change.is_out && !is_out).is_some() {
+    let is_needless = change.take_if(|change| !change.is_out && !is_out).is_some();
+    if is_needless {
         connection.set_opt_out(&keys, OptOut::All, false, at).await?;
     }
     let message = store_files(connection, &locked.thread.id, text, arrival).await?;
@@ -85,9 +89,13 @@ pub(super) async fn take_message(
         reply_context: arrival.threading.as_ref().map(|threading| threading.reply_context.clone()),
         burst: None,
     };
+    origin.context.extend(supplement.context);
     let claim = if let Some(change) = change {
         locked.append(NewEvent::message(&message)?);
         sender.change_consent(connection, &mut locked, arrival, change).await.map(|()| None)?
+    } else if is_needless && sender.is_barred_from_starting(connection, arrival).await? {
+        locked.append(NewEvent::message(&message)?);
+        sender.explain_start(connection, &mut locked, arrival).await.map(|()| None)?
     } else if let Some(why) = sender.why_unanswered(connection, &locked, arrival, is_out).await? {
         let input = TurnInput::from_channel(message, origin, None);
         sender.set_aside(connection, &mut locked, arrival, (why, &input)).await.map(|()| None)?
@@ -158,9 +166,12 @@ impl LockedSender<'_> {
                 locked.append(NewEvent::notice(Severity::Warning, notice)?);
             }
         }
-        let phrase = if change.is_out { &runtime.phrases.opted_out } else { &runtime.phrases.opted_in };
-        let start = channel.settings.start_words.first().map_or("START", String::as_str);
-        let mut confirmation = Outgoing::new(&phrase.replace("{start}", start));
+        let phrase = match change.is_out {
+            true if arrival.threading.is_some() => &runtime.phrases.opted_out_by_mail,
+            true => &runtime.phrases.opted_out,
+            false => &runtime.phrases.opted_in,
+        };
+        let mut confirmation = Outgoing::new(&channel.with_start_word(phrase));
         confirmation.terms.confirms_opt_out = change.is_out;
         confirmation.terms.reply_context =
             arrival.threading.as_ref().map(|threading| threading.reply_context.clone());

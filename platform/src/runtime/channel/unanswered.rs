@@ -14,6 +14,10 @@ use crate::store::{
     Addressee, Connection, LockedThread, MessageData, NewEvent, Receipt, Result, Unanswered, new_id,
 };
 
+fn exceeds(count: i64, limit: usize) -> bool {
+    usize::try_from(count).is_ok_and(|count| count > limit)
+}
+
 impl LockedSender<'_> {
     /// Counts the message against its sender's limits, if it might be answered.
     pub(super) async fn why_unanswered(
@@ -35,37 +39,63 @@ impl LockedSender<'_> {
         Ok((self.is_flooding(connection, arrival).await? || is_queue_full).then_some(Unanswered::Flood))
     }
 
-    /// Counts the message.
+    /// Counts the message, from the narrowest limit to the widest, so that one sender cannot spend what all share.
     pub(super) async fn is_flooding(&self, connection: &mut Connection, arrival: &Arrival) -> Result<bool> {
+        if self.is_over_share(connection, &self.name(arrival)?).await? {
+            return Ok(true);
+        }
+        // A robot may answer from a new address each time.
+        if let Some(chain) = self.join_chain(connection, arrival).await?
+            && self.is_over_share(connection, &format!("{chain}:{}", self.standing(arrival))).await?
+        {
+            return Ok(true);
+        }
+        self.is_over_total(connection, arrival).await
+    }
+
+    async fn is_over_total(&self, connection: &mut Connection, arrival: &Arrival) -> Result<bool> {
+        let Some(limit) = self.channel.adapter.traits().total_per_hour else { return Ok(false) };
+        let (id, hour) = (&self.channel.id, Duration::from_hours(1));
+        let count = connection.count_within(&format!("total:{id}:{}", self.standing(arrival)), hour).await?;
+        if exceeds(count, limit) && !exceeds(count - 1, limit) {
+            let notice = format!(
+                "{id} has answered {limit} messages within the hour, which is its `total_per_hour`. Until the hour ends, more are stored and not answered."
+            );
+            connection.insert_loose_event(NewEvent::notice(Severity::Urgent, &notice)?).await?;
+        }
+        Ok(exceeds(count, limit))
+    }
+
+    async fn is_over_share(&self, connection: &mut Connection, name: &str) -> Result<bool> {
         let (settings, traits) = (&self.channel.settings, self.channel.adapter.traits());
         let limits = [
             (Duration::from_mins(1), settings.messages_per_minute.or(Some(traits.messages_per_minute))),
             (Duration::from_hours(24), settings.messages_per_day.or(traits.messages_per_day)),
         ];
-        let exceeds = |count: i64, limit: usize| usize::try_from(count).is_ok_and(|count| count > limit);
         for (window, limit) in limits.into_iter().filter_map(|(window, limit)| Some((window, limit?))) {
-            if exceeds(
-                connection
-                    .count_within(&format!("written:{}:{window:?}", self.name(arrival)?), window)
-                    .await?,
-                limit,
-            ) {
+            if exceeds(connection.count_within(&format!("written:{name}:{window:?}"), window).await?, limit) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// A robot may start a new thread with each mail. A forger must spend neither a verified sender's
-    /// share, nor that of one who has shown that our mail reaches them.
+    /// Each is counted apart. A forger must spend neither a verified sender's share, nor that of one who has shown that
+    /// our mail reaches them.
+    fn standing(&self, arrival: &Arrival) -> &'static str {
+        match &arrival.threading {
+            Some(Threading { is_verified: true, .. }) => "verified",
+            _ if self.has_thread => "continuing",
+            _ => "unknown",
+        }
+    }
+
+    /// A robot may start a new thread with each mail.
     pub(super) fn name(&self, arrival: &Arrival) -> Result<String> {
         match &arrival.threading {
-            Some(Threading { counted_as, is_verified, .. }) => self.runtime.keyed_hash(&json!([
-                self.channel.id,
-                counted_as,
-                is_verified,
-                *is_verified || self.has_thread
-            ])),
+            Some(Threading { counted_as, .. }) => {
+                self.runtime.keyed_hash(&json!([self.channel.id, counted_as, self.standing(arrival)]))
+            }
             None => Ok(self.contact.id.clone()),
         }
     }
@@ -84,6 +114,7 @@ impl LockedSender<'_> {
         let (severity, notice) = match why {
             Unanswered::Automatic => (Severity::Info, format!("A message is not answered, since {}.", arrival.set_aside.unwrap_or_default())),
             Unanswered::OptedOut => (Severity::Warning, "A user who has opted out has written. It is stored, and cannot be answered until they opt back in.".into()),
+            Unanswered::Flood if arrival.threading.is_some() => (Severity::Warning, "Mail is coming faster than a limit allows. What is over it is stored, and not answered.".into()),
             Unanswered::Flood => (Severity::Warning, "A user is writing faster than the limit. What is over it is stored, and not answered.".into()),
         };
         let told = format!("unanswered:{}", self.name(arrival)?);

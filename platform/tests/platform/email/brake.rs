@@ -59,3 +59,39 @@ async fn two_desks_pointed_at_each_other_fall_silent() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_robot_that_answers_from_ever_new_addresses_is_braked() -> Result<()> {
+    for (trust, by_token) in [("", false), ("", true), (VOUCHED, false)] {
+        let rig = desk(&format!("{TRUSTING}\nmessages_per_minute = 3")).await?;
+        let first = rig.exchange(ANA, trust, "Hi").await?;
+        let (mut last, mut answered) = (first.clone(), 0);
+        for case in 1000..1005 {
+            let from = format!("case-{case}@example.org");
+            let link = if by_token { format!("To: {}\n", header(&last, "Reply-To")) } else { citing(&last) };
+            rig.deliver(mail(&from, &format!("{trust}{link}"), "We have your request")).await?;
+            let Some(answer) = rig.server().received(&from).pop() else { break };
+            (last, answered) = (answer, answered + 1);
+        }
+        assert_eq!((answered, rig.notices().await?.len()), (3, 1));
+        rig.exchange(ANA, &format!("{trust}{}", citing(&first)), "Still me").await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn past_the_mailboxs_hourly_total_staff_are_alerted_and_conversations_go_on() -> Result<()> {
+    let rig = desk("total_per_hour = 2").await?;
+    let first = rig.exchange(ANA, "", "Hi").await?;
+    let mut answered = Vec::new();
+    for case in 0..3 {
+        let from = format!("case-{case}@example.org");
+        rig.deliver(mail(&from, "", "We have your request")).await?;
+        answered.push(rig.texts(&from).await?.len());
+    }
+    assert_eq!(answered, [1, 0, 0]);
+    assert_eq!(rig.notices().await?.iter().filter(|notice| notice.contains("total_per_hour")).count(), 1);
+    rig.exchange(ANA, &citing(&first), "Still me").await?;
+    rig.set_time(rig.now() + Duration::from_hours(1));
+    rig.exchange(BEN, "", "Hi").await.map(drop)
+}

@@ -26,6 +26,22 @@ async fn a_robot_gets_no_turn_and_staff_see_its_mail() -> Result<()> {
         "X-Apple-Action: VACATION",
         "X-MS-Exchange-Inbox-Rules-Loop: ana@example.org\nX-Auto-Response-Suppress: All",
         "Subject: =?utf-8?q?R=C3=A9ponse_automatique_=3A_A_visit?=",
+        "Subject: [EXTERNAL] Automatic reply: A visit",
+        "Subject: EXTERNAL: Automatic reply: A visit",
+        "Subject: Out of Office Re: A visit",
+        "Subject: Auto: Re: A visit",
+        "Subject: Undeliverable: A visit\nIn-Reply-To: <1@clinic.example>",
+        "Subject: Read: Re: A visit",
+        "Content-Type: text/calendar; method=REPLY",
+        "Subject: ***SPAM*** Pills",
+        "Subject: [External] [SPAM] Pills",
+        "X-Forefront-Antispam-Report: CIP:192.0.2.1;SCL:1;SFV:SPM;",
+        "X-Forefront-Antispam-Report: CIP:192.0.2.1;\n SCL:5;",
+        "From: bounce@example.org",
+        "From: bounces+123@example.org",
+        "From: nicht-antworten@example.org",
+        "From: niet-beantwoorden@example.org",
+        "From: nonrispondere@example.org",
         "X-Spam-Flag: YES",
         "X-Spam-Status: Yes, score=9",
         "From: MAILER-DAEMON@example.org (Mail Delivery System)",
@@ -62,6 +78,12 @@ async fn a_person_who_looks_like_a_robot_is_answered() -> Result<()> {
         "Return-Path: <ana@example.org>",
         "X-Spam-Flag: NO\nX-Spam-Status: No, score=0 tests=BAYES_00",
         "Subject: Out of office next week, so can I move my visit?",
+        "Subject: Out of office: can I move my visit?\nIn-Reply-To: <1@clinic.example>",
+        "Subject: Undeliverable: my glasses",
+        "Subject: Read: my results",
+        "Subject: Auto: accident claim",
+        "Subject: Re: ***SPAM*** A visit",
+        "X-Forefront-Antispam-Report: SCL:-1;SFV:NSPM;",
         "Subject: Re: Automatic reply: A visit",
         "Subject: Fwd: Undeliverable: A visit",
         "To: undisclosed-recipients:;",
@@ -69,7 +91,13 @@ async fn a_person_who_looks_like_a_robot_is_answered() -> Result<()> {
     ] {
         assert_eq!(rig.exchange(ANA, &format!("{headers}\n"), "I am away").await?.text, "re: I am away");
     }
-    for from in ["bruno.reply@example.org", "owner@example.org", "request@example.org", "desk@example.org"] {
+    for from in [
+        "bruno.reply@example.org",
+        "bounce-house@example.org",
+        "owner@example.org",
+        "request@example.org",
+        "desk@example.org",
+    ] {
         assert_eq!(rig.exchange(from, "", "Hi").await?.text, "re: Hi");
     }
     Ok(())

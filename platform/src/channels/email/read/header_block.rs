@@ -33,6 +33,15 @@ pub(super) fn is_header_block(lines: &[&str], is_after_rule: bool, topic: &str) 
         || is_block(lines, is_after_rule, topic)
 }
 
+/// The line that names the sender, with its rest if it wraps. In an unknown language that is the first.
+pub(super) fn author_of_block(lines: &[&str]) -> String {
+    let is_from = |line: &&str| labelled(line).is_some_and(|(label, _)| FROM.contains(&&*label));
+    let start = lines.iter().take(6).position(is_from).unwrap_or(0);
+    let wrapped =
+        lines.get(start + 1).filter(|line| labelled(line).is_none() || banner(lines[start]).is_some());
+    format!("{} {}", lines[start], wrapped.unwrap_or(&""))
+}
+
 fn is_original(words: &str) -> bool {
     words.chars().count() <= 40 && has_any(words, ORIGINAL) && has_any(words, MESSAGE)
 }

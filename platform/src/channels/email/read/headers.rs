@@ -1,4 +1,4 @@
-use mail_parser::{ContentType, HeaderValue, Message, MessageParser};
+use mail_parser::{Addr, ContentType, HeaderValue, Message, MessageParser};
 
 use super::decode::decode_text;
 use super::mime::TooComplex;
@@ -74,6 +74,11 @@ impl<'a> Headers<'a> {
     pub(crate) fn values(&self, name: &'a str) -> impl Iterator<Item = &HeaderValue<'a>> {
         let headers = self.parsed.parts.iter().flat_map(|part| &part.headers);
         headers.filter(move |header| header.name().eq_ignore_ascii_case(name)).map(|header| &header.value)
+    }
+
+    pub(crate) fn addresses(&self, name: &'a str) -> impl Iterator<Item = &Addr<'a>> {
+        let lists = self.values(name).filter_map(HeaderValue::as_address);
+        lists.flat_map(|list| list.iter()).filter(|address| address.address.is_some())
     }
 
     pub(super) fn subject(&self) -> String {

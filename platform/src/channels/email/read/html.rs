@@ -100,6 +100,9 @@ impl Text {
             || attribute("type") == "cite" || class.contains("gmail_quote") || self.ends_with_attribution();
         let is_quote =
             (name == "blockquote" && is_cited()) || QUOTE_CLASSES.iter().any(|known| class.contains(known));
+        if is_quote && self.quote.is_none() {
+            self.break_line();
+        }
         match &mut self.quote {
             Some((quoting, open)) => *open += usize::from(*quoting == name),
             None if is_quote => self.quote = Some((name.clone(), 1)),

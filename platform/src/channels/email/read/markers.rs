@@ -3,7 +3,7 @@
 //! Shapes count for more than words, so that other languages do as well: a date with an address, or a block of labelled
 //! lines. Each test wants more than prose would offer by chance.
 
-use super::words::FORWARDED;
+use super::words::{FORWARDED, GREETINGS};
 
 /// No client's introduction has a longer line.
 pub(super) const LONGEST_LINE: usize = 400;
@@ -11,6 +11,22 @@ pub(super) const LONGEST_LINE: usize = 400;
 pub(super) fn has_any(text: &str, words: &[&str]) -> bool {
     let text = text.to_lowercase();
     words.iter().any(|word| text.contains(word))
+}
+
+/// Whether it has one of the phrases, from the start of a word.
+pub(super) fn says(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    let mut found = phrases.iter().flat_map(|words| text.match_indices(words));
+    // Not every script has spaces.
+    found.any(|(start, words)| {
+        !words.starts_with(char::is_lowercase) || !text[..start].ends_with(char::is_alphabetic)
+    })
+}
+
+/// Whether its first word is a greeting's.
+pub(crate) fn greets(line: &str) -> bool {
+    let mut words = line.split(|character: char| !character.is_alphanumeric());
+    words.find(|word| !word.is_empty()).is_some_and(|word| GREETINGS.contains(&&*word.to_lowercase()))
 }
 
 pub(super) fn has_address(text: &str) -> bool {
@@ -72,7 +88,7 @@ pub(super) fn is_forward_banner(line: &str) -> bool {
 }
 
 /// `P.S.` and the like.
-pub(super) fn is_postscript(line: &str) -> bool {
+pub(crate) fn is_postscript(line: &str) -> bool {
     let start = line.trim_start().split([' ', ':', '：', ',', '-']).next().unwrap_or_default();
     start.len() <= 12
         && matches!(

@@ -8,10 +8,12 @@ use mail_parser::MimeHeaders;
 use super::decode::{decode_text, decode_transfer, unflow};
 use super::headers::{Headers, LARGEST_HEADERS};
 use super::html;
+use super::markers::has_any;
+use super::words::{ORNAMENTS, PASTED_IMAGES};
 
 const MOST_PARTS: usize = 500;
 const DEEPEST_NESTING: usize = 20;
-/// A smaller image that the HTML shows in place is a logo or an icon.
+/// A smaller image that the HTML shows in place is a logo or an icon, unless its name says otherwise.
 const LARGEST_DECORATION: usize = 15_000;
 const LONGEST_STUB: usize = 300;
 
@@ -38,6 +40,8 @@ pub(super) struct Content {
     pub(super) enclosed: Vec<String>,
     pub(super) reports: String,
     pub(super) attachments: Vec<Attachment>,
+    pub(super) small_images: usize,
+    pub(super) is_calendar_reply: bool,
 }
 
 pub(super) fn read(raw: &[u8]) -> Result<(Headers<'_>, Content), TooComplex> {
@@ -77,6 +81,11 @@ impl Walk {
                 .or_else(|| (media_type == "text/html").then(|| html::charset(&bytes))?)
         };
         let text = || decode_text(&bytes, charset()).replace("\r\n", "\n").replace('\r', "\n");
+        let is_named = |words| name.is_some_and(|name| has_any(name, words));
+        let is_small = !is_attached && headers.has("content-id") && bytes.len() <= LARGEST_DECORATION;
+        content.is_calendar_reply = media_type == "text/calendar"
+            && !is_attached
+            && headers.attribute("method").is_some_and(|method| method.eq_ignore_ascii_case("reply"));
         match media_type.split_once('/').unwrap_or_default() {
             ("message", "rfc822" | "global") => return self.enclosed(&bytes, depth),
             ("message", _) | ("text", "rfc822-headers") => content.reports = format!("\n{}", text()),
@@ -89,8 +98,8 @@ impl Walk {
                     if is_set("format", "flowed") { unflow(&text(), is_set("delsp", "yes")) } else { text() };
             }
             (_, "pgp-signature" | "pkcs7-signature" | "x-pkcs7-signature") => {}
-            ("image", _)
-                if !is_attached && headers.has("content-id") && bytes.len() <= LARGEST_DECORATION => {}
+            ("image", _) if is_small && is_named(ORNAMENTS) => {}
+            ("image", _) if is_small && !is_named(PASTED_IMAGES) => content.small_images = 1,
             _ if bytes.is_empty() => {}
             (kind, _) => {
                 let name = name.unwrap_or(kind).to_owned();
@@ -109,7 +118,8 @@ impl Walk {
         let mut whole = Content::default();
         for section in sections {
             let (headers, body) = Headers::split(section)?;
-            let Content { text, enclosed, reports, attachments } = self.part(&headers, body, depth + 1)?;
+            let Content { text, enclosed, reports, attachments, small_images, is_calendar_reply } =
+                self.part(&headers, body, depth + 1)?;
             // The plain text comes first, and is the better unless it only says to look at the HTML.
             let is_stub = || {
                 whole.text.len() < LONGEST_STUB
@@ -125,6 +135,8 @@ impl Walk {
             whole.enclosed.extend(enclosed);
             whole.reports.push_str(&reports);
             whole.attachments.extend(attachments);
+            whole.small_images += small_images;
+            whole.is_calendar_reply |= is_calendar_reply;
         }
         Ok(whole)
     }
@@ -133,6 +145,7 @@ impl Walk {
         let (headers, body) = Headers::split(raw)?;
         let mut content = self.part(&headers, body, depth + 1)?;
         let (from, text) = (headers.sender(), std::mem::take(&mut content.text));
+        content.is_calendar_reply = false;
         content.enclosed.insert(
             0,
             format!("[an attached mail]\nFrom: {from}\nSubject: {}\n\n{}", headers.subject(), text.trim()),

@@ -1,7 +1,7 @@
 //! Only the `-- ` line and clients' stock footers are safe to cut at. A closing with a name may hold the request.
 
 use super::header_block::is_header_block;
-use super::markers::{is_forward_banner, is_postscript, is_quoted, is_rule};
+use super::markers::{greets, is_forward_banner, is_postscript, is_quoted, is_rule};
 use super::words::{DEVICES, FOOTER_ENDS, FOOTER_VERBS};
 
 const LONGEST_SIGNATURE: usize = 15;
@@ -10,11 +10,22 @@ const LONGEST_FOOTER: usize = 9;
 pub(super) fn without_signature(text: &str) -> String {
     let mut lines: Vec<_> = text.lines().collect();
     let nearest = lines.len().saturating_sub(2 * LONGEST_SIGNATURE);
-    if let Some(start) = (nearest..lines.len()).find(|index| starts_signature(&lines[*index..])) {
+    if let Some(start) =
+        (nearest..lines.len()).find(|index| starts_signature(&lines[*index..]) && !is_awaited(&lines, *index))
+    {
         lines.truncate(start);
     }
     while lines.pop_if(|line| line.trim().is_empty() || is_rule(line) || is_footer(line)).is_some() {}
     lines.join("\n").trim().to_owned()
+}
+
+/// Whether the text above the dashes at `index` is unfinished, as "Please book these:" or a bare greeting is.
+fn is_awaited(lines: &[&str], index: usize) -> bool {
+    let mut above = lines[..index].iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty());
+    above.next().is_some_and(|last| {
+        let is_greeting = greets(last) && last.split_whitespace().count() <= 2 && above.next().is_none();
+        last.ends_with([':', '：']) || (lines[index] == "--" && is_greeting)
+    })
 }
 
 fn starts_signature(lines: &[&str]) -> bool {
@@ -24,7 +35,8 @@ fn starts_signature(lines: &[&str]) -> bool {
     let is_thought = |line: &str| {
         let has_clause = line.split_whitespace().count() >= 3
             && line.split_whitespace().skip(1).any(|word| word.chars().all(char::is_lowercase));
-        (has_clause || is_sentence(line)) && !is_footer(line)
+        let is_item = ["- ", "* ", "• ", "1. ", "1) "].iter().any(|mark| line.starts_with(mark));
+        (has_clause || is_item || is_sentence(line)) && !is_footer(line)
     };
     let is_afterthought = |line: &str| line.ends_with(['?', '？', '؟']) || is_postscript(line);
     let mut later_paragraphs = rest

@@ -95,8 +95,19 @@ impl Subject {
         Self {
             topic: topic.to_owned(),
             is_reply,
-            is_forward: is_forward || line.to_lowercase().ends_with("(fwd)"),
+            is_forward: is_forward
+                || line.to_lowercase().ends_with("(fwd)")
+                || (outermost.is_none() && is_tagged_forward(&line)),
             line,
         }
     }
+}
+
+/// As `EXTERNAL: FW: Referral` is. Gateways put all kinds of words in front.
+fn is_tagged_forward(line: &str) -> bool {
+    let (line, is_gap) = (line.to_lowercase(), |character: char| !character.is_alphabetic());
+    let prefixes = line.rsplit_once([':', '：']).unwrap_or_default().0.split([':', '：']);
+    let mut words = prefixes.filter_map(|prefix| prefix.trim_end_matches(is_gap).rsplit(is_gap).next());
+    let known = words.find(|word| REPLY_PREFIXES.contains(word) || FORWARD_PREFIXES.contains(word));
+    known.is_some_and(|word| FORWARD_PREFIXES.contains(&word))
 }

@@ -55,12 +55,41 @@ pub(super) const FILLERS: &[&str] = &[
 /// By these a sender says that their answers are within the history, where nothing marks them.
 pub(super) const ANSWERS_WITHIN: &[&str] = &[
     "inline", "in-line", "in line", "in red", "in blue", "in bold", "in caps", "im text", "in rot",
-    "dans le texte", "en rouge", "entre líneas", "en rojo",
+    "dans le texte", "en rouge", "entre líneas", "en rojo", "in green", "in italics", "in capitals",
+    "highlighted", "my answers", "my replies", "my responses", "my comments", "answered your",
+    "answered each", "answered the question", "answers to your", "meine antworten", "in blau",
+    "fragen beantwortet", "mes réponses", "en bleu", "en gras", "répondu à vos", "mis respuestas",
+    "en azul", "en negrita", "minhas respostas", "em vermelho", "a vermelho", "em azul",
+    "mie risposte", "in rosso", "in blu", "in grassetto", "nel testo", "mijn antwoorden",
+    "in het rood", "in rood", "mina svar", "mine svar", "moje odpowiedzi", "na czerwono",
+    "мои ответы", "красным", "红色", "紅色", "赤字", "インライン", "빨간",
 ];
 /// These may say the same, but often only refer to the history.
 pub(super) const BELOW: &[&str] = &[
     "below", "unten", "ci-dessous", "abajo", "abaixo", "qui sotto", "di seguito", "hieronder", "nedan",
-    "nedenfor", "poniżej", "ниже",
+    "nedenfor", "poniżej", "ниже", "下面", "如下", "下記", "아래",
+];
+
+/// By these a sender hands somebody else's mail to the desk.
+pub(super) const BRINGING_IN: &[&str] = &[
+    "adding ", "looping ", "copying ", "cc'ing", "ccing", "cc-ing", "in cc", "in copy", "forwarding",
+    "passing this", "fyi", "book this", "this?", "these?", "in kopie", "leite ", "en copie",
+    "j'ajoute", "transfère", "en copia", "reenvío", "em cópia", "encaminho", "in copia", "inoltro",
+    "in de cc", "в копию", "пересылаю", "抄送",
+];
+
+pub(super) const GREETINGS: &[&str] = &[
+    "hi", "hello", "hey", "dear", "good", "hallo", "guten", "bonjour", "hola", "buenos", "buenas",
+    "olá", "bom", "boa", "ciao", "buongiorno", "salve", "hoi", "hej", "hei", "здравствуйте", "你好", "您好",
+];
+
+/// In the name of a small image, these tell that a person pasted it, or else that it is an ornament.
+pub(super) const PASTED_IMAGES: &[&str] = &[
+    "screen", "bildschirm", "captur", "scherm", "skärm", "zrzut", "снимок", "截图", "截屏", "スクリーン",
+    "스크린", "paste", "clipboard", "snip", "photo", "foto", "scan", "img_", "image.",
+];
+pub(super) const ORNAMENTS: &[&str] = &[
+    "logo", "icon", "signature", "banner", "spacer", "facebook", "instagram", "linkedin", "twitter",
 ];
 
 pub(super) const FOOTER_VERBS: &[&str] = &[

@@ -132,6 +132,6 @@ fn a_damaged_mail_is_read_within_the_limit() {
             raw.splice(start..raw.len().min(start + random.usize(..8)), [random.u8(..)]);
         }
         let limit = random.usize(..2000);
-        assert!(Mail::read(&raw, limit).is_ok_and(|mail| mail.text.len() <= limit), "seed {seed}");
+        assert!(Mail::read(&raw, limit, &[]).is_ok_and(|mail| mail.text.len() <= limit), "seed {seed}");
     }
 }

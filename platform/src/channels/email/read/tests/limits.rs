@@ -2,7 +2,7 @@ use super::super::{Mail, TooComplex};
 use super::{LONGEST_TEXT, multipart, read, text_of};
 
 fn refusal(raw: &str) -> Option<TooComplex> {
-    Mail::read(raw.as_bytes(), LONGEST_TEXT).err()
+    Mail::read(raw.as_bytes(), LONGEST_TEXT, &[]).err()
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_parameter_may_come_in_256_pieces() {
 
 #[test]
 fn text_is_cut_at_its_limit_between_characters() {
-    let text = |raw: &str, limit| Mail::read(raw.as_bytes(), limit).unwrap().text;
+    let text = |raw: &str, limit| Mail::read(raw.as_bytes(), limit, &[]).unwrap().text;
     assert_eq!(text("\ncafé", 5), "café");
     assert_eq!(text("\ncafé", 4), "caf");
     assert_eq!(text(&format!("Content-Type: message/rfc822\n\n\n{}", "a".repeat(200)), 100).len(), 100);

@@ -4,13 +4,14 @@ mod generated;
 mod limits;
 mod parts;
 mod replies;
+mod third_parties;
 
 use super::Mail;
 
 const LONGEST_TEXT: usize = 100_000;
 
 fn read(raw: &[u8]) -> Mail<'_> {
-    Mail::read(raw, LONGEST_TEXT).unwrap()
+    Mail::read(raw, LONGEST_TEXT, &["desk@example.org".into()]).unwrap()
 }
 
 fn text_of(subject: &str, body: &str) -> String {
