@@ -8,10 +8,8 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
-use super::{Environment, Period, Secret};
+use super::{Period, Secret};
 
 /// With `instructions` or `workflow` it declares an agent. With neither, it adds to one written in Rust.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -116,29 +114,4 @@ impl TryFrom<BTreeMap<String, Secret>> for Headers {
         }
         Ok(Self(headers))
     }
-}
-
-impl Headers {
-    /// The values of those that are named like credentials, without a scheme such as `Bearer`. Any other, such as a
-    /// region, would blot its word out of every result.
-    pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
-        const SIGNS: [&str; 8] =
-            ["auth", "key", "token", "secret", "pass", "cookie", "credential", "signature"];
-        let credentials =
-            self.0.iter().filter(|(name, _)| SIGNS.iter().any(|sign| name.as_str().contains(sign)));
-        credentials.filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next())
-    }
-}
-
-/// What a header takes from the environment is secret, whatever the header is called. `file` is yet to be expanded.
-pub(super) fn header_variables(file: &DeTable<'_>, environment: &Environment) -> Vec<Secret> {
-    fn entries<'a, 'i>(value: &'a DeValue<'i>) -> impl Iterator<Item = &'a DeValue<'i>> {
-        value.as_table().into_iter().flat_map(DeTable::values).map(Spanned::get_ref)
-    }
-    let tables =
-        ["tools", "mcp"].into_iter().filter_map(|kind| file.get(kind)).flat_map(|all| entries(all.get_ref()));
-    let headers =
-        tables.filter_map(|table| table.get("headers")).flat_map(|headers| entries(headers.get_ref()));
-    let uses = headers.filter_map(DeValue::as_str).flat_map(|text| text.split("${").skip(1));
-    uses.filter_map(|rest| environment.get(rest.split_once('}')?.0)).map(Secret::new).collect()
 }

@@ -8,6 +8,7 @@ mod models;
 mod parse;
 mod phrases;
 mod text_file;
+mod tool_secrets;
 mod values;
 
 use std::collections::BTreeMap;
@@ -61,9 +62,9 @@ pub(crate) struct Config {
     /// The file's name, for errors that are found after it has been read.
     #[serde(skip)]
     pub(crate) source: String,
-    /// The values of the variables that tools' headers use.
+    /// The values of the variables that tools' headers and addresses use.
     #[serde(skip)]
-    header_variables: Vec<Secret>,
+    tool_variables: Vec<Secret>,
 }
 
 impl Default for Config {
@@ -92,7 +93,7 @@ impl Default for Config {
             limits: Limits::default(),
             phrases: Phrases::default(),
             source: String::new(),
-            header_variables: Vec::new(),
+            tool_variables: Vec::new(),
         }
     }
 }
@@ -122,16 +123,11 @@ impl Config {
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)
-            .chain(self.header_variables.iter().map(|value| value.expose().trim()))
-            .chain(
-                self.tools
-                    .values()
-                    .map(|tool| &tool.headers)
-                    .chain(self.mcp.values().map(|server| &server.headers))
-                    .flat_map(Headers::secrets),
-            )
+            .chain(self.tool_variables.iter().map(|value| value.expose().trim()))
             .chain(database.as_ref().and_then(reqwest::Url::password))
             .map(str::to_owned)
+            .chain(self.tools.values().flat_map(|tool| tool_secrets::of_tool(&tool.url.0, &tool.headers)))
+            .chain(self.mcp.values().flat_map(|server| tool_secrets::of_tool(&server.url.0, &server.headers)))
             .chain(self.email.values().flat_map(EmailConfig::secret_values))
             .collect()
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, ConfigError, Environment, agents, text_file};
+use super::{Config, ConfigError, Environment, text_file, tool_secrets};
 
 /// A cause, and the byte of the text that it is at.
 type Fault = (Option<usize>, String);
@@ -39,12 +39,12 @@ fn parse(text: &str, environment: &Environment) -> Result<Config, Fault> {
         let hint = start(&error).and_then(|byte| lookalike_in_line(text, byte));
         (start(&error), format!("{}{}", error.message(), hint.unwrap_or_default()))
     })?;
-    let header_variables = agents::header_variables(table.get_ref(), environment);
+    let tool_variables = tool_secrets::variables(table.get_ref(), environment);
     for (_, value) in table.get_mut().iter_mut() {
         expand_all(value, environment)?;
     }
     serde_path_to_error::deserialize(toml::de::Deserializer::from(table))
-        .map(|config| Config { header_variables, ..config })
+        .map(|config| Config { tool_variables, ..config })
         .map_err(|error| (start(error.inner()), explain(&error.path().to_string(), error.inner().message())))
 }
 

@@ -1,5 +1,6 @@
 //! Logs, and keeping secrets out of them.
 
+mod escapes;
 mod redactor;
 
 use std::io::Write;
@@ -15,7 +16,9 @@ pub(crate) fn init(level: LevelFilter, redactor: Redactor) {
     let filter = Targets::new()
         .with_default(level)
         // These report each statement, frame or connection, users' words included.
-        .with_targets(["sqlx", "h2", "hyper_util", "reqwest"].map(|noisy| (noisy, LevelFilter::ERROR)));
+        .with_targets(["sqlx", "h2", "hyper_util", "reqwest"].map(|noisy| (noisy, LevelFilter::ERROR)))
+        // Its errors have the server's whole address, and come back to us anyway.
+        .with_target("rmcp", LevelFilter::OFF);
     let lines =
         tracing_subscriber::fmt::layer().with_target(false).with_writer(move || Stderr(redactor.clone()));
     if tracing_subscriber::registry().with(lines).with(filter).try_init().is_ok() {

@@ -104,7 +104,7 @@ impl Server {
             let page = session.list_tools(Some(page)).await.map_err(|error| self.failure(error))?;
             listed.extend(page.tools.into_iter().map(|tool| Listed {
                 name: tool.name.into_owned(),
-                description: tool.description.unwrap_or_default().into_owned(),
+                description: self.requests.redactor.redact(&tool.description.unwrap_or_default()),
                 parameters: Value::Object((*tool.input_schema).clone()),
             }));
             cursor = page.next_cursor;

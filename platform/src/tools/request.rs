@@ -30,9 +30,10 @@ impl Requests {
 
     /// The start of a service's complaint, which often repeats the address that it was asked at.
     pub(super) fn quote(&self, complaint: &str, url: &Url) -> String {
-        let address =
-            Redactor::new([url.as_str(), url.path()].into_iter().chain(url.query()).chain(url.password()));
-        address.redact(&self.redactor.redact(complaint)).chars().take(LONGEST_QUOTE).collect()
+        let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+        let values = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+        let address = [url.as_str(), url.path()].into_iter().chain(url.query()).chain(url.password());
+        self.redactor.with(address.chain(values)).redact(complaint).chars().take(LONGEST_QUOTE).collect()
     }
 
     /// The caller's time-out bounds it.

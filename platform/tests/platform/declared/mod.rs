@@ -1,7 +1,9 @@
 //! Agents and tools that the configuration declares. The agent is called `desk`.
 
+mod arguments;
 mod http_tools;
 mod mcp;
+mod secrets;
 mod services;
 mod wiring;
 
