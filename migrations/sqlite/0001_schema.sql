@@ -54,6 +54,7 @@ CREATE TABLE threads (
     user_id     TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
     channel     TEXT,
     contact_id  TEXT REFERENCES contacts (id),
+    root_id     TEXT,                       -- of a child: the thread that the person is in
     status      TEXT NOT NULL DEFAULT 'active' CHECK (status IN ('active', 'suspended', 'terminated')),
     suspend_at  INTEGER,                    -- only if its agent has a callback for that
     last_event  INTEGER NOT NULL DEFAULT 0,
@@ -233,6 +234,7 @@ CREATE TABLE runs (
     parent_id     TEXT,                       -- the run that waits for its output
     hops          INTEGER NOT NULL,           -- how many runs and wakes led to it
     thread_id     TEXT REFERENCES threads (id) ON DELETE CASCADE,
+    root_id       TEXT,                       -- if a child started it: the thread in which it speaks
     user_id       TEXT,
     turn_id       TEXT,
     status        TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),

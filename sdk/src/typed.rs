@@ -57,7 +57,7 @@ where
 
 /// An agent that starts a run of `workflow` for each call, and answers with its output. It waits up to `limits.turn_time`.
 ///
-/// Cancelling the call cancels the run.
+/// A call that is cancelled or runs out of time cancels the run.
 /// The workflow is registered along with it.
 pub fn workflow_agent<I, O: JsonSchema>(id: impl Into<String>, workflow: Workflow<I, O>) -> Agent {
     let (workflow, output) = (workflow.definition, JsonType::of_schema(json::output_schema::<O>()));

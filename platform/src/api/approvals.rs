@@ -62,7 +62,7 @@ pub(super) async fn decide(
         Err(_) => Err(Problem::new(
             StatusCode::CONFLICT,
             "approval_closed",
-            "The approval was already decided, or has expired.",
+            "The approval was already decided, has expired, or its thread is terminated.",
         )),
     }
 }

@@ -48,13 +48,14 @@ pub(super) async fn call(
     Body(CallRequest { input, user }): Body<CallRequest>,
 ) -> Answer<Response> {
     let receipt = receipts::from_header(&headers, &caller, json!(user), || json!(["call", agent, input]))?;
-    let (thread_id, input) = runtime.call_input(
+    let (thread, input) = runtime.call_input(
         find_agent(&runtime, &agent)?,
         input.get().to_owned(),
         user.as_ref().map(|user| format!("app:{user}")).as_deref(),
         Provenance::default(),
     )?;
-    let to = destination(agent, Some(thread_id), user.as_deref())?;
+    let mut to = destination(agent, Some(thread.id), user.as_deref())?;
+    runtime.find_keyed(&mut to, thread.key_prefix.as_deref()).await?;
     submit(
         runtime,
         &headers,

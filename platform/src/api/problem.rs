@@ -102,6 +102,7 @@ impl From<RunRefusal> for Problem {
         let (status, code) = match refusal {
             RunRefusal::NoSuchRun => (StatusCode::NOT_FOUND, "run_not_found"),
             RunRefusal::NoSuchThread => (StatusCode::NOT_FOUND, "thread_not_found"),
+            RunRefusal::Terminated => (StatusCode::CONFLICT, "thread_terminated"),
             RunRefusal::KeyTaken => (StatusCode::CONFLICT, "key_taken"),
             RunRefusal::Ended(_) => (StatusCode::CONFLICT, "run_ended"),
             RunRefusal::NotFailed(_) => (StatusCode::CONFLICT, "run_not_failed"),

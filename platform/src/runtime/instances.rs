@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::Runtime;
 use super::accept::{Destination, Refusal, admit};
+use super::run::approval;
 use super::turn::{Provenance, TurnInput, push_turn, recorded_changes};
 use crate::store::{
     Connection, LockedThread, NewEvent, RecordScope, Result, Thread, ThreadStatus, TurnClaim, new_id,
@@ -146,5 +147,6 @@ async fn terminate(
             .await?;
     }
     let thread = locked.thread.clone();
-    connection.save_thread(locked).await.map(|()| Some(thread))
+    connection.save_thread(locked).await?;
+    approval::close_all(connection, runtime, thread_id).await.map(|()| Some(thread))
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use deskbell_sdk::Result;
 use deskbell_sdk::internal::{
     AgentDefinition, AgentRequest, StartRequest, Target, ToolDefinition, WorkflowDefinition,
 };
-use deskbell_sdk::{Approver, Result};
 use serde_json::{Value, json};
 
 use super::declared::{hint, place};
@@ -42,13 +42,6 @@ fn added_tools(
             format!("its child `{id}` is no agent{}", hint(id, agents.iter().map(|agent| agent.id.as_str())))
         };
         let child = agents.iter().find(|other| other.id == *id).ok_or_else(unknown)?;
-        if let Some(tool) = child.tools.iter().find(|tool| matches!(tool.approval, Some((Approver::User, _))))
-        {
-            return Err(format!(
-                "its child `{id}` would ask the user to approve `{}`, and no user reads a child's thread",
-                tool.name
-            ));
-        }
         tools.push(ToolDefinition { timeout: Some(call_time + GRACE), ..child_tool(child) });
     }
     Ok(tools)

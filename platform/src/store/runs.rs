@@ -44,6 +44,8 @@ pub(crate) struct Run {
     pub(crate) status: RunStatus,
     pub(crate) key: Option<String>,
     pub(crate) thread_id: Option<String>,
+    /// If a child started it: the thread that the person is in.
+    pub(crate) root_id: Option<String>,
     pub(crate) user_id: Option<String>,
     /// The turn that started it.
     pub(crate) turn_id: Option<String>,
@@ -68,13 +70,18 @@ pub(crate) struct Run {
 }
 
 pub(super) const COLUMNS: &str =
-    "id, workflow, status, key, thread_id, user_id, turn_id, parent_id, input, output,
+    "id, workflow, status, key, thread_id, root_id, user_id, turn_id, parent_id, input, output,
     error, wake_at, created_at, updated_at, cancelled_at, origin, hops, last_signal";
 
 impl Run {
     /// Such a run is the platform's own business: only a decision may end it, or its agent would never hear.
     pub(crate) fn is_approval(&self) -> bool {
         self.workflow == APPROVAL_WORKFLOW
+    }
+
+    /// The thread in which the person reads what it says.
+    pub(crate) fn speaks_in(&self) -> Option<&str> {
+        self.root_id.as_deref().or(self.thread_id.as_deref())
     }
 
     pub(super) fn from_row(row: &Row) -> Result<Self> {
@@ -85,6 +92,7 @@ impl Run {
             status,
             key: row.get("key")?,
             thread_id: row.get("thread_id")?,
+            root_id: row.get("root_id")?,
             user_id: row.get("user_id")?,
             turn_id: row.get("turn_id")?,
             parent_id: row.get("parent_id")?,
@@ -112,6 +120,8 @@ pub(crate) struct NewRun {
     pub(crate) origin: Option<String>,
     pub(crate) turn_id: Option<String>,
     pub(crate) parent_id: Option<String>,
+    /// With none, it speaks where its thread's current turn would.
+    pub(crate) speaks_in: Option<String>,
     /// How many runs and wakes have led to it since a person or a clock began the chain.
     pub(crate) hops: i64,
 }
@@ -200,12 +210,16 @@ impl Connection {
     /// runs again.
     pub(crate) async fn insert_run(&mut self, run: &NewRun, thread: Option<&Thread>) -> Result<()> {
         let sql = "INSERT INTO runs (id, workflow, input, key, origin, turn_id, parent_id, hops, thread_id, user_id,
-                                     status, wake_at, created_at, updated_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11)";
-        let NewRun { id, workflow, input, key, origin, turn_id, parent_id, hops } = run;
+                                     status, wake_at, created_at, updated_at, root_id)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11, $12)";
+        let NewRun { id, workflow, input, key, origin, turn_id, parent_id, speaks_in, hops } = run;
         let (thread_id, user_id) = thread.map(|thread| (thread.id.as_str(), thread.user_id.as_str())).unzip();
-        let args =
-            args![id, workflow, input, key, origin, turn_id, parent_id, *hops, thread_id, user_id, self.now];
+        let root_id =
+            speaks_in.as_deref().or_else(|| thread?.root_id.as_deref()).filter(|id| Some(*id) != thread_id);
+        let args = args![
+            id, workflow, input, key, origin, turn_id, parent_id, *hops, thread_id, user_id, self.now,
+            root_id
+        ];
         self.execute(sql, args).await?;
         self.changes.push(Change::Work);
         Ok(())

@@ -35,6 +35,8 @@ pub(crate) struct Thread {
     pub(crate) channel: Option<String>,
     #[serde(skip)]
     pub(crate) contact_id: Option<String>,
+    /// Of a child: the thread that the person is in, on whose behalf its latest turn ran.
+    pub(crate) root_id: Option<String>,
     pub(crate) status: ThreadStatus,
     /// A restore has replaced the messages up to this event.
     #[serde(skip)]
@@ -107,7 +109,7 @@ pub(crate) struct LockedThread {
     now: Timestamp,
 }
 
-const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
+const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, root_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
     status, suspend_at, undone, is_quiet, input_event, summary, summed_up, (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
@@ -120,6 +122,7 @@ impl LockedThread {
                 user_id: row.get("user_id")?,
                 channel: row.get("channel")?,
                 contact_id: row.get("contact_id")?,
+                root_id: row.get("root_id")?,
                 status: row.variant("status")?,
                 undone: row.get("undone")?,
                 turn_id: row.get("turn_id")?,
@@ -317,7 +320,7 @@ impl Connection {
             "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
                    node = $7, fence = $8, attempts = $9, updated_at = $10,
                    input_event = $11, summary = $12, summed_up = $13,
-                   status = $14, suspend_at = $15, undone = $16, is_quiet = $17 WHERE pk = $1";
+                   status = $14, suspend_at = $15, undone = $16, is_quiet = $17, root_id = $18 WHERE pk = $1";
         let args = args![
             pk,
             &turn_id,
@@ -335,7 +338,8 @@ impl Connection {
             &status,
             suspend_at,
             undone,
-            i64::from(is_quiet)
+            i64::from(is_quiet),
+            &thread.root_id
         ];
         self.execute(sql, args).await?;
         if turn_id.is_some() && node.is_none() {

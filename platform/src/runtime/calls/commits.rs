@@ -2,30 +2,53 @@
 
 use deskbell_sdk::ErrorKind;
 
+use super::cycles::check_meeting;
+use super::keys::find_keyed;
 use super::{NewCall, ending};
 use crate::runtime::Runtime;
 use crate::runtime::accept::{Refusal, admit};
 use crate::runtime::turn::{cancel_in, chain_of, enqueue};
 use crate::store::{self, Caller, Connection, Failure, Payer, Run, RunEnding, TurnOutcome, TurnStatus};
 
-/// Gives the turn's id, which is an earlier turn's if that has the same origin. No thread that is locked may be unsaved.
+/// For a turn. Gives the new turn's id, which is an earlier turn's if that has the same origin. No thread that is locked
+/// may be unsaved.
 pub(in crate::runtime) async fn place(
     connection: &mut Connection,
     runtime: &Runtime,
     call: &NewCall,
 ) -> store::Result<Result<String, Refusal>> {
-    let NewCall { origin, turn_id, to, input, caller } = call;
-    if let Some(earlier) = connection.turn_from(origin).await? {
+    let from = match call.caller.as_ref().and_then(|caller| caller.payer.thread_id.as_ref()) {
+        Some(id) if !call.input.is_named() => connection.thread(id).await?,
+        _ => None,
+    };
+    queue(connection, runtime, call.clone(), from.map(|thread| thread.root_id.unwrap_or(thread.id))).await
+}
+
+/// `root_id` is the thread that the person is in.
+async fn queue(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    call: NewCall,
+    root_id: Option<String>,
+) -> store::Result<Result<String, Refusal>> {
+    let NewCall { origin, turn_id, mut to, key_prefix, input, caller } = call;
+    if let Some(earlier) = connection.turn_from(&origin).await? {
         return Ok(Ok(earlier));
     }
+    if let Some(prefix) = key_prefix {
+        find_keyed(connection, &mut to, &prefix).await?;
+    }
     let found = connection.lock_thread(&to.thread_id).await?;
-    let mut locked = match admit(connection, runtime, found, to, input.is_named()).await? {
+    let mut locked = match admit(connection, runtime, found, &to, input.is_named()).await? {
         Ok(locked) => locked,
         Err(refusal) => return Ok(Err(refusal)),
     };
-    enqueue(connection, runtime, &mut locked, turn_id, input, None).await?;
-    connection.set_origin(turn_id, Some(origin), caller.as_ref()).await?;
-    connection.save_thread(locked).await.map(|()| Ok(turn_id.clone()))
+    if let Err(refusal) = check_meeting(connection, caller.as_ref(), &locked.thread).await? {
+        return Ok(Err(refusal));
+    }
+    enqueue(connection, runtime, &mut locked, &turn_id, &input.with_root(root_id), None).await?;
+    connection.set_origin(&turn_id, Some(&origin), caller.as_ref()).await?;
+    connection.save_thread(locked).await.map(|()| Ok(turn_id))
 }
 
 /// For a run that makes a call again. A turn that it had waited for in vain gives way to a new one, or no retry could
@@ -59,7 +82,7 @@ pub(in crate::runtime) async fn place_from_run(
         }
         call.input.set_chain(chain);
     }
-    place(connection, runtime, &call).await
+    queue(connection, runtime, call, run.speaks_in().map(str::to_owned)).await
 }
 
 /// For a run, which hears of the end by a signal.

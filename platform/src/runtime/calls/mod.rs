@@ -1,18 +1,19 @@
 //! Calling an agent, or sending it a named message: a turn in another thread's queue, and perhaps a wait for its end.
 
 mod commits;
+mod cycles;
+mod keys;
 
 use std::sync::Arc;
 
 use deskbell_sdk::internal::{AgentRequest, Target};
 use deskbell_sdk::{ErrorKind, Result};
-use serde_json::Value;
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
 
 pub(super) use commits::{place, place_for_run, place_from_run, report, take_up, withdraw};
+use keys::CallThread;
 
-use super::accept::{Destination, Owner, Refusal};
+use super::accept::{Destination, Owner};
 use super::names::check_thread_id;
 use super::run::control::check_hops;
 use super::schema::check_type;
@@ -29,23 +30,9 @@ pub(super) struct NewCall {
     origin: String,
     turn_id: String,
     to: Destination,
+    key_prefix: Option<String>,
     input: TurnInput,
     caller: Option<Caller>,
-}
-
-impl NewCall {
-    fn check_cycle(&self, chain: &[(String, String)]) -> Result<(), Refusal> {
-        let closes_cycle = |(agent, thread_id): &(String, String)| match self.input.is_named() {
-            true => *thread_id == self.to.thread_id,
-            false => *agent == self.to.agent,
-        };
-        if !chain.iter().any(closes_cycle) {
-            return Ok(());
-        }
-        let agents: Vec<_> =
-            chain.iter().map(|(agent, _)| agent.as_str()).chain([self.to.agent.as_str()]).collect();
-        Err(Refusal::Cycle(agents.join(" -> ")))
-    }
 }
 
 fn invalid(cause: String) -> deskbell_sdk::Error {
@@ -73,46 +60,28 @@ impl Runtime {
         Ok(TurnInput::named(name, RawValue::from_string(data)?, provenance))
     }
 
-    /// Gives the id of the thread that the agent's policy chooses, and the input. A key counts within one user, since they or
-    /// their model may have chosen it.
+    /// Gives the thread that the agent's policy chooses, and the input.
     pub(crate) fn call_input(
         &self,
         agent: &Agent,
         json: String,
         user_id: Option<&str>,
         provenance: Provenance,
-    ) -> Result<(String, TurnInput)> {
+    ) -> Result<(CallThread, TurnInput)> {
         let definition = &agent.definition;
         self.check_size("the input", &json)?;
         let Some(of_type) = &definition.input else {
             let text: String = serde_json::from_str(&json)
                 .map_err(|_| invalid(format!("the agent `{}` takes a string", definition.id)))?;
             self.check_words("the input", &text)?;
-            return Ok((new_id("thread"), TurnInput::call(text, provenance)));
+            return Ok((CallThread::fresh(), TurnInput::call(text, provenance)));
         };
         check_type(of_type, &json, "the input")?;
-        let Some(path) = &definition.thread_key else {
-            return Ok((new_id("thread"), TurnInput::call(json, provenance)));
+        let thread = match &definition.thread_key {
+            Some(path) => CallThread::keyed(&definition.id, path, &json, user_id)?,
+            None => CallThread::fresh(),
         };
-        let key = match serde_json::from_str::<Value>(&json)?.pointer(path) {
-            Some(Value::String(key)) if !key.trim().is_empty() => key.clone(),
-            Some(Value::Number(key)) => key.to_string(),
-            _ => {
-                return Err(invalid(format!(
-                    "the input needs a string or a number at {path}, which is the key of its thread"
-                )));
-            }
-        };
-        let plain = Some(format!("{}:{key}", definition.id))
-            .filter(|id| user_id.is_none() && !key.contains(':') && check_thread_id(id).is_ok());
-        let hashed = || {
-            format!(
-                "{}::{}",
-                definition.id,
-                hex::encode(&Sha256::digest(serde_json::json!([user_id, key]).to_string())[..20])
-            )
-        };
-        Ok((plain.unwrap_or_else(hashed), TurnInput::call(json, provenance)))
+        Ok((thread, TurnInput::call(json, provenance)))
     }
 
     /// `provenance` is that of the new turn, if it is waited for.
@@ -130,18 +99,31 @@ impl Runtime {
         provenance.chain.retain(|_| waits);
         let chain = provenance.chain.clone();
         let user_id = caller.payer.user_id.as_deref();
-        let ((thread_id, input), owner) = match target {
+        let ((CallThread { id: thread_id, key_prefix }, input), owner) = match target {
             Target::Call => (
                 self.call_input(agent, data, user_id, provenance)?,
                 user_id.map_or(Owner::Anyone, |id| Owner::User(id.to_owned())),
             ),
             Target::Named { thread_id, name } => {
                 check_thread_id(&thread_id).map_err(|cause| invalid(format!("a thread's id {cause}")))?;
-                ((thread_id, self.named_input(agent, &name, data, provenance)?), Owner::Anyone)
+                (
+                    (
+                        CallThread { id: thread_id, key_prefix: None },
+                        self.named_input(agent, &name, data, provenance)?,
+                    ),
+                    Owner::Anyone,
+                )
             }
         };
         let to = Destination { agent: id, thread_id, owner };
-        let call = NewCall { origin, turn_id: new_id("turn"), to, input, caller: waits.then_some(caller) };
+        let call = NewCall {
+            origin,
+            turn_id: new_id("turn"),
+            to,
+            key_prefix,
+            input,
+            caller: waits.then_some(caller),
+        };
         call.check_cycle(&chain).map_err(|refusal| invalid(refusal.to_string())).map(|()| call)
     }
 

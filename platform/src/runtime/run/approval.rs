@@ -20,7 +20,8 @@ use crate::runtime::Runtime;
 use crate::runtime::answers::deliver_answer;
 use crate::runtime::turn::TurnInput;
 use crate::store::{
-    self, APPROVAL_WORKFLOW, Addressee, Connection, FrozenCall, NewEvent, NewRun, Outgoing, Question, new_id,
+    self, APPROVAL_WORKFLOW, Addressee, Connection, FrozenCall, NewEvent, NewRun, Outgoing, Question,
+    ThreadStatus, new_id,
 };
 
 /// Its value is whether the call is approved. No door can send a signal of this name.
@@ -109,35 +110,59 @@ fn details(arguments: &RawValue) -> Result<String> {
     Ok(arguments.into_iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
-/// Gives the approval's id, which is the earlier one's if the call has asked before.
+/// Gives the approval's id, which is the earlier one's if the call has asked before. A child's is put in the thread
+/// that the person is in.
 pub(crate) async fn open(
     connection: &mut Connection,
     stage: &mut Stage,
     approval: &NewApproval,
 ) -> Verdict<String> {
-    let NewApproval { run, question, words } = approval;
+    let run = &approval.run;
+    let mut root =
+        Stage::lock(connection, stage.thread().and_then(|thread| thread.root_id.as_deref())).await?;
+    // The turns that were waiting at its termination still run.
+    if stage.thread().into_iter().chain(root.thread()).any(|thread| thread.status == ThreadStatus::Terminated)
+    {
+        return Ok(Err(RunRefusal::Terminated));
+    }
     let is_new = connection.run(&run.id).await?.is_none();
     let started = lifecycle::start(connection, stage, run).await?;
-    if let (true, Ok(id), Some(call)) = (is_new, &started, &question.call)
-        && *id == run.id
-    {
-        stage.ask(connection, question, Outgoing::new(words)).await?;
-        let data = serde_json::json!({
-            "id": id, "tool": call.tool, "arguments": call.arguments, "approver": question.addressee,
-            "severity": Severity::Info, "message": format!("A call of `{}` waits for approval.", call.tool),
-        });
-        let event = run
-            .turn_id
-            .iter()
-            .fold(NewEvent::new("approval.requested", &data)?, |event, id| event.of_turn(id));
-        stage
-            .emit(
-                connection,
-                if question.addressee == Approver::Staff { event.to(Addressee::Staff) } else { event },
-            )
-            .await?;
+    if is_new && started.as_ref().is_ok_and(|id| *id == run.id) {
+        match root.thread() {
+            Some(_) => put(connection, &mut root, approval, None).await?,
+            None => put(connection, stage, approval, run.turn_id.as_deref()).await?,
+        }
     }
-    Ok(started)
+    root.save(connection).await.map(|()| started)
+}
+
+async fn put(
+    connection: &mut Connection,
+    stage: &mut Stage,
+    NewApproval { question, words, .. }: &NewApproval,
+    turn_id: Option<&str>,
+) -> store::Result<()> {
+    let Some(call) = &question.call else { return Ok(()) };
+    stage.ask(connection, question, Outgoing::new(words)).await?;
+    let data = serde_json::json!({
+        "id": question.id, "tool": call.tool, "arguments": call.arguments, "approver": question.addressee,
+        "severity": Severity::Info, "message": format!("A call of `{}` waits for approval.", call.tool),
+    });
+    let event = turn_id.into_iter().fold(NewEvent::new("approval.requested", &data)?, NewEvent::of_turn);
+    let is_for_staff = question.addressee == Approver::Staff;
+    stage.emit(connection, if is_for_staff { event.to(Addressee::Staff) } else { event }).await
+}
+
+/// For a thread that is terminated, once it is saved: their outcomes could get no turn, or reach nobody.
+pub(crate) async fn close_all(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    thread_id: &str,
+) -> store::Result<()> {
+    for id in connection.approvals_involving(thread_id).await? {
+        lifecycle::cancel(connection, runtime, &id).await.map(drop)?;
+    }
+    Ok(())
 }
 
 async fn decide(connection: &mut Connection, (id, approve): &(String, bool)) -> Verdict {

@@ -91,6 +91,7 @@ pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> 
         Effect::Speak(words) if let Some(recipient) = &words.to => {
             Stage(Some(open_thread(connection, &progress.runtime, recipient, &claim.run.id).await?))
         }
+        Effect::Speak(_) => Stage::lock(connection, claim.run.speaks_in()).await?,
         _ => {
             Stage::lock(connection, claim.run.thread_id.as_deref().filter(|_| effect.needs_thread())).await?
         }
@@ -158,7 +159,8 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
         }
         Effect::Wake(input) => {
             if let Some(locked) = &mut stage.0 {
-                enqueue(connection, &progress.runtime, locked, &new_id("turn"), input, None).await?;
+                let input = input.clone().with_root(progress.claim.run.root_id.clone());
+                enqueue(connection, &progress.runtime, locked, &new_id("turn"), &input, None).await?;
             }
         }
         Effect::Start(run) => return start(connection, stage, run).await,

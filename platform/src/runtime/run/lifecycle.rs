@@ -5,6 +5,7 @@ use serde_json::json;
 use super::journal::{self, Entry};
 use super::stage::Stage;
 use crate::runtime::Runtime;
+use crate::runtime::turn::is_wrapped;
 use crate::store::{
     APPROVAL_WORKFLOW, Addressee, Connection, NewEvent, NewRun, Outgoing, Payer, Receipt, Result, Run,
     RunEnding, RunStatus,
@@ -20,6 +21,8 @@ pub(crate) enum RunRefusal {
     NoSuchRun,
     #[error("there is no such thread")]
     NoSuchThread,
+    #[error("the thread is terminated, so nothing in it can be approved")]
+    Terminated,
     #[error("this key belongs to a run of another user")]
     KeyTaken,
     #[error("the run has already ended: it is {}", .0.as_str())]
@@ -116,9 +119,7 @@ pub(super) async fn end(
         RunEnding::Failed(error) => {
             // A parent decides for itself what the user hears.
             if run.parent_id.is_none() {
-                let apology =
-                    Outgoing { run_id: Some(run.id.clone()), ..Outgoing::new(&runtime.phrases.run_failed) };
-                stage.say(connection, &apology).await?;
+                apologise(connection, runtime, &mut stage, run).await?;
             }
             NewEvent::new("run.failed", &json!({ "workflow": workflow, "error": error }))?
                 .to(Addressee::Staff)
@@ -143,6 +144,22 @@ pub(super) async fn end(
     runtime
         .add_run_usage(connection, &run.id, &Payer { run_id: run.parent_id.clone(), ..Payer::default() })
         .await
+}
+
+async fn apologise(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    stage: &mut Stage,
+    run: &Run,
+) -> Result<()> {
+    let apology = Outgoing { run_id: Some(run.id.clone()), ..Outgoing::new(&runtime.phrases.run_failed) };
+    // The failure of a wrapped workflow is its caller's to tell.
+    let Some(root_id) = run.root_id.as_deref().filter(|_| !is_wrapped(run)) else {
+        return stage.say(connection, &apology).await;
+    };
+    let mut root = Stage::lock(connection, Some(root_id)).await?;
+    root.say(connection, &apology).await?;
+    root.save(connection).await
 }
 
 /// Closes the questions of a run that will not wait for them, and cancels its children.

@@ -44,10 +44,16 @@ impl ActiveRun {
         Ok(output)
     }
 
+    /// It speaks where this one does, whomever their thread has served since.
+    fn new_run(&self, request: StartRequest, hops: i64) -> Result<NewRun> {
+        let speaks_in = self.claim.run.speaks_in().map(str::to_owned);
+        Ok(NewRun { speaks_in, ..self.runtime.new_run(request, hops)? })
+    }
+
     async fn call_workflow(&self, name: String, request: StartRequest) -> Result<String> {
         let operation = self.begin(name, Kind::Call)?;
         let start = || {
-            let run = self.runtime.new_run(request, self.claim.run.hops + 1)?;
+            let run = self.new_run(request, self.claim.run.hops + 1)?;
             Ok(Effect::Start(NewRun {
                 origin: Some(operation.key.clone()),
                 parent_id: Some(self.claim.run.id.clone()),
@@ -133,7 +139,7 @@ impl RunHost for ActiveRun {
         Box::pin(async move {
             let start = |operation: &Begun| {
                 // No hop is counted, so that a long-lived workflow can hand over to a fresh run of itself.
-                let run = self.runtime.new_run(request, self.claim.run.hops)?;
+                let run = self.new_run(request, self.claim.run.hops)?;
                 Ok((
                     to_raw_value(&run.id)?,
                     Effect::Start(NewRun { origin: Some(operation.key.clone()), ..run }),

@@ -1,4 +1,4 @@
-//! Saying and asking: in the run's thread, or to an address.
+//! Saying and asking: in the thread that the person is in, or to an address.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -93,7 +93,8 @@ impl ActiveRun {
     fn words(&self, what: &str, speech: Speech, to: Option<Recipient>) -> Result<Words> {
         let mut outgoing = self.runtime.outgoing(what, &speech)?;
         outgoing.run_id = Some(self.claim.run.id.clone());
-        outgoing.terms.origin_thread_id = self.claim.run.thread_id.clone().filter(|_| to.is_some());
+        outgoing.terms.origin_thread_id =
+            self.claim.run.speaks_in().filter(|_| to.is_some()).map(str::to_owned);
         outgoing.terms.address = to.as_ref().and_then(|to| to.person.address.clone());
         Ok(Words { to, outgoing, files: speech.files, question: None })
     }
@@ -113,7 +114,7 @@ impl ActiveRun {
         };
         self.stop_if_dry(operation).await;
         let runtime = &self.runtime;
-        let (via, from) = (speech.via.as_deref(), self.claim.run.thread_id.as_deref());
+        let (via, from) = (speech.via.as_deref(), self.claim.run.speaks_in());
         if via.is_none() {
             let choose = || runtime.likeliest_recipient(address, speech.template.is_some(), from);
             if let Some(recipient) =

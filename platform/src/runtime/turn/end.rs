@@ -58,7 +58,11 @@ pub(super) async fn finish(connection: &mut Connection, finish: &Finish) -> Resu
     let Finish { runtime, claim, ending, work, claims_next } = finish;
     let mut locked = connection.lock_claimed_thread(claim).await?;
     end_turn(connection, runtime, &mut locked, &claim.turn_id, ending, work.as_ref()).await?;
-    begin_next_turn(connection, runtime, locked, claims_next.then_some(&runtime.node)).await
+    let next = begin_next_turn(connection, runtime, locked, claims_next.then_some(&runtime.node)).await?;
+    if matches!(ending, Ending::Failed(_)) {
+        super::wrapped::cancel_run(connection, runtime, &claim.thread_id, &claim.turn_id).await?;
+    }
+    Ok(next)
 }
 
 pub(super) async fn end_turn(
@@ -214,7 +218,7 @@ pub(super) async fn close_turn(
     });
     match connection.end_turn(&outcome, event).await? {
         Some(caller) => calls::report(connection, runtime, &caller, &outcome).await,
-        None => Ok(()),
+        None => super::late::pass_on(connection, runtime, locked, &outcome).await,
     }
 }
 

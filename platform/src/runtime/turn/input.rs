@@ -27,6 +27,9 @@ pub(crate) struct TurnInput {
     files: Vec<FileData>,
     #[serde(skip_serializing_if = "Option::is_none")]
     original: Option<String>,
+    /// For a child: the thread that the person is in. It goes with each input, since a keyed child serves several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root_id: Option<String>,
     detail: Detail,
 }
 
@@ -62,6 +65,7 @@ impl TurnInput {
             data: None,
             files: Vec::new(),
             original: None,
+            root_id: None,
             detail: Detail { view, answers, ..Detail::default() },
         }
     }
@@ -98,6 +102,10 @@ impl TurnInput {
 
     pub(crate) fn set_chain(&mut self, chain: Vec<(String, String)>) {
         self.detail.provenance.get_or_insert_default().chain = chain;
+    }
+
+    pub(crate) fn with_root(self, root_id: Option<String>) -> Self {
+        Self { root_id, ..self }
     }
 
     pub(crate) fn is_named(&self) -> bool {
@@ -170,6 +178,9 @@ pub(super) fn begin_turn(
     node: Option<&str>,
 ) -> Result<Option<TurnClaim>> {
     locked.is_quiet = input.is_named();
+    if !locked.is_quiet {
+        locked.thread.root_id = input.root_id.clone().filter(|id| *id != locked.thread.id);
+    }
     locked.append(NewEvent::new("turn.started", &json!({}))?.of_turn(turn_id));
     locked.input_event = locked.append(input.event()?.of_turn(turn_id));
     Ok(locked.set_turn(Some(turn_id.to_owned()), node))

@@ -12,6 +12,7 @@ mod hooks;
 mod host;
 mod input;
 mod journal;
+mod late;
 mod messages;
 mod remote;
 mod submit;
@@ -30,7 +31,7 @@ pub(super) use history::{Origin, check_readable, event_count, prompt_messages, s
 pub(crate) use input::{Provenance, TurnInput};
 pub(super) use input::{enqueue, push_turn};
 pub(super) use journal::recorded_changes;
-pub(super) use wrapped::chain_of;
+pub(super) use wrapped::{chain_of, is_wrapped};
 
 use super::dispatch::check_attempts;
 use super::guard::guard;

@@ -7,7 +7,7 @@ use crate::runtime::Runtime;
 use crate::runtime::run::lifecycle;
 use crate::store::{Connection, Result, Run};
 
-fn is_wrapped(run: &Run) -> bool {
+pub(in crate::runtime) fn is_wrapped(run: &Run) -> bool {
     run.turn_id.is_some() && run.origin.as_ref().is_some_and(|origin| origin.ends_with(WRAPPED_START))
 }
 
@@ -35,15 +35,16 @@ pub(in crate::runtime) async fn chain_of(
     Ok(chain)
 }
 
-/// For a turn that was cancelled, once its thread is saved.
+/// For a turn that was cancelled or has failed, as by running out of time, once its thread is saved.
 pub(super) async fn cancel_run(
     connection: &mut Connection,
     runtime: &Runtime,
     thread_id: &str,
     turn_id: &str,
 ) -> Result<()> {
-    for run in connection.runs_of_turn(thread_id, turn_id).await?.into_iter().filter(is_wrapped) {
-        // One that is done needs nothing more.
+    let runs = connection.runs_of_turn(thread_id, turn_id).await?;
+    // One that has failed stays so, for staff to see.
+    for run in runs.iter().filter(|run| is_wrapped(run) && !run.status.has_ended()) {
         lifecycle::cancel(connection, runtime, &run.id).await.map(drop)?;
     }
     Ok(())

@@ -2,6 +2,8 @@
 
 mod children;
 mod crashes;
+mod later;
+mod meeting;
 mod typed;
 mod usage;
 mod wiring;

@@ -138,3 +138,69 @@ async fn cancelling_a_call_cancels_the_workflow_that_it_wraps() -> Result<()> {
     assert_eq!(rig.statuses("flow").await?, ["cancelled"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_call_that_runs_out_of_time_cancels_the_workflow_that_it_wraps() -> Result<()> {
+    let flow = workflow("flow", async |run: Run, _: String| held_step(&run, "work").await);
+    let rig = Rig::with_config(app_of([workflow_agent("wrapped", flow)]), "limits.turn_time = '10s'").await?;
+    let (_, turn) = accepted(rig.call("wrapped", json!("Go."))).await?;
+    rig.probe.reached("work", 1).await;
+
+    rig.set_time(rig.now() + std::time::Duration::from_secs(11));
+
+    rig.probe.reached("left work", 1).await;
+    assert_eq!(rig.statuses("flow").await?, ["cancelled"]);
+    assert_eq!(rig.turn(&turn).await?["error"]["kind"], "timeout");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_user_has_one_thread_for_a_key_whoever_calls_and_also_after_a_merge() -> Result<()> {
+    let ticket = || json!({ "order": "a", "size": 1 });
+    let desk = chat_agent("desk", async move |turn: Turn| {
+        Ok(Reply::new(turn.call_agent::<u64>("tally", &ticket()).await?.to_string()))
+    });
+    let rig = Rig::with_config(app_of([tally(), desk.agents(["tally"])]), WHATSAPP).await?;
+    let call = |user| rig.post("/v1/agents/tally/calls").json(&json!({ "input": ticket(), "user": user }));
+
+    assert_eq!(output(call("ana")).await?, 1);
+    assert_eq!(rig.chat_as("desk", "t", "ana", "Go.").await?, "2");
+    assert_eq!(rig.chat_as("desk", "u", "ben", "Go.").await?, "1");
+    assert_eq!(output(call("ben")).await?, 2);
+
+    rig.whatsapp("main")?.write(PHONE, "Go.").await?;
+    rig.settle().await?;
+    rig.chat_as("desk", "v", "cy", "Go.").await?;
+    rig.chat_as("desk", "v", "cy", "Go.").await?;
+    let cy = ok(rig.get("/v1/threads/v")).await?["user_id"].take();
+    let link = rig.post(&format!("/v1/users/{}/addresses", text(&cy)));
+    ok(link.json(&json!({ "address": format!("+{PHONE}") }))).await?;
+    // The older of the two goes on.
+    assert_eq!(output(call("cy")).await?, 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_input_that_repeats_a_key_or_breaks_a_format_is_refused() -> Result<()> {
+    #[derive(Deserialize, JsonSchema)]
+    struct Contacts {
+        #[schemars(extend("additionalProperties" = { "type": "string", "format": "email" }))]
+        mail: std::collections::HashMap<String, String>,
+    }
+    let count = async |_: Turn, contacts: Contacts| Ok(contacts.mail.len());
+    let flow = workflow("flow", async |_: Run, contacts: Contacts| Ok(contacts.mail.len()));
+    let rig = Rig::start(app_of([typed_agent("count", count).on("count", count)]).workflow(flow)).await?;
+    rig.open_thread("count", "t").await?;
+
+    for (path, start) in [
+        ("/v1/agents/count/calls", r#""input""#),
+        ("/v1/threads/t/messages", r#""name": "count", "data""#),
+        ("/v1/workflows/flow/runs", r#""input""#),
+    ] {
+        let request = |mail| rig.post(path).body(format!(r#"{{{start}: {{"mail": {{{mail}}}}}}}"#));
+        assert_has(&detail(400, request(r#""a": "no", "a": "a@b.example""#)).await?, "given twice");
+        assert_has(&detail(400, request(r#""a": "no""#)).await?, "at /mail/a");
+        assert!(send(request(r#""a": "a@b.example""#)).await?.0 < 300);
+    }
+    Ok(())
+}

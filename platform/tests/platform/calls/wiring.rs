@@ -7,7 +7,6 @@ async fn a_wiring_mistake_stops_the_start() {
     #[derive(Deserialize, JsonSchema)]
     struct Odd(#[schemars(regex(pattern = "("))] String);
     let (desk, done) = (|| plain_agent("desk"), async |_: Turn| Ok(()));
-    let asking = plain_agent("asker").tools([quick_tool("pay").approval(Approver::User, DAY)]);
     for (agents, config, cause) in [
         (vec![desk().agents(["triag"]), triage()], "", "its child `triag` is no agent"),
         (
@@ -15,7 +14,6 @@ async fn a_wiring_mistake_stops_the_start() {
             "",
             "two tools have the name `triage`",
         ),
-        (vec![desk().agents(["asker"]), asking], "", "no user reads a child's thread"),
         (vec![desk().on("add", add).on("add", add)], "", "two handlers for `add`"),
         (vec![desk().on("thread.created", add)], "", "cannot name a message"),
         (

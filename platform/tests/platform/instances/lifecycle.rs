@@ -119,3 +119,31 @@ async fn an_agent_without_callbacks_has_no_extra_turn_or_event() -> Result<()> {
     assert_eq!(rig.thread_ids("status=active").await?, ["t"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn terminating_closes_approvals_and_lets_no_more_open_while_runs_go_on() -> Result<()> {
+    let main = workflow("main", async |run: Run, (): ()| run.sleep("rest", HOUR).await);
+    let tools = [quick_tool("pay").approval(Approver::Staff, DAY), held_tool("wait")];
+    let rig = Rig::start(assistant(tools).workflow(main)).await?;
+    for thread in ["t", "other"] {
+        rig.model_calls(&["pay"]).says("It waits.");
+        rig.ask(thread, "Pay.").await?;
+    }
+    let id = rig.list("/v1/approvals?thread_id=t").await?[0]["id"].take();
+    rig.launch("main", json!({ "thread_id": "t" })).await?;
+    rig.model_calls(&["wait"]);
+    rig.model_calls(&["pay"]).says("It cannot be done.");
+    rig.enqueue("t", "Again.").await?;
+    rig.probe.reached("wait", 1).await;
+
+    rig.terminate("t").await?;
+    rig.probe.release("wait");
+    rig.advance(HOUR).await?;
+
+    assert_has(&rig.last_results()[2], "terminated");
+    assert_eq!(column(&rig.list("/v1/approvals").await?, "thread_id"), json!(["other"]));
+    let decision = rig.post(&format!("/v1/approvals/{}", text(&id))).json(&json!({ "approve": true }));
+    assert_eq!(refusal(decision).await?, "409 approval_closed");
+    assert_eq!(rig.statuses("main").await?, ["done"]);
+    Ok(())
+}
