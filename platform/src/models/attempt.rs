@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use deskbell_sdk::internal::Parameters;
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
-use sse_stream::SseByteStream;
+use sse_stream::{Sse, SseByteStream};
 
+use super::json::names_error;
 use super::{Answer, Caller, Fault, Model, ModelError, Prompt, anthropic, openai_chat, openai_responses};
 use crate::config::ProviderApi;
 use crate::usage::Usage;
@@ -45,10 +46,25 @@ impl Request<'_> {
     }
 }
 
+/// What an event has brought.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    /// It only keeps the connection open.
+    None,
+    Some,
+    /// Nothing more will come.
+    Done,
+}
+
+impl Progress {
+    pub(super) fn when(has_advanced: bool) -> Self {
+        if has_advanced { Self::Some } else { Self::None }
+    }
+}
+
 /// Puts an answer together from a stream's events, or from a whole body.
 pub(super) trait Reader: Send {
-    /// `true` once nothing more will come.
-    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<bool, ModelError>;
+    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, ModelError>;
     /// Whether the answer is whole, although no last event has said so.
     fn has_ended(&self) -> bool {
         false
@@ -105,7 +121,7 @@ impl<'a> Attempt<'a> {
         // Some servers answer whole, or with an error, whatever was asked for.
         let is_done = if is(b"application/json") {
             let body = self.whole_body(response, LARGEST_RESPONSE).await?;
-            self.read(&mut *reader, &String::from_utf8_lossy(&body))?
+            self.read(&mut *reader, &String::from_utf8_lossy(&body))? == Progress::Done
         } else if is(b"text/html") {
             self.is_billable = false;
             return Err(ModelError::web_page());
@@ -114,7 +130,7 @@ impl<'a> Attempt<'a> {
         };
         let answer = &mut self.answer;
         match (answer.calls.is_empty() && answer.text.trim().is_empty(), answer.is_cut_off) {
-            _ if !is_done && !reader.has_ended() => return Err(ModelError::passing("its answer broke off")),
+            _ if !is_done && !reader.has_ended() => return Err(ModelError::broken_off()),
             (true, true) => {
                 return Err(ModelError::lasting(
                     "it ran out of tokens before it said anything; raise `max_tokens`",
@@ -129,7 +145,7 @@ impl<'a> Attempt<'a> {
 
     /// Gives a response whose status is a success.
     pub(super) async fn send(&mut self, request: RequestBuilder) -> Result<Response, ModelError> {
-        let response = self.unless_silent(request.send()).await?;
+        let response = unless_silent(self.caller, request.send()).await?;
         self.is_billable = response
             .as_ref()
             .map_or_else(|error| !error.is_connect(), |response| response.status().is_success());
@@ -145,7 +161,7 @@ impl<'a> Attempt<'a> {
         ))
     }
 
-    fn read(&mut self, reader: &mut dyn Reader, data: &str) -> Result<bool, ModelError> {
+    fn read(&mut self, reader: &mut dyn Reader, data: &str) -> Result<Progress, ModelError> {
         let known = self.answer.text.len();
         let read = reader.read(data, &mut self.answer);
         if self.answer.text.len() > known {
@@ -169,22 +185,39 @@ impl<'a> Attempt<'a> {
             }
         });
         let mut events = std::pin::pin!(SseByteStream::new(bytes));
-        while let Some(event) = self.unless_silent(events.next()).await? {
+        loop {
+            match unless_silent(self.caller, self.advance(&mut events, reader)).await?? {
+                Progress::None => return Ok(false),
+                Progress::Some => {}
+                Progress::Done => {
+                    self.caller.clock.timeout(WAIT_AFTER_DONE, events.next()).await;
+                    return Ok(true);
+                }
+            }
+        }
+    }
+
+    /// Reads past pings, so that they do not hide a stall. It gives no progress only at the stream's end.
+    async fn advance(
+        &mut self,
+        events: &mut (impl Stream<Item = Result<Sse, sse_stream::Error>> + Unpin),
+        reader: &mut dyn Reader,
+    ) -> Result<Progress, ModelError> {
+        while let Some(event) = events.next().await {
             let event = event.map_err(|error| self.connection_error(&error))?;
             match (event.event.as_deref(), event.data.as_deref().map_or("", str::trim)) {
-                (Some("error"), data) => {
+                (Some(name), data) if names_error(name) => {
                     let body = serde_json::from_str(data).unwrap_or_else(|_| Value::from(data));
                     return Err(ModelError::reported(None, body.get("error").unwrap_or(&body)));
                 }
                 (Some("ping"), _) | (_, "") => {}
-                (_, data) if self.read(reader, data)? => {
-                    self.caller.clock.timeout(WAIT_AFTER_DONE, events.next()).await;
-                    return Ok(true);
-                }
-                _ => {}
+                (_, data) => match self.read(reader, data)? {
+                    Progress::None => {}
+                    progress => return Ok(progress),
+                },
             }
         }
-        Ok(false)
+        Ok(Progress::None)
     }
 
     pub(super) async fn whole_body(
@@ -193,26 +226,37 @@ impl<'a> Attempt<'a> {
         limit: usize,
     ) -> Result<Vec<u8>, ModelError> {
         let mut body = Vec::new();
-        while let Some(chunk) =
-            self.unless_silent(response.chunk()).await?.map_err(|error| self.connection_error(&error))?
-        {
-            body.extend_from_slice(&chunk);
-            if body.len() > limit {
-                return Err(ModelError::lasting("the answer is too large"));
+        loop {
+            let has_more = async {
+                while let Some(chunk) =
+                    response.chunk().await.map_err(|error| self.connection_error(&error))?
+                {
+                    body.extend_from_slice(&chunk);
+                    if body.len() > limit {
+                        return Err(ModelError::lasting("the answer is too large"));
+                    }
+                    // Blanks are how a whole body pings.
+                    if !chunk.trim_ascii().is_empty() {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            };
+            if !unless_silent(self.caller, has_more).await?? {
+                return Ok(body);
             }
         }
-        Ok(body)
-    }
-
-    async fn unless_silent<T>(&self, next: impl Future<Output = T>) -> Result<T, ModelError> {
-        let silence = self.caller.limits.model_silence;
-        let silent = || ModelError::new(Fault::Silent, format!("it sent nothing for {silence:?}"));
-        self.caller.clock.timeout(silence, next).await.ok_or_else(silent)
     }
 
     fn connection_error(&self, error: &(dyn std::error::Error + 'static)) -> ModelError {
         ModelError::connection(error, &self.model.provider.base_url)
     }
+}
+
+async fn unless_silent<T>(caller: Caller<'_>, next: impl Future<Output = T>) -> Result<T, ModelError> {
+    let silence = caller.limits.model_silence;
+    let silent = || ModelError::new(Fault::Silent, format!("it sent nothing for {silence:?}"));
+    caller.clock.timeout(silence, next).await.ok_or_else(silent)
 }
 
 impl Drop for Attempt<'_> {

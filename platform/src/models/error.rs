@@ -20,6 +20,25 @@ const OVERFLOW_SIGNS: &[&str] = &[
     "exceed context limit",
     "exceeds the available context size",
 ];
+const FILTER_SIGNS: &[&str] =
+    &["content_filter", "content_policy", "moderation", "flagged", "safety", "inappropriate", "usage polic"];
+/// Of a refusal that the next message would get too.
+const SETTING_SIGNS: &[&str] =
+    &["parameter", "temperature", "top_p", "_tokens", "penalty", "effort", "schema", "support tool"];
+/// Whole words, since a "profile" is no file and "documentation" no document.
+const FILE_WORDS: &[&str] = &[
+    "image",
+    "audio",
+    "file",
+    "pdf",
+    "document",
+    "attachment",
+    "media",
+    "mime",
+    "base64",
+    "multimodal",
+    "vision",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fault {
@@ -48,6 +67,11 @@ pub(crate) struct ModelError {
     advice: Option<Advice>,
     status: Option<u16>,
     pub(super) retry_after: Option<Duration>,
+    pub(super) is_about_files: bool,
+    /// What the messages hold is at fault, so any later prompt that has them may fail too.
+    pub(crate) is_rejection: bool,
+    /// From a budget: the most that a prompt could reserve, in tokens, with what is left.
+    pub(crate) affordable: Option<i64>,
 }
 
 #[derive(Debug)]
@@ -60,7 +84,29 @@ enum Advice {
 
 impl ModelError {
     pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), quote: None, advice: None, status: None, retry_after: None }
+        Self {
+            fault,
+            message: message.into(),
+            quote: None,
+            advice: None,
+            status: None,
+            retry_after: None,
+            is_about_files: false,
+            is_rejection: false,
+            affordable: None,
+        }
+    }
+
+    pub(crate) fn over_budget(cause: String, affordable: i64) -> Self {
+        Self { affordable: Some(affordable), ..Self::new(Fault::Budget, cause) }
+    }
+
+    pub(super) fn filtered(message: &str) -> Self {
+        Self { is_rejection: true, ..Self::lasting(message) }
+    }
+
+    pub(super) fn broken_off() -> Self {
+        Self::passing("its answer broke off")
     }
 
     pub(super) fn passing(message: impl Into<String>) -> Self {
@@ -118,6 +164,7 @@ impl ModelError {
             error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
         let says =
             |signs: &[&str]| has_label(signs) || signs.iter().any(|sign| words.to_lowercase().contains(sign));
+        let is_filtered = matches!(status, Some(400 | 403 | 422 | 451) | None) && says(FILTER_SIGNS);
         let (fault, advice) = match status {
             _ if is_billing || says(&["credit balance is too low", "specified api usage limits"]) => {
                 (Fault::Account, Some(Advice::Credit))
@@ -127,6 +174,7 @@ impl ModelError {
             Some(400 | 403) | None if says(&["model_not_found", "no such model", "not a valid model"]) => {
                 (Fault::Lasting, Some(Advice::ModelId))
             }
+            _ if is_filtered => (Fault::Refused, None),
             Some(401 | 403) => (Fault::Account, Some(Advice::Key)),
             Some(400) | None
                 if says(&[
@@ -145,6 +193,20 @@ impl ModelError {
             None if !has_label(&["permission", "not_found"]) => (Fault::Passing, None),
             _ => (Fault::Lasting, None),
         };
+        let param = error["param"].as_str().unwrap_or_default();
+        // To a file that the model cannot take, OpenRouter answers 404 and llama.cpp 500.
+        let is_about_files = match status {
+            Some(404 | 500) => says(&["image", "audio", "multimodal"]),
+            _ if fault != Fault::Refused => false,
+            Some(413 | 415) => true,
+            // A server for text alone wants no list of parts.
+            _ => {
+                says(&["content must be a string"])
+                    || labels.into_iter().chain([param, &words]).any(names_file)
+            }
+        };
+        let is_about_settings = says(SETTING_SIGNS)
+            || !(param.is_empty() || param.starts_with("messages") || param.starts_with("input"));
         let details = error["details"].as_array().into_iter().flatten();
         Self {
             message: status.map_or("it reported an error".into(), |status| format!("it answered {status}")),
@@ -152,6 +214,9 @@ impl ModelError {
             retry_after: details
                 .filter_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'))
                 .find_map(seconds),
+            is_rejection: fault == Fault::Refused && (is_filtered || !is_about_settings),
+            affordable: None,
+            is_about_files,
             fault,
             advice,
             status,
@@ -161,12 +226,6 @@ impl ModelError {
     /// Whether the provider's words hold any of these, in lower case.
     pub(super) fn mentions(&self, words: &[&str]) -> bool {
         self.quote.as_ref().is_some_and(|quote| words.iter().any(|word| quote.to_lowercase().contains(word)))
-    }
-
-    /// To a file that the model cannot take, OpenRouter answers 404 and llama.cpp 500.
-    pub(super) fn may_be_about_files(&self) -> bool {
-        self.fault == Fault::Refused
-            || (matches!(self.status, Some(404 | 500)) && self.mentions(&["image", "audio", "multimodal"]))
     }
 
     pub(super) fn is_unknown_route(&self) -> bool {
@@ -204,10 +263,17 @@ impl ModelError {
     /// Keeps the cause for which a fallback was asked.
     pub(super) fn after(mut self, earlier: Option<Self>) -> Self {
         if let Some(earlier) = earlier {
+            self.is_rejection |= earlier.is_rejection;
             self.message = format!("{earlier}; then {}", self.message);
         }
         self
     }
+}
+
+fn names_file(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let mut words = text.split(|character: char| !character.is_ascii_alphanumeric());
+    words.any(|word| FILE_WORDS.contains(&word.trim_end_matches('s')))
 }
 
 fn seconds(text: &str) -> Option<Duration> {

@@ -8,10 +8,22 @@ use super::ModelError;
 pub(super) fn parse(data: &str, what: &str) -> Result<Value, ModelError> {
     let event: Value = serde_json::from_str(data)
         .map_err(|_| ModelError::passing(format!("it sent something that is not {what}")))?;
-    match event.get("error").filter(|error| !error.is_null()) {
+    check(&event).map(|()| event)
+}
+
+/// Fails if it holds an error, or is one, in any of the shapes that servers use.
+pub(super) fn check(event: &Value) -> Result<(), ModelError> {
+    let is_error = ["type", "object"].iter().filter_map(|key| event[key].as_str()).any(names_error);
+    let held = [&event["error"], &event["errors"][0], &event[0]["error"]];
+    match held.into_iter().find(|error| !error.is_null()).or(is_error.then_some(event)) {
         Some(error) => Err(ModelError::reported(None, error)),
-        None => Ok(event),
+        None => Ok(()),
     }
+}
+
+/// Of an event's name or type, such as `error` or `response.error`.
+pub(super) fn names_error(name: &str) -> bool {
+    name.ends_with("error")
 }
 
 /// Later counts replace earlier ones, and absent ones change nothing.

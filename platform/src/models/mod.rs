@@ -6,11 +6,13 @@ mod error;
 mod json;
 mod openai_chat;
 mod openai_responses;
+mod pdf;
 mod presets;
 mod prompt;
 mod replay;
 mod resolve;
 mod retry;
+mod stop;
 #[cfg(test)]
 mod tests;
 mod transcription;
@@ -23,7 +25,7 @@ use deskbell_sdk::internal::{BoxFuture, Parameters};
 
 pub(crate) use error::{Fault, ModelError};
 pub(crate) use prompt::{
-    Answer, Call, CallResult, Piece, Prompt, PromptFile, PromptMessage, Round, ToolSpec,
+    Answer, Call, CallResult, Piece, Prompt, PromptFile, PromptMessage, Round, Size, ToolSpec,
 };
 pub(crate) use resolve::{DEFAULT_ALIAS, Models, SUMMARY_ALIAS, TRANSCRIPTION_ALIAS};
 
@@ -31,6 +33,9 @@ use crate::clock::{Clock, Timestamp};
 use crate::config::{Limits, Price, ProviderApi, Secret};
 use crate::telemetry::Redactor;
 use crate::usage::Usage;
+
+/// What an answer may use under a budget, unless `max_tokens` says.
+const BUDGETED_TOKENS: u32 = 4096;
 
 struct Provider {
     name: String,
@@ -110,6 +115,17 @@ impl Model {
 
     pub(crate) fn max_tokens(&self, overrides: &Parameters) -> Option<u32> {
         overrides.max_tokens.or(self.parameters.max_tokens).or(self.provider.max_tokens)
+    }
+
+    pub(crate) fn budgeted_tokens(&self, overrides: &Parameters) -> u32 {
+        self.max_tokens(overrides).unwrap_or(BUDGETED_TOKENS)
+    }
+
+    /// Raises a lower `max_tokens`, and those of its fallbacks.
+    pub(crate) fn with_at_least(mut self, tokens: u32) -> Self {
+        self.parameters.max_tokens = self.max_tokens(&Parameters::default()).map(|most| most.max(tokens));
+        self.fallbacks = self.fallbacks.into_iter().map(|model| model.with_at_least(tokens)).collect();
+        self
     }
 }
 

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use deskbell_sdk::{File, Role};
 use serde_json::{Value, json};
 
-use super::attempt::{Reader, Request};
+use super::attempt::{Progress, Reader, Request};
 use super::json::{parse, text_of, update_count, without_nulls};
 use super::replay::{Replay, Replayed, call_ids, data_url};
+use super::stop::note_stop;
 use super::{Answer, Call, ModelError, Piece, PromptMessage};
 
 pub(super) fn request(request: &Request<'_>) -> reqwest::RequestBuilder {
@@ -104,9 +105,9 @@ pub(super) struct ResponsesReader {
 }
 
 impl Reader for ResponsesReader {
-    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<bool, ModelError> {
+    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, ModelError> {
         if data == "[DONE]" {
-            return Ok(false);
+            return Ok(Progress::None);
         }
         let event = parse(data, "a response")?;
         match event["type"].as_str() {
@@ -122,11 +123,10 @@ impl Reader for ResponsesReader {
             Some("response.completed" | "response.incomplete" | "response.failed") => {
                 return self.end(&event["response"], &event["type"], answer);
             }
-            Some("error") => return Err(ModelError::reported(None, &event)),
             None if event["output"].is_array() => return self.end(&event, &Value::Null, answer),
             _ => {}
         }
-        Ok(false)
+        Ok(Progress::when(event.get("delta").map_or(event.get("item").is_some(), |delta| delta != "")))
     }
 }
 
@@ -141,6 +141,7 @@ impl ResponsesReader {
 
     fn take(&mut self, item: &Value, answer: &mut Answer) {
         self.items_done += 1;
+        answer.is_cut_off |= item["status"] == "incomplete";
         match item["type"].as_str() {
             Some("message") => {
                 let parts = item["content"].as_array().into_iter().flatten();
@@ -153,7 +154,6 @@ impl ResponsesReader {
                 });
             }
             Some("function_call") => {
-                answer.is_cut_off |= item["status"] == "incomplete";
                 let streamed = self.arguments.remove(&text_of(&item["id"])).unwrap_or_default();
                 let arguments = match &item["arguments"] {
                     Value::String(whole) if !whole.is_empty() => whole.clone(),
@@ -183,12 +183,12 @@ impl ResponsesReader {
         }
     }
 
-    fn end(&mut self, response: &Value, event: &Value, answer: &mut Answer) -> Result<bool, ModelError> {
+    fn end(&mut self, response: &Value, event: &Value, answer: &mut Answer) -> Result<Progress, ModelError> {
         let (usage, total) = (&response["usage"], &mut answer.usage);
         update_count(&mut total.input_tokens, &usage["input_tokens"]);
         update_count(&mut total.output_tokens, &usage["output_tokens"]);
         update_count(&mut total.cached_tokens, &usage["input_tokens_details"]["cached_tokens"]);
-        if event == "response.failed" || response["status"] == "failed" {
+        if event == "response.failed" || response["status"] == "failed" || !response["error"].is_null() {
             return Err(ModelError::reported(None, &response["error"]));
         }
         if let Some(status @ ("cancelled" | "in_progress" | "queued")) = response["status"].as_str() {
@@ -200,10 +200,8 @@ impl ResponsesReader {
         if !self.streamed.is_empty() {
             answer.pieces.push(Piece::Text { text: std::mem::take(&mut self.streamed), phase: None });
         }
-        if response["incomplete_details"]["reason"] == "content_filter" {
-            return Err(ModelError::lasting("its content filter stopped the answer"));
-        }
+        note_stop(&text_of(&response["incomplete_details"]["reason"]), answer)?;
         answer.is_cut_off |= event == "response.incomplete" || response["status"] == "incomplete";
-        Ok(true)
+        Ok(Progress::Done)
     }
 }

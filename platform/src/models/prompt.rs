@@ -6,15 +6,16 @@ use deskbell_sdk::internal::Parameters;
 use deskbell_sdk::{File, Role};
 use serde::{Deserialize, Serialize};
 
+use super::pdf;
 use crate::config::ProviderApi;
 use crate::usage::Usage;
 
 /// What marks a message or a tool in a prompt, in bytes.
 const FRAME: usize = 16;
 const TOKENS_PER_IMAGE: usize = 1500;
+/// Providers bill both its text and a picture of it.
 const TOKENS_PER_PAGE: usize = 2500;
-/// Of a PDF and of audio, for want of opening them.
-const BYTES_PER_PAGE: usize = 100_000;
+/// For want of opening it.
 const AUDIO_BYTES_PER_TOKEN: usize = 200;
 
 pub(crate) struct Prompt<'a> {
@@ -42,10 +43,19 @@ pub(crate) struct PromptFile {
     pub(crate) file: File,
     /// The message's text has what it says.
     pub(crate) has_transcript: bool,
+    /// No answer is better than one without it.
+    pub(crate) is_needed: bool,
+    size: Size,
+}
+
+impl PromptFile {
+    pub(crate) fn new(id: String, file: File, has_transcript: bool, is_needed: bool) -> Self {
+        Self { size: Size::of_file(&file), id, file, has_transcript, is_needed }
+    }
 }
 
 /// A guess at how many tokens something is, made with no tokenizer.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Size {
     text_bytes: usize,
     file_tokens: usize,
@@ -57,7 +67,7 @@ impl Size {
     }
 
     /// No token is shorter than a byte.
-    pub(super) fn most_tokens(self) -> i64 {
+    pub(crate) fn most_tokens(self) -> i64 {
         i64::try_from(self.text_bytes + 2 * self.file_tokens).unwrap_or(i64::MAX)
     }
 
@@ -69,7 +79,7 @@ impl Size {
         let file_tokens = match file.media_type().split('/').next() {
             Some("image") => TOKENS_PER_IMAGE,
             Some("audio") => file.bytes().len().div_ceil(AUDIO_BYTES_PER_TOKEN),
-            _ => file.bytes().len().div_ceil(BYTES_PER_PAGE) * TOKENS_PER_PAGE,
+            _ => pdf::pages(file.bytes()) * TOKENS_PER_PAGE,
         };
         Self { text_bytes: 0, file_tokens }
     }
@@ -97,7 +107,7 @@ impl Prompt<'_> {
         let tool = |tool: &ToolSpec<'_>| {
             Size::of_text(&format!("{}{}{}", tool.name, tool.description, tool.parameters))
         };
-        let files = self.files().filter(|file| goes_along(file)).map(|file| Size::of_file(&file.file));
+        let files = self.files().filter(|file| goes_along(file)).map(|file| file.size);
         let fixed = self.tools.iter().map(tool).chain(self.instructions.map(Size::of_text));
         fixed.chain(self.messages.iter().map(PromptMessage::size)).chain(files).sum()
     }

@@ -15,15 +15,16 @@ const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
 const PATIENCE_WITH_FALLBACK: (u32, Duration) = (2, Duration::from_secs(2));
 const REST: Duration = Duration::from_secs(60);
 const LONGEST_REST: Duration = Duration::from_mins(15);
-/// What an answer may use under a budget, unless `max_tokens` says.
-const BUDGETED_TOKENS: u32 = 4096;
 const SCHEMA_SIGNS: &[&str] = &["schema", "response_format", "text.format", "output_config"];
 const MOST_REFUSED_FILES: usize = 10_000;
 
 impl Model {
     /// Asks for one whole answer, within `limits.model_time` for all tries and fallbacks together.
     pub(crate) async fn answer(&self, prompt: &Prompt<'_>, caller: Caller<'_>) -> Result<Answer, ModelError> {
-        let is_able = |model: &&Model| prompt.tools.is_empty() || model.can(Capability::Tools);
+        let is_able = |model: &&Model| {
+            (prompt.tools.is_empty() || model.can(Capability::Tools))
+                && prompt.files().all(|file| !file.is_needed || model.takes(file.file.media_type()))
+        };
         let (now, mut failure) = (caller.clock.now(), None::<ModelError>);
         let mut models: Vec<_> = [self].into_iter().chain(&self.fallbacks).filter(is_able).collect();
         models.sort_by_cached_key(|model| model.is_resting(now));
@@ -48,7 +49,11 @@ impl Model {
             failure = Some(error);
         }
         Err(failure.unwrap_or_else(|| {
-            ModelError::lasting("its alias does not list the capability `tools`").of(self)
+            let lack = match prompt.tools.is_empty() || self.can(Capability::Tools) {
+                true => "it cannot take the call's files",
+                false => "its alias does not list the capability `tools`",
+            };
+            ModelError::lasting(lack).of(self)
         }))
     }
 
@@ -71,6 +76,8 @@ impl Model {
                 Err(error) => error,
             };
             let is_refused = error.fault == Fault::Refused;
+            let spare_files = prompt.files().filter(|file| !file.is_needed).map(|file| file.id.as_str());
+            let spare_files: Vec<_> = spare_files.filter(|id| request.files.contains(id)).collect();
             if let Some(api) = self.other_api(request.api, &error).filter(|_| request.api == first_api) {
                 request.api = api;
             } else if is_refused
@@ -84,9 +91,10 @@ impl Model {
             } else if is_refused && request.output_schema().is_some() && error.mentions(SCHEMA_SIGNS) {
                 // The instructions have it too.
                 request.sends_schema = false;
-            } else if !request.files.is_empty() && error.may_be_about_files() {
+            } else if error.is_about_files && !spare_files.is_empty() {
                 // It takes no such file, or this one is damaged. Either would fail every later turn.
-                dropped_files = request.files.drain().collect();
+                request.files.retain(|id| !spare_files.contains(id));
+                dropped_files = spare_files;
             } else {
                 retries.wait_after(self, error).await?;
             }
@@ -96,9 +104,15 @@ impl Model {
     pub(super) fn request<'a>(&'a self, prompt: &'a Prompt<'a>, has_budget: bool) -> Request<'a> {
         let lessons = self.provider.lessons();
         let is_refused = |id: &str| lessons.refused_files.contains(&(self.name.clone(), id.to_owned()));
-        let files = prompt.files().filter(|file| self.takes(file.file.media_type()) && !is_refused(&file.id));
+        let files = prompt
+            .files()
+            .filter(|file| self.takes(file.file.media_type()) && (file.is_needed || !is_refused(&file.id)));
         let mut parameters = prompt.parameters.clone().or(&self.parameters);
-        parameters.max_tokens = self.max_tokens(prompt.parameters).or(has_budget.then_some(BUDGETED_TOKENS));
+        parameters.max_tokens = if has_budget {
+            Some(self.budgeted_tokens(prompt.parameters))
+        } else {
+            self.max_tokens(prompt.parameters)
+        };
         Request {
             api: lessons.apis.get(&self.name).copied().unwrap_or(self.provider.api),
             files: files.map(|file| file.id.as_str()).collect(),

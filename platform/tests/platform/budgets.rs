@@ -68,7 +68,7 @@ async fn fifty_turns_at_once_do_not_exceed_a_nearly_spent_budget_and_those_that_
         assert_eq!((answered_of_fifty(&rig).await?, rig.model().requests().len()), (3, 8), "{budget}");
         assert_eq!(total(&rig).await?["output_tokens"], 80_000);
         let notices = rig.notices().await?;
-        assert_eq!(notices.iter().filter(|line| line.starts_with(notice)).count(), 1, "{notices:?}");
+        assert!(notices.len() == 1 && notices[0].starts_with(notice), "{notices:?}");
     }
     Ok(())
 }

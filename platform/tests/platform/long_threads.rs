@@ -5,7 +5,7 @@ use deskbell_platform::testing::ScriptedModel;
 use deskbell_sdk::*;
 use serde_json::{Value, json};
 
-use crate::support::answers::refused;
+use crate::support::answers::{finish, refused, streamed, words};
 use crate::support::*;
 
 /// Of a request's messages, in bytes.
@@ -147,12 +147,49 @@ async fn one_message_or_result_that_is_too_long_is_cut_and_ruins_no_later_turn()
 async fn a_summary_that_fails_fails_no_turn_that_fits() -> Result<()> {
     let rig = desk(assistant([]), "limits.history_messages = 8").await?;
     converse(&rig, 0..4).await?;
-    rig.model().fails();
+    rig.model().fails().fails();
 
     converse(&rig, 4..5).await?;
     assert_eq!(told(&rig.last_request()).len(), 5);
     converse(&rig, 5..6).await?;
     assert_none_is_lost(&rig, 6);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_turns_own_model_stands_in_for_a_summary_that_fails_or_is_cut_off() -> Result<()> {
+    let cut_off = || streamed(words("Half a") + &finish("length"));
+    for fault in [refused(StatusCode::UNAUTHORIZED, json!({})), cut_off()] {
+        let config = "limits.history_messages = 8\n[models.default]\nid = 'scripted/model'\nmax_tokens = 50";
+        let rig = desk(assistant([]), config).await?;
+        converse(&rig, 0..4).await?;
+        rig.model().responds(fault).says("In short.");
+
+        converse(&rig, 4..6).await?;
+        assert!(told(&rig.last_request())[0].words.contains("In short."));
+        assert_eq!(column(&requests_to(&rig, "model")[4..], "max_tokens"), json!([1024, 50, 50]));
+    }
+
+    let rig = desk(assistant([]), "limits.history_messages = 8").await?;
+    converse(&rig, 0..4).await?;
+    rig.model().responds(cut_off()).responds(cut_off());
+    converse(&rig, 4..6).await?;
+    assert!(!json!(rig.model().requests()).to_string().contains("Half a"));
+    assert_none_is_lost(&rig, 6);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_overflow_that_cannot_be_summed_up_leaves_messages_out_of_that_turn_only() -> Result<()> {
+    let rig = desk(assistant([]), "").await?;
+    converse(&rig, 0..6).await?;
+    let overflow = json!({ "error": { "code": "context_length_exceeded" } });
+    rig.model().responds(refused(StatusCode::BAD_REQUEST, overflow)).fails().fails();
+
+    converse(&rig, 6..7).await?;
+    assert!(rig.last_prompt()[0].contains("left out") && rig.last_told().words == message(6));
+    converse(&rig, 7..8).await?;
+    assert_eq!(told(&rig.last_request()).len(), 8);
     Ok(())
 }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::models::attempt::Reader;
-use crate::models::json::{parse, text_of, update_count};
-use crate::models::{Answer, Call, Fault, ModelError, Piece};
+use crate::models::attempt::{Progress, Reader};
+use crate::models::json::{check, parse, text_of, update_count};
+use crate::models::stop::note_stop;
+use crate::models::{Answer, Call, ModelError, Piece};
 
 #[derive(Default)]
 pub(in crate::models) struct MessagesReader {
@@ -14,31 +15,45 @@ pub(in crate::models) struct MessagesReader {
     blocks: BTreeMap<u64, (Value, String)>,
     /// The input's tokens come in three counts: fresh, written to the cache, and read from it.
     input_tokens: [i64; 3],
+    /// The message has begun, and it has not been said why it stops.
+    owes_reason: bool,
 }
 
 impl Reader for MessagesReader {
-    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<bool, ModelError> {
+    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, ModelError> {
         let mut event = parse(data, "a message")?;
         let index = event["index"].as_u64().unwrap_or(0);
         match event["type"].as_str().unwrap_or_default() {
-            "message_start" => self.count(&event["message"]["usage"], answer),
+            "message_start" => {
+                self.owes_reason = true;
+                self.count(&event["message"]["usage"], answer);
+            }
             "content_block_start" => self.begin(index, event["content_block"].take(), answer),
-            "content_block_delta" => self.add(index, &event["delta"], answer),
+            "content_block_delta" => {
+                let delta = &event["delta"];
+                self.add(index, delta, answer);
+                let mut fields = delta.as_object().into_iter().flatten();
+                return Ok(Progress::when(fields.any(|(name, value)| name != "type" && value != "")));
+            }
             "message_delta" => {
                 self.count(&event["usage"], answer);
-                note_stop(&event["delta"]["stop_reason"], answer)?;
+                check(&event["delta"])?;
+                let reason = text_of(&event["delta"]["stop_reason"]);
+                self.owes_reason &= reason.is_empty();
+                note_stop(&reason, answer)?;
             }
+            "message_stop" if self.owes_reason => return Err(ModelError::broken_off()),
             "message_stop" => return Ok(self.finish(answer)),
             "message" => {
                 self.count(&event["usage"], answer);
                 (0..)
                     .zip(event["content"].as_array().into_iter().flatten())
                     .for_each(|(index, block)| self.begin(index, block.clone(), answer));
-                return note_stop(&event["stop_reason"], answer).map(|()| self.finish(answer));
+                return note_stop(&text_of(&event["stop_reason"]), answer).map(|()| self.finish(answer));
             }
-            _ => {}
+            _ => return Ok(Progress::None),
         }
-        Ok(false)
+        Ok(Progress::Some)
     }
 }
 
@@ -80,7 +95,7 @@ impl MessagesReader {
         }
     }
 
-    fn finish(&mut self, answer: &mut Answer) -> bool {
+    fn finish(&mut self, answer: &mut Answer) -> Progress {
         for (block, fragments) in std::mem::take(&mut self.blocks).into_values() {
             answer.pieces.push(match block["type"].as_str() {
                 Some("text") => Piece::Text { text: text_of(&block["text"]), phase: None },
@@ -104,19 +119,6 @@ impl MessagesReader {
                 _ => continue,
             });
         }
-        true
-    }
-}
-
-fn note_stop(reason: &Value, answer: &mut Answer) -> Result<(), ModelError> {
-    match reason.as_str() {
-        Some("refusal") => Err(ModelError::lasting("it refused to answer")),
-        Some("model_context_window_exceeded") => {
-            Err(ModelError::new(Fault::Overflow, "its answer ran past its context"))
-        }
-        reason => {
-            answer.is_cut_off |= matches!(reason, Some("max_tokens" | "pause_turn"));
-            Ok(())
-        }
+        Progress::Done
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -29,7 +29,14 @@ pub(super) struct Choice<'a> {
     /// What a whole answer has instead of `delta`.
     #[serde(borrow)]
     pub(super) message: Option<Delta<'a>>,
+    /// Empty if it is `null`, which says that a reason is to come.
+    #[serde(default, deserialize_with = "present")]
     pub(super) finish_reason: Option<String>,
+    pub(super) error: Option<Value>,
+}
+
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String>, D::Error> {
+    Option::<String>::deserialize(field).map(|text| Some(text.unwrap_or_default()))
 }
 
 #[derive(Deserialize)]
@@ -42,6 +49,7 @@ pub(super) struct Delta<'a> {
     pub(super) reasoning_details: Option<Vec<Value>>,
     #[serde(borrow)]
     pub(super) tool_calls: Option<Vec<Fragment<'a>>>,
+    pub(super) error: Option<Value>,
 }
 
 #[derive(Deserialize)]

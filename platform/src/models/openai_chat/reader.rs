@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::chunk::{Chunk, ChunkUsage, Delta, Fragment, FunctionFragment, content_text, string_or_raw};
-use crate::models::attempt::{MOST_CALLS, Reader};
-use crate::models::json::update_count;
+use crate::models::attempt::{MOST_CALLS, Progress, Reader};
+use crate::models::json::{parse, update_count};
+use crate::models::stop::note_stop;
 use crate::models::{Answer, Call, ModelError, Piece};
 
 #[derive(Default)]
@@ -17,22 +18,25 @@ pub(in crate::models) struct ChatReader {
     reasoning_details: Vec<Value>,
     /// How many chunks had both text and a count of tokens.
     counted_chunks: i64,
+    /// `[DONE]` alone ends only the stream of a server that never speaks of reasons, and has sent nothing strange.
+    owes_reason: bool,
     has_ended: bool,
 }
 
 impl Reader for ChatReader {
-    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<bool, ModelError> {
-        if data == "[DONE]" {
-            self.has_ended = true;
-        } else {
-            self.read_chunk(data, answer)?;
-        }
+    fn read(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, ModelError> {
+        let progress = match data {
+            "[DONE]" if self.owes_reason && !self.has_ended => return Err(ModelError::broken_off()),
+            "[DONE]" => Progress::Done,
+            _ => self.read_chunk(data, answer)?,
+        };
+        self.has_ended |= progress == Progress::Done;
         if self.has_ended && !self.reasoning_details.is_empty() {
             let text = Piece::Text { text: answer.text.clone(), phase: None };
             answer.pieces =
                 vec![Piece::Opaque(Value::from(self.reasoning_details.as_slice()).to_string()), text];
         }
-        Ok(data == "[DONE]")
+        Ok(progress)
     }
 
     fn has_ended(&self) -> bool {
@@ -41,45 +45,40 @@ impl Reader for ChatReader {
 }
 
 impl ChatReader {
-    fn read_chunk(&mut self, data: &str, answer: &mut Answer) -> Result<(), ModelError> {
-        let chunk: Chunk =
-            serde_json::from_str(data).map_err(|_| match serde_json::from_str::<Value>(data) {
-                Ok(wrapped) if wrapped[0]["error"].is_object() => {
-                    ModelError::reported(None, &wrapped[0]["error"])
-                }
-                _ => ModelError::passing("it sent something that is not a chat completion"),
-            })?;
-        if let Some(error) = &chunk.error {
-            return Err(ModelError::reported(None, error));
+    fn read_chunk(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, ModelError> {
+        const WHAT: &str = "a chat completion";
+        let Ok(chunk) = serde_json::from_str::<Chunk>(data) else {
+            parse(data, WHAT)?;
+            return Err(ModelError::passing(format!("it sent something that is not {WHAT}")));
+        };
+        self.owes_reason |= chunk.choices.is_none() && chunk.usage.is_none();
+        let choice = chunk.choices.into_iter().flatten().next();
+        if chunk.error.is_some() || choice.is_none() {
+            parse(data, WHAT)?;
         }
-        let (known, mut finish_reason) = (answer.text.len(), String::new());
-        if let Some(choice) = chunk.choices.into_iter().flatten().next() {
+        let (known, before, mut reason) = (answer.text.len(), answer.size(), None);
+        let mut has_details = false;
+        if let Some(choice) = choice {
             self.has_ended |= choice.delta.is_none() && choice.message.is_some();
-            if let Some(delta) = choice.delta.or(choice.message) {
+            let mut delta = choice.delta.or(choice.message);
+            if let Some(error) = choice.error.or_else(|| delta.as_mut()?.error.take()) {
+                return Err(ModelError::reported(None, &error));
+            }
+            if let Some(delta) = delta {
+                has_details = delta.reasoning_details.as_ref().is_some_and(|details| !details.is_empty());
                 self.add(delta, answer)?;
             }
-            finish_reason = choice.finish_reason.unwrap_or_default().to_lowercase();
+            self.owes_reason |= choice.finish_reason.is_some();
+            reason = choice.finish_reason.filter(|reason| !reason.is_empty());
         }
         if let Some(usage) = chunk.usage {
             self.count(usage, answer.text.len() > known, answer);
         }
-        match finish_reason.as_str() {
-            "" => {}
-            reason if reason.starts_with("content_filter") => {
-                return Err(ModelError::lasting("its content filter stopped the answer"));
-            }
-            reason
-                if ["error", "insufficient_system_resource"].contains(&reason)
-                    || reason.contains("malformed") =>
-            {
-                return Err(ModelError::passing("its answer ended in an error"));
-            }
-            reason => {
-                self.has_ended = true;
-                answer.is_cut_off |= ["length", "model_length", "max_tokens"].contains(&reason);
-            }
+        if let Some(reason) = reason {
+            note_stop(&reason, answer)?;
+            self.has_ended = true;
         }
-        Ok(())
+        Ok(Progress::when(has_details || answer.size() != before))
     }
 
     /// Counts never fall. Workers AI may count each chunk by itself, and Gemini has its thoughts only in the total.

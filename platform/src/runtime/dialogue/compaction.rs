@@ -1,15 +1,14 @@
-//! Making a prompt fit its model: older messages are summed up and, if that is not enough, long texts are cut.
+//! Summing up older messages.
 //!
 //! A reply carries its calls and their results, so no cut between messages can part them.
-
-use std::borrow::Cow;
 
 use deskbell_sdk::internal::{self, Parameters};
 use deskbell_sdk::{Message, Role};
 use serde::{Deserialize, Serialize};
 
+use super::fitting::{BYTES_PER_TOKEN, SHORTEST_CLIP, clip};
 use super::{Dialogue, Loaded};
-use crate::models::{CallResult, Fault, ModelError, Prompt, PromptMessage, SUMMARY_ALIAS, ToolSpec, Unheard};
+use crate::models::{Fault, ModelError, Prompt, PromptMessage, SUMMARY_ALIAS, ToolSpec, Unheard};
 use crate::runtime::turn::prompt_messages;
 
 const INSTRUCTIONS: &str = "Summarise this conversation for the assistant that will carry it on. Keep names, numbers, dates, ids, \
@@ -18,8 +17,8 @@ const INSTRUCTIONS: &str = "Summarise this conversation for the assistant that w
 const LONGEST_SUMMARY: usize = 8000;
 /// Of each text that is summed up, in bytes.
 const LONGEST_EXCERPT: usize = 4000;
-const SHORTEST_CLIP: usize = 200;
-const BYTES_PER_TOKEN: usize = 4;
+/// A `max_tokens` that suits short replies would cut every summary off.
+const LEAST_SUMMARY_TOKENS: u32 = 1024;
 
 /// The data of an event named `summary`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,17 +35,26 @@ pub(in crate::runtime) fn summary_message(Summary { text, until }: &Summary) -> 
 }
 
 impl Dialogue<'_> {
-    /// Replaces all but the latest messages by a summary. `false` if there are too few for that to help.
-    pub(super) async fn compact(&mut self, tools: &[ToolSpec<'_>]) -> Result<bool, ModelError> {
-        let cut = self.cut(tools);
-        let is_only_summary = cut == 1 && self.loaded()[0].message.content().starts_with("<summary");
-        if cut == 0 || is_only_summary {
-            return Ok(false);
+    /// Replaces all but the latest messages by a summary, or as many as can be summed up. `false` if that is none.
+    pub(super) async fn compact(&mut self, tools: &[ToolSpec<'_>]) -> bool {
+        let (wanted, mut done) = (self.cut(tools), None);
+        if !self.may_sum_up || wanted <= self.summaries() {
+            return false;
         }
-        let mut text = self.sum_up(&self.loaded()[..cut]).await?;
+        let warn = |error: String| tracing::warn!(?error, "a thread cannot be summed up");
+        if let Err(error) = self.sum_up(&self.loaded()[..wanted], &mut done).await {
+            warn(error.to_string());
+        }
+        // Each further round would wait for the same failure.
+        self.may_sum_up = false;
+        let Some((cut, mut text)) = done else { return false };
         if let Some(screen) = &self.screen {
-            text = screen(text).await.map_err(|error| ModelError::new(Fault::Lasting, error.to_string()))?;
+            let Ok(screened) = screen(text).await.inspect_err(|error| warn(error.to_string())) else {
+                return false;
+            };
+            text = screened;
         }
+        self.may_sum_up = cut == wanted;
         let summary = Summary { text, until: internal::number(&self.loaded()[cut - 1].message) };
         self.messages
             .get_or_insert_default()
@@ -56,34 +64,29 @@ impl Dialogue<'_> {
         if self.stored_prefix > 0 {
             self.summary = Some(summary);
         }
-        Ok(true)
+        true
+    }
+
+    /// One if the messages start with a summary.
+    pub(super) fn summaries(&self) -> usize {
+        self.loaded().first().is_some_and(|first| first.message.content().starts_with("<summary")).into()
     }
 
     /// How many messages to sum up. Far fewer stay than would fit, so that the prompt's prefix then holds for many turns.
     fn cut(&self, tools: &[ToolSpec<'_>]) -> usize {
         let messages = self.loaded();
-        let size = |loaded: &Loaded| -> i64 {
-            let prompt = Prompt {
-                instructions: None,
-                messages: prompt_messages(&loaded.message, &loaded.files).collect(),
-                ..self.bare_prompt()
-            };
-            prompt.size(|_| true).likely_tokens()
-        };
-        let fixed = self.size(tools) - messages.iter().map(size).sum::<i64>();
-        let (mut left, mut cut) = ((self.room - fixed) / 3, messages.len());
+        let (mut left, mut cut) = ((self.room - self.fixed_tokens(tools)) / 3, messages.len());
         while cut > 0 && messages.len() - cut < self.runtime.limits.history_messages / 4 {
-            left -= size(&messages[cut - 1]);
+            left -= self.size_of(&messages[cut - 1]).likely_tokens();
             if left < 0 {
                 break;
             }
             cut -= 1;
         }
-        let last = messages.len().saturating_sub(1);
-        (cut..last).find(|index| messages[*index].message.role() == Role::User).unwrap_or(last)
+        self.next_input(cut)
     }
 
-    fn bare_prompt(&self) -> Prompt<'static> {
+    pub(super) fn bare_prompt(&self) -> Prompt<'static> {
         const UNCHANGED: &Parameters = &Parameters {
             temperature: None,
             top_p: None,
@@ -93,7 +96,7 @@ impl Dialogue<'_> {
             reasoning_effort: None,
         };
         Prompt {
-            instructions: Some(INSTRUCTIONS),
+            instructions: None,
             messages: Vec::new(),
             tools: &[],
             may_call: false,
@@ -102,52 +105,81 @@ impl Dialogue<'_> {
         }
     }
 
-    /// In as many portions as the summariser's own context needs, each with the summary so far.
-    async fn sum_up(&self, messages: &[Loaded]) -> Result<String, ModelError> {
-        let model = self.runtime.models.alias(SUMMARY_ALIAS).unwrap_or_else(|| self.model.clone());
-        let lines =
-            messages.iter().flat_map(|loaded| prompt_messages(&loaded.message, &[])).flat_map(transcript);
-        let transcript = lines.collect::<Vec<_>>().join("\n");
-        let (mut rest, mut summary, mut portion) =
-            (transcript.as_str(), String::new(), model.context_tokens as usize * BYTES_PER_TOKEN / 2);
-        while !rest.is_empty() {
-            let end = rest.ceil_char_boundary(portion.max(SHORTEST_CLIP));
-            let text = if summary.is_empty() {
-                rest[..end].into()
-            } else {
-                format!("An earlier summary: {summary}\n\n{}", &rest[..end]).into()
+    /// In as many portions as the summariser's own context needs, each with the summary so far. `done` holds how many of
+    /// the messages are summed up, and their summary, so that a failure does not waste the earlier portions.
+    async fn sum_up(
+        &self,
+        messages: &[Loaded],
+        done: &mut Option<(usize, String)>,
+    ) -> Result<(), ModelError> {
+        let own = self.model.clone().with_at_least(LEAST_SUMMARY_TOKENS);
+        let mut alias = self.runtime.models.alias(SUMMARY_ALIAS).map(|mut alias| {
+            alias.fallbacks.extend([&own].into_iter().chain(&own.fallbacks).cloned());
+            alias.with_at_least(LEAST_SUMMARY_TOKENS)
+        });
+        let (transcript, stops) = self.transcript(messages);
+        let last_stop =
+            |start: usize, length: usize| stops.iter().rfind(|(at, _)| *at > start && *at - start <= length);
+        let mut portion =
+            (alias.as_ref().unwrap_or(&own).context_tokens as usize * BYTES_PER_TOKEN / 2).max(SHORTEST_CLIP);
+        let (mut start, mut summary, mut affordable) = (0, String::new(), None);
+        while start < transcript.len() {
+            let stop = last_stop(start, affordable.unwrap_or(portion).min(portion));
+            let end = stop.map_or_else(|| transcript.ceil_char_boundary(start + portion), |(at, _)| *at);
+            let text = match &transcript[start..end] {
+                part if summary.is_empty() => part.into(),
+                part => format!("An earlier summary: {summary}\n\n{part}").into(),
             };
-            let prompt =
-                Prompt { messages: vec![PromptMessage::Text(Role::User, text, &[])], ..self.bare_prompt() };
-            match model.answer(&prompt, self.caller(&Unheard)).await {
-                Ok(answer) => {
-                    (summary, rest) = (
-                        clip(&answer.text, LONGEST_SUMMARY.min(portion.max(SHORTEST_CLIP))).into_owned(),
-                        &rest[end..],
-                    )
+            let messages = vec![PromptMessage::Text(Role::User, text, &[])];
+            let prompt = Prompt { instructions: Some(INSTRUCTIONS), messages, ..self.bare_prompt() };
+            let answer = alias.as_ref().unwrap_or(&own).answer(&prompt, self.caller(&Unheard)).await;
+            match answer {
+                Ok(answer) if answer.is_cut_off && alias.is_some() && answer.model != own.id => alias = None,
+                Ok(answer) if answer.is_cut_off => {
+                    return Err(ModelError::new(Fault::Lasting, "the summary was cut off"));
                 }
-                Err(error) if error.fault == Fault::Overflow && end > 2 * SHORTEST_CLIP => portion = end / 2,
-                Err(error) => return Err(error),
+                Ok(answer) => {
+                    (summary, start) = (clip(&answer.text, LONGEST_SUMMARY.min(portion)).into_owned(), end);
+                    *done = stop.map(|(_, count)| (*count, summary.clone())).or(done.take());
+                    // The rest of the budget is for the answer.
+                    if affordable.is_some() {
+                        break;
+                    }
+                }
+                Err(error) if error.fault == Fault::Overflow && end - start > 2 * SHORTEST_CLIP => {
+                    portion = (end - start) / 2
+                }
+                Err(error) => {
+                    let besides = prompt.size(|_| true).most_tokens() - (end - start) as i64;
+                    let length = error.affordable.and_then(|tokens| usize::try_from(tokens - besides).ok());
+                    if affordable.is_some() || length.and_then(|length| last_stop(start, length)).is_none() {
+                        return Err(error);
+                    }
+                    affordable = length;
+                }
             }
         }
-        Ok(summary)
+        Ok(())
     }
 
-    /// Shortens the longest texts until the prompt fits. `false` if none is long enough for that to help.
-    pub(super) fn clip(&mut self, tools: &[ToolSpec<'_>]) -> bool {
-        let before = self.size(tools);
-        self.longest_text = self.longest_text.min(usize::try_from(before).unwrap_or(0) * BYTES_PER_TOKEN);
-        while self.size(tools) > self.room && self.longest_text > SHORTEST_CLIP {
-            self.longest_text = self.longest_text * 3 / 4;
+    /// With the places at which a summary may end, each with the count of messages before it.
+    fn transcript(&self, messages: &[Loaded]) -> (String, Vec<(usize, usize)>) {
+        let (mut transcript, mut stops) = (String::new(), Vec::new());
+        for (index, Loaded { message, .. }) in messages.iter().enumerate() {
+            if index > self.summaries() && message.role() == Role::User {
+                stops.push((transcript.len(), index));
+            }
+            transcript.extend(prompt_messages(message, &[]).flat_map(lines));
         }
-        self.size(tools) < before
+        stops.push((transcript.len(), messages.len()));
+        (transcript, stops)
     }
 }
 
-fn transcript(message: PromptMessage<'_>) -> Vec<String> {
+fn lines(message: PromptMessage<'_>) -> Vec<String> {
     let line = |who: &str, text: &str| {
         format!(
-            "{who}: {}",
+            "{who}: {}\n",
             clip(text, if text.starts_with("<summary") { 2 * LONGEST_SUMMARY } else { LONGEST_EXCERPT })
         )
     };
@@ -166,36 +198,4 @@ fn transcript(message: PromptMessage<'_>) -> Vec<String> {
                 .collect()
         }
     }
-}
-
-pub(super) fn clip_message(message: &mut PromptMessage<'_>, longest: usize) {
-    match message {
-        PromptMessage::Text(_, text, _) if text.len() > longest => {
-            *text = clip(text, longest).into_owned().into()
-        }
-        PromptMessage::Answer(_, results) if results.iter().any(|result| result.content.len() > longest) => {
-            let clipped = |result: &CallResult| CallResult {
-                content: clip(&result.content, longest).into_owned(),
-                is_error: result.is_error,
-            };
-            *results = results.iter().map(clipped).collect();
-        }
-        _ => {}
-    }
-}
-
-/// Keeps the start and the end.
-fn clip(text: &str, longest: usize) -> Cow<'_, str> {
-    if text.len() <= longest {
-        return text.into();
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(longest * 2 / 3), text.ceil_char_boundary(text.len() - longest / 3));
-    format!(
-        "{}\n[{} bytes are left out here, for want of room]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    )
-    .into()
 }

@@ -1,32 +1,29 @@
 //! One `submit`'s exchange with its model, in a turn or in a step: files, a prompt that fits, and typed output.
 
 mod compaction;
+mod files;
+mod fitting;
 mod output;
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use deskbell_sdk::internal::{self, BoxFuture, SubmitRequest};
-use deskbell_sdk::{ErrorKind, File, Message, Reply, Result, Role};
+use deskbell_sdk::{ErrorKind, Message, Reply, Result, Role};
 
 pub(super) use compaction::{Summary, summary_message};
 
-use super::media::true_type;
 use super::spending::Tab;
-use super::turn::{event_count, prompt_messages, stored_files};
+use super::turn::prompt_messages;
 use super::{Runtime, lasting};
 use crate::clock::Timestamp;
 use crate::models::{
-    Answer, Caller, Fault, Listener, Model, ModelError, Prompt, PromptFile, PromptMessage, Round, ToolSpec,
-    Unheard,
+    Answer, Caller, Fault, Listener, Model, ModelError, Prompt, PromptFile, PromptMessage, Round, Size,
+    ToolSpec, Unheard,
 };
-use crate::store::{FileData, new_id};
 use output::Output;
 
-/// Of older files than fit in these, the model is only told. Providers take about 30 MB in a request, as base64.
-const MOST_FILES: usize = 20;
-const MOST_FILE_BYTES: usize = 20_000_000;
-const MOST_OVERFLOWS: usize = 4;
+const MOST_SHORTENINGS: usize = 4;
 
 pub(super) struct Dialogue<'a> {
     runtime: &'a Runtime,
@@ -36,6 +33,8 @@ pub(super) struct Dialogue<'a> {
     instructions: Option<Cow<'a, str>>,
     output: Option<Output<'a>>,
     deadline: Option<(Timestamp, Duration)>,
+    /// The number of the thread's last message, if this is a turn's own `submit`.
+    input: Option<i64>,
     /// The request's, or a hook's.
     given: Cow<'a, [Message]>,
     /// Those, until they are compacted. They are loaded for the first answer that is not replayed.
@@ -47,6 +46,10 @@ pub(super) struct Dialogue<'a> {
     room: i64,
     /// In bytes. It is set only once nothing is left to sum up.
     longest_text: usize,
+    /// False once a summary has failed, or messages have been left out.
+    may_sum_up: bool,
+    /// The provider would not take the turn's messages.
+    pub(super) is_rejected: bool,
     /// What the thread may keep of the compaction.
     pub(super) summary: Option<Summary>,
     /// Has the last word on a summary's text.
@@ -87,6 +90,9 @@ impl<'a> Dialogue<'a> {
             deadline: request.timeout.map(|timeout| (runtime.clock.now().after(timeout), timeout)),
             stored_prefix: request.messages.iter().zip(thread).take_while(is_same).count(),
             given: request.messages.as_slice().into(),
+            input: thread.last().map(internal::number),
+            may_sum_up: true,
+            is_rejected: false,
             screen: None,
             messages: None,
             exchanges: Vec::new(),
@@ -192,40 +198,50 @@ impl<'a> Dialogue<'a> {
         if self.messages.is_none() {
             self.messages = Some(self.load_files().await?);
         }
-        // Notifications count, since they take places among the events that a turn loads.
-        let logged: usize =
-            self.loaded()[..self.stored_prefix].iter().map(|loaded| event_count(&loaded.message)).sum();
-        if logged > self.runtime.limits.history_messages || self.size(tools) > self.room {
-            // The guess may be too cautious, so the model is asked even if this fails.
-            if let Err(error) = self.compact(tools).await {
-                tracing::warn!(error = ?error.to_string(), "a thread cannot be summed up");
-            }
-        }
-        let mut overflows = 0;
-        loop {
+        self.make_room(tools).await;
+        let mut shortenings = 0;
+        let mut answer = loop {
             match self.model.answer(&self.prompt(tools, may_call), self.caller(listener)).await {
-                Err(error) if error.fault == Fault::Overflow && overflows < MOST_OVERFLOWS => {
-                    overflows += 1;
-                    self.room = self.room.min(self.size(tools)) / 2;
-                    if !self.compact(tools).await.map_err(failure)? && !self.clip(tools) {
-                        return Err(failure(error));
-                    }
+                Ok(answer) => break answer,
+                Err(error) if shortenings < MOST_SHORTENINGS && self.shorten(&error, tools).await => {
+                    shortenings += 1
                 }
-                answer => return answer.map_err(failure),
+                Err(error) => return Err(self.give_up(error).await),
             }
+        };
+        if answer.is_cut_off && answer.calls.is_empty() && self.output.is_none() {
+            let mark = if answer.text.ends_with(' ') { "…" } else { " …" };
+            listener.text(mark);
+            answer.text.push_str(mark);
         }
+        Ok(answer)
+    }
+
+    async fn give_up(&mut self, error: ModelError) -> deskbell_sdk::Error {
+        if error.fault == Fault::Budget {
+            self.tab.tell_of_refusal().await;
+            return lasting(ErrorKind::Budget, error.to_string());
+        }
+        self.is_rejected = error.is_rejection
+            && self.given.iter().any(|message| Some(internal::number(message)) == self.input);
+        lasting(ErrorKind::Model, error.to_string())
     }
 
     fn caller<'b>(&'b self, listener: &'b dyn Listener) -> Caller<'b> {
         Caller { listener, meter: self.tab, clock: &self.runtime.clock, limits: &self.runtime.limits }
     }
 
+    /// Whether the answer is typed, or is for a step, a tool or a hook.
+    fn is_for_code(&self) -> bool {
+        self.output.is_some() || self.input.is_none()
+    }
+
     fn loaded(&self) -> &[Loaded] {
         self.messages.as_deref().unwrap_or_default()
     }
 
-    fn size(&self, tools: &[ToolSpec<'_>]) -> i64 {
-        self.prompt(tools, true).size(|_| true).likely_tokens()
+    fn size(&self, tools: &[ToolSpec<'_>]) -> Size {
+        self.prompt(tools, true).size(|_| true)
     }
 
     fn prompt<'b>(&'b self, tools: &'b [ToolSpec<'b>], may_call: bool) -> Prompt<'b> {
@@ -242,7 +258,7 @@ impl<'a> Dialogue<'a> {
                 }
             }
         }
-        messages.iter_mut().for_each(|message| compaction::clip_message(message, self.longest_text));
+        messages.iter_mut().for_each(|message| fitting::clip_message(message, self.longest_text));
         Prompt {
             instructions: self.instructions.as_deref(),
             output_schema: self.output.as_ref().map(|output| &output.schema),
@@ -252,54 +268,8 @@ impl<'a> Dialogue<'a> {
             may_call,
         }
     }
-
-    async fn load_files(&self) -> Result<Vec<Loaded>> {
-        let is_taken = |media_type: &str| {
-            [&self.model].into_iter().chain(&self.model.fallbacks).any(|model| model.takes(media_type))
-        };
-        let (mut loaded, mut files_left, mut bytes_left) =
-            (Vec::with_capacity(self.given.len()), MOST_FILES, MOST_FILE_BYTES);
-        let mut admit = |media_type: &str, size: usize| {
-            let fits = is_taken(media_type) && files_left > 0 && size <= bytes_left;
-            (files_left, bytes_left) =
-                if fits { (files_left - 1, bytes_left - size) } else { (files_left, bytes_left) };
-            fits
-        };
-        for message in self.given.iter().rev() {
-            let mut files = Vec::new();
-            for FileData { id, name, media_type, size, transcript, .. } in stored_files(message) {
-                let file = match size.filter(|size| admit(media_type, *size)) {
-                    Some(_) => self.runtime.open_file(id, None).await?,
-                    None => File::new(name, media_type, []),
-                };
-                files.push(PromptFile { id: id.clone(), file, has_transcript: transcript.is_some() });
-            }
-            for file in internal::attached_files(message) {
-                let FileData { name, media_type, .. } = FileData::new(file.name(), file.media_type());
-                let media_type = true_type(&media_type, file.bytes()).map_err(|why| {
-                    lasting(ErrorKind::Invalid, format!("the file {name:?} is refused: {why}"))
-                })?;
-                let bytes = if admit(&media_type, file.bytes().len()) { file.bytes() } else { &[] };
-                files.push(PromptFile {
-                    id: new_id("file"),
-                    file: File::new(name, media_type, bytes),
-                    has_transcript: false,
-                });
-            }
-            loaded.push(Loaded { message: message.clone(), files });
-        }
-        loaded.reverse();
-        Ok(loaded)
-    }
 }
 
 fn with_output<'a>(output: &Option<Output<'_>>, instructions: Option<Cow<'a, str>>) -> Option<Cow<'a, str>> {
     output.as_ref().map(|output| output.instructions(instructions.as_deref()).into()).or(instructions)
-}
-
-fn failure(error: ModelError) -> deskbell_sdk::Error {
-    lasting(
-        if error.fault == Fault::Budget { ErrorKind::Budget } else { ErrorKind::Model },
-        error.to_string(),
-    )
 }

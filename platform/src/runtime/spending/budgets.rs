@@ -5,7 +5,7 @@ use std::sync::Arc;
 use deskbell_sdk::Severity;
 
 use crate::clock::{Timestamp, millis};
-use crate::config::{Budget, BudgetPeriod};
+use crate::config::{Budget, BudgetPeriod, Price};
 use crate::runtime::Runtime;
 use crate::store::{Connection, ModelCall, NewEvent, Payer, Result, UsageFilter};
 use crate::usage::{COST_UNIT, Usage};
@@ -19,7 +19,7 @@ pub(super) struct Allowance {
     first_day: String,
     /// The counter's window.
     period: i64,
-    limit: i64,
+    pub(super) limit: i64,
     pub(super) is_of_cost: bool,
 }
 
@@ -30,6 +30,17 @@ impl Allowance {
 
     fn amount(&self, usage: &Usage) -> i64 {
         if self.is_of_cost { usage.cost.unwrap_or(0) } else { usage.tokens() }
+    }
+
+    /// How many tokens a prompt may reserve out of `left`, besides those of its answer.
+    pub(super) fn affordable(&self, left: i64, output_tokens: i64, price: Option<Price>) -> i64 {
+        const MANY: i64 = 1_000_000;
+        let left = left.saturating_sub(self.amount(&Usage { output_tokens, ..Usage::default() }.at(price)));
+        match self.amount(&Usage { input_tokens: MANY, ..Usage::default() }.at(price)) {
+            _ if left < 0 => 0,
+            0 => i64::MAX,
+            of_many => (left as f64 * MANY as f64 / of_many as f64) as i64,
+        }
     }
 
     fn words(&self, amount: i64) -> String {
@@ -96,6 +107,7 @@ pub(super) struct Reservation {
     /// With what it is likely to use. That counts as spent at once, and stays so if the process dies.
     pub(super) call: ModelCall,
     pub(super) most: Usage,
+    pub(super) price: Option<Price>,
     pub(super) allowances: Vec<Allowance>,
 }
 
@@ -103,27 +115,55 @@ pub(super) enum Verdict {
     Reserved,
     /// It would fit but for other calls' reservations.
     Busy,
-    Spent(String),
+    Spent(Refusal),
+}
+
+#[derive(Clone)]
+pub(super) struct Refusal {
+    allowance: Allowance,
+    spent: i64,
+    needed: i64,
+    pub(super) affordable: i64,
+}
+
+impl Refusal {
+    /// It would not fit even if nothing had been used.
+    fn is_oversized(&self) -> bool {
+        self.needed > self.allowance.limit
+    }
+
+    pub(super) fn cause(&self) -> String {
+        let Self { allowance, spent, needed, .. } = self;
+        let [spent, limit, needed] = [*spent, allowance.limit, *needed].map(|amount| allowance.words(amount));
+        let state = if self.is_oversized() { "too small" } else { "spent" };
+        format!("{} is {state}: {spent} of {limit} are used, and a call could take {needed}", allowance.title)
+    }
 }
 
 pub(super) async fn reserve(connection: &mut Connection, reservation: &Reservation) -> Result<Verdict> {
-    let Reservation { runtime, payer, call, most, allowances } = reservation;
+    let Reservation { runtime, payer, call, most, price, allowances } = reservation;
     connection.lock_budgets().await?;
     if connection.reserved_call(&call.id).await?.is_some() {
         return Ok(Verdict::Reserved);
     }
     // No call lasts longer, so an older reservation has lost its owner.
     let (since, mut is_busy) = (Timestamp(connection.now().0 - millis(runtime.limits.model_time)), false);
+    let mut refusals = Vec::new();
     for allowance in allowances {
         let filter =
             UsageFilter { payer: allowance.payer.clone(), from: Some(allowance.first_day.clone()), to: None };
         let (spent, needed) = (spent(connection, allowance, &filter).await?, allowance.amount(most));
         if spent.saturating_add(needed) > allowance.limit {
-            return refuse(connection, allowance, spent, needed).await.map(Verdict::Spent);
+            let affordable = allowance.affordable(allowance.limit - spent, most.output_tokens, *price);
+            refusals.push(Refusal { allowance: allowance.clone(), spent, needed, affordable });
+            continue;
         }
         let (tokens, cost) = connection.reserved(&filter, since).await?;
         is_busy |= (spent + needed).saturating_add(if allowance.is_of_cost { cost } else { tokens })
             > allowance.limit;
+    }
+    if let Some(tightest) = refusals.into_iter().min_by_key(|refusal| refusal.affordable) {
+        return Ok(Verdict::Spent(tightest));
     }
     if is_busy {
         return Ok(Verdict::Busy);
@@ -151,25 +191,17 @@ async fn spent(connection: &mut Connection, allowance: &Allowance, filter: &Usag
     connection.add_to_count(&counter, allowance.period, so_far).await
 }
 
-/// Tells staff once in each period.
-async fn refuse(
-    connection: &mut Connection,
-    allowance: &Allowance,
-    spent: i64,
-    needed: i64,
-) -> Result<String> {
-    let [spent, limit, needed] = [spent, allowance.limit, needed].map(|amount| allowance.words(amount));
-    let cause =
-        format!("{} is spent: {spent} of {limit} are used, and a call could take {needed}", allowance.title);
-    let told = format!("told:{}", allowance.counter());
-    if connection.add_to_count(&told, allowance.period, 1).await? == 1 {
-        connection.forget_counts_before(&told, allowance.period).await?;
-        let severity = if allowance.payer.user_id.is_some() { Severity::Warning } else { Severity::Urgent };
-        connection
-            .insert_loose_event(NewEvent::notice(severity, &format!("No model is asked, since {cause}."))?)
-            .await?;
+/// Once for each budget and period. One oversized call must not use up the notice that the budget is spent.
+pub(super) async fn tell_staff(connection: &mut Connection, refusal: &Refusal) -> Result<()> {
+    let Allowance { title, payer, period, .. } = &refusal.allowance;
+    let told = format!("told:{}:{title}", if refusal.is_oversized() { "oversized" } else { "spent" });
+    if connection.add_to_count(&told, *period, 1).await? == 1 {
+        connection.forget_counts_before(&told, *period).await?;
+        let severity = if payer.user_id.is_some() { Severity::Warning } else { Severity::Urgent };
+        let words = format!("No model is asked, since {}.", refusal.cause());
+        connection.insert_loose_event(NewEvent::notice(severity, &words)?).await?;
     }
-    Ok(cause)
+    Ok(())
 }
 
 /// Replaces what was likely by what was used, and ends the reservation.

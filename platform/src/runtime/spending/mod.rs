@@ -13,7 +13,7 @@ use crate::clock::Timestamp;
 use crate::models::{Fault, Meter, Model, ModelError};
 use crate::store::{Connection, ModelCall, Payer, Result, UsageFilter, new_id};
 use crate::usage::Usage;
-use budgets::{Allowance, Reservation, Verdict};
+use budgets::{Allowance, Refusal, Reservation, Verdict};
 
 /// How long a call waits before it looks again at what other nodes have reserved.
 const RESERVATION_POLL: Duration = Duration::from_millis(500);
@@ -26,6 +26,8 @@ pub(super) struct Tab {
     runtime: Arc<Runtime>,
     pub(super) payer: Payer,
     calls: Mutex<Vec<TabbedCall>>,
+    /// The latest. Staff are not told at once, since a shorter prompt may yet fit.
+    refusal: Mutex<Option<Refusal>>,
 }
 
 #[derive(Clone)]
@@ -57,7 +59,23 @@ impl Bill {
 
 impl Tab {
     pub(super) fn new(runtime: Arc<Runtime>, payer: Payer) -> Self {
-        Self { runtime, payer, calls: Mutex::default() }
+        Self { runtime, payer, calls: Mutex::default(), refusal: Mutex::default() }
+    }
+
+    /// The most tokens that a prompt could reserve if nothing had been spent. `None` with no budget.
+    pub(super) fn longest_prompt(&self, model: &Model, output_tokens: u32) -> Option<i64> {
+        let allowances = self.runtime.allowances(&self.payer, self.runtime.clock.now());
+        let affordable =
+            |allowance: &Allowance| allowance.affordable(allowance.limit, output_tokens.into(), model.price);
+        allowances.iter().map(affordable).min()
+    }
+
+    /// For a call that is given up on because of a budget.
+    pub(super) async fn tell_of_refusal(&self) {
+        let Some(refusal) = lock(&self.refusal).clone() else { return };
+        if let Err(error) = self.runtime.persist(budgets::tell_staff, refusal).await {
+            tracing::warn!(%error, "staff cannot be told of a spent budget");
+        }
     }
 
     /// Of the calls that have ended, and are not known to be stored.
@@ -151,7 +169,11 @@ impl Tab {
             match runtime.outlast_outage(|| runtime.store.write(budgets::reserve, reservation.clone())).await
             {
                 Ok(Verdict::Reserved) => return Ok(()),
-                Ok(Verdict::Spent(cause)) => return Err(ModelError::new(Fault::Budget, cause)),
+                Ok(Verdict::Spent(refusal)) => {
+                    let error = ModelError::over_budget(refusal.cause(), refusal.affordable);
+                    *lock(&self.refusal) = Some(refusal);
+                    return Err(error);
+                }
                 Ok(Verdict::Busy) => drop(tokio::time::timeout(RESERVATION_POLL, ended).await),
                 Err(error) => {
                     return Err(ModelError::new(
@@ -209,6 +231,7 @@ impl Meter for Tab {
                     payer: self.payer.clone(),
                     call,
                     most,
+                    price: model.price,
                     allowances,
                 })
                 .await?;

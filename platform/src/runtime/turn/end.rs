@@ -202,7 +202,9 @@ pub(super) async fn close_turn(
         ),
         Ending::Failed(failure) => {
             let event = NewEvent::new("turn.failed", &json!({ "usage": usage, "error": failure }))?;
-            (TurnStatus::Failed, Some(failure.clone()), event.to(Addressee::Staff))
+            // A spent budget has one notice of its own.
+            let event = if failure.kind == ErrorKind::Budget { event } else { event.to(Addressee::Staff) };
+            (TurnStatus::Failed, Some(failure.clone()), event)
         }
     };
     locked.append(event.of_turn(turn_id));

@@ -85,6 +85,7 @@ impl Runtime {
         let caller = Caller { listener: &Unheard, meter: tab, clock: &self.clock, limits: &self.limits };
         match model.transcribe(&File::new(&data.name, &data.media_type, content), caller).await {
             Ok(transcript) => data.transcript = Some(transcript).filter(|transcript| !transcript.is_empty()),
+            Err(error) if error.fault == crate::models::Fault::Budget => tab.tell_of_refusal().await,
             Err(error) => {
                 *notice = Some(format!(
                     "A voice message could not be transcribed: {}.",

@@ -14,7 +14,7 @@ use crate::models::{Answer, PromptFile, PromptMessage, Round};
 use crate::runtime::dialogue::{Summary, summary_message};
 use crate::store::{Event, FileData, MessageData, Result, StoreError};
 
-const WITHHELD: &str = "[This message was withheld.]";
+pub(in crate::runtime) const WITHHELD: &str = "[This message was withheld.]";
 
 /// The part of a stored message or input that its user does not see.
 #[derive(Clone, Default, Serialize, Deserialize)]

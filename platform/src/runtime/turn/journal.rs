@@ -34,6 +34,9 @@ pub(super) enum Entry {
     /// In place of an answer: why the submit failed, which `execute` may have got past.
     NoAnswer {
         error: Failure,
+        /// The provider would not take the thread's messages.
+        #[serde(default)]
+        is_rejection: bool,
     },
     /// Named by [`call_name`]. `changes` are the call's changes to the thread's state.
     Result {
@@ -151,7 +154,25 @@ impl Outcome {
                 });
             }
         }
+        outcome.withhold_rejected(entries);
         outcome
+    }
+
+    /// What a rejected prompt was the first to hold is kept from later ones, which it would fail too.
+    fn withhold_rejected(&mut self, entries: &[Recorded]) {
+        let last = entries
+            .iter()
+            .rfind(|recorded| matches!(recorded.entry, Entry::Answer { .. } | Entry::NoAnswer { .. }));
+        let Some(JournalEntry { name, entry: Entry::NoAnswer { is_rejection: true, .. }, .. }) = last else {
+            return;
+        };
+        if name.ends_with("/round/1") {
+            self.told.get_or_insert_default().is_withheld = true;
+        } else {
+            for result in self.rounds.last_mut().into_iter().flat_map(|round| &mut round.results) {
+                result.content = "[This result was withheld.]".into();
+            }
+        }
     }
 }
 

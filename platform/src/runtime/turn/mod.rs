@@ -27,7 +27,7 @@ use deskbell_sdk::{ErrorKind, Reply, Result, internal};
 
 pub(crate) use cancel::Cancelled;
 pub(super) use cancel::cancel_in;
-pub(super) use history::{Origin, check_readable, event_count, prompt_messages, stored_files};
+pub(super) use history::{Origin, WITHHELD, check_readable, event_count, prompt_messages, stored_files};
 pub(crate) use input::{Provenance, TurnInput};
 pub(super) use input::{enqueue, push_turn};
 pub(super) use journal::recorded_changes;

@@ -79,7 +79,7 @@ fn replay_answer(turn: &ActiveTurn, name: &str, offered: &[ToolDefinition]) -> R
     turn.check_fit()?;
     let (answer, tools) = match lock(&turn.journal).replay(name).map(|recorded| recorded.entry) {
         Some(Entry::Answer { answer, tools }) => (answer, tools),
-        Some(Entry::NoAnswer { error }) => return Err(lasting(error.kind, error.message)),
+        Some(Entry::NoAnswer { error, .. }) => return Err(lasting(error.kind, error.message)),
         _ => return Ok(None),
     };
     match tools.iter().find(|called| !offered.iter().any(|tool| tool.name == **called)) {
@@ -100,9 +100,9 @@ async fn ask(
     may_call: bool,
 ) -> Result<Answer> {
     let runtime = &turn.runtime;
-    let fail = |error: deskbell_sdk::Error| {
+    let fail = |error: deskbell_sdk::Error, is_rejection| {
         let error = runtime.failure(&error);
-        lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone() });
+        lock(&turn.journal).note(name.to_owned(), Entry::NoAnswer { error: error.clone(), is_rejection });
         lasting(error.kind, error.message)
     };
     let between_hooks = async {
@@ -127,12 +127,10 @@ async fn ask(
     if let Some(summary) = dialogue.summary.take() {
         *lock(&turn.summary) = Some(summary);
     }
-    let answer = answer.map_err(fail)?;
+    let answer = answer.map_err(|error| fail(error, dialogue.is_rejected))?;
     if !may_call && !answer.calls.is_empty() {
-        return Err(fail(lasting(
-            ErrorKind::Limit,
-            format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds),
-        )));
+        let cause = format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds);
+        return Err(fail(lasting(ErrorKind::Limit, cause), false));
     }
     let is_offered = |name: &String| specs.iter().any(|tool| tool.name == name);
     let tools = answer.calls.iter().map(|call| call.name.clone()).filter(is_offered).collect();

@@ -2,6 +2,7 @@
 
 mod channels;
 mod chat;
+mod refused;
 mod voice;
 
 use base64::Engine;

@@ -1,5 +1,6 @@
 //! The three model APIs, each against a stand-in that refuses what its provider refuses.
 
+mod endings;
 mod fallbacks;
 mod faults;
 mod opaque;
