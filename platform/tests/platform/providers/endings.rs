@@ -78,12 +78,12 @@ async fn pings_do_not_hide_a_stall() -> Result<()> {
         let ((chunks, answer), began) = (piped(), bench.now());
         bench.at(api).responds(answer);
         chunks.send(Ok(unfinished(api, &[Text("Par")])))?;
-        let turn = bench.enqueue(api.name(), api.name()).await?;
+        let mut events = Events::open(bench.message(api.name(), api.name())).await?;
+        events.until("text").await?;
 
         bench.pass_time_until(|| chunks.send(Ok(pings.clone())).is_err()).await?;
 
-        bench.settle().await?;
-        assert!(text(&bench.turn(&turn).await?["error"]["message"]).contains("it sent nothing"));
+        assert!(json!(events.rest().await?).to_string().contains("it sent nothing"));
         assert!(bench.now() < began + 7 * HOUR, "{api:?}");
     }
     Ok(())
