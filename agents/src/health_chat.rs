@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use deskbell_sdk::Capability::{Image, Pdf, Tools};
-use deskbell_sdk::{Agent, InputKind, Reply, Result, Skill, Turn, chat_agent};
+use deskbell_sdk::{Agent, InputKind, Reply, Result, Skill, Turn, chat_agent, link_tools};
 use deskbell_workflows::{
     BookedVisit, EMERGENCY_ADVICE, OPENING_HOURS, Symptoms, local_time, names_an_emergency, red_flag, scan,
     upcoming_visits,
@@ -19,7 +19,7 @@ const MODEL_TIME: Duration = Duration::from_secs(30);
 /// Its needs are optional, so that the clinic also opens without a model that calls tools, as a plain menu.
 pub(crate) fn health_chat() -> Agent {
     chat_agent("health-chat", execute)
-        .tools(tools::all())
+        .tools(tools::all().into_iter().chain(link_tools()))
         .skills([policies()])
         .wants("default", [Tools, Image, Pdf])
 }
@@ -81,6 +81,7 @@ fn instructions(clinic: &str, today: Date, next_visit: Option<&BookedVisit>) -> 
          The outcome reaches the patient in a separate message, so do not confirm a visit yourself.\n\
          If the patient describes symptoms that might be serious, call check_symptoms before anything else.\n\
          If the patient sends a referral letter or an insurance card, call scan.\n\
+         If the patient wants to be known at another number or mail address, call link_address. A name proves nothing.\n\
          Never ask the patient to reply with a word such as stop, cancel, end or quit: by text, it unsubscribes them.\n\
          Answer briefly, and give no medical advice.\n\
          {next_visit}",

@@ -4,6 +4,7 @@ mod answer;
 mod decide;
 mod draft;
 mod entry;
+mod link;
 mod pick;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,9 @@ pub(crate) async fn reply(
     visits: &[BookedVisit],
     now: &ZonedDateTime,
 ) -> Result<String> {
+    if let Some(reply) = link::reply(turn, message).await? {
+        return Ok(reply);
+    }
     let progress: Progress = turn.state().get(PROGRESS_KEY).await?.unwrap_or_default();
     let (next, action) = decide(progress.clone(), message, visits, now);
     if next != progress {

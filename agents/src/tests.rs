@@ -1,6 +1,7 @@
 //! The whole clinic on a real server, with a scripted model and a clock to move.
 
 mod emergencies;
+mod linking;
 mod menu;
 mod policies;
 mod reminders;

@@ -74,6 +74,16 @@ CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT 
 CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
 CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
+CREATE TABLE links (
+    id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    thread_id  TEXT COLLATE "C" NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    kind       TEXT COLLATE "C" NOT NULL,
+    address    TEXT COLLATE "C" NOT NULL,
+    status     TEXT COLLATE "C" NOT NULL CHECK (status IN ('open', 'used', 'ended')),
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX links_by_expiry ON links (expires_at);
+
 CREATE TABLE turns (
     id            TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     thread_pk     BIGINT NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,

@@ -79,6 +79,17 @@ CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT 
 CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
 CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
+-- An address to which a code was sent for a thread's user. The code is a keyed hash of `id`.
+CREATE TABLE links (
+    id         TEXT NOT NULL PRIMARY KEY,
+    thread_id  TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    kind       TEXT NOT NULL,
+    address    TEXT NOT NULL,
+    status     TEXT NOT NULL CHECK (status IN ('open', 'used', 'ended')),
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX links_by_expiry ON links (expires_at);
+
 -- A thread's queue. `input` moves to the log when its turn starts. `origin` names the turn's or the run's operation
 -- that sent it, so that it is sent once, and `caller_id` that turn or run if it waits.
 CREATE TABLE turns (
@@ -187,7 +198,7 @@ CREATE TABLE outbox (
     channel         TEXT NOT NULL,
     lane            TEXT NOT NULL,
     thread_id       TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
-    event           INTEGER, -- the message; with none, the send is a template that announces others
+    event           INTEGER, -- the message; with none, the send is a linking code, or a template that announces others
     question_id     TEXT,
     announcement_id TEXT,
     terms           TEXT NOT NULL,

@@ -46,6 +46,7 @@ mod http;
 #[doc(hidden)]
 pub mod internal;
 mod json;
+mod linking;
 mod message;
 mod model;
 mod named;
@@ -70,6 +71,7 @@ pub use env::Env;
 pub use error::{Error, ErrorKind, Permanent, Result};
 pub use file::{Attachment, File};
 pub use http::{HttpRequest, HttpResponse};
+pub use linking::link_tools;
 pub use message::{Input, InputKind, Message, Reply, Role};
 pub use model::{Capability, Usage, UsageOf, UsageTotal};
 pub use named::{Lifecycle, Sending};

@@ -102,7 +102,7 @@ pub enum Approver {
 
 /// One call of a tool. See [`define_tool`].
 #[derive(Clone)]
-pub struct ToolCall(Arc<dyn CallHost>);
+pub struct ToolCall(pub(crate) Arc<dyn CallHost>);
 
 impl ToolCall {
     /// A key for outside services. A call that a crash interrupted runs again with the same key.

@@ -9,6 +9,7 @@ mod events;
 mod extract;
 mod files;
 mod health;
+mod links;
 mod list;
 mod notices;
 mod problem;
@@ -33,7 +34,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 
 use crate::auth::Keys;
 use crate::runtime::Runtime;
@@ -77,7 +78,9 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/channels", get(channels::list))
         .route("/v1/channels/{channel}/messages", post(channels::write_first))
         .route("/v1/users/{id}", get(users::show))
-        .route("/v1/users/{id}/addresses", post(users::link))
+        .route("/v1/users/{id}/addresses", post(links::link))
+        .route("/v1/users/{id}/addresses/{kind}/{address}", delete(links::unlink))
+        .route("/v1/threads/{id}/links", post(links::send_code))
         .route("/v1/files/{id}", get(files::download))
         .route("/v1/usage", get(usage::list))
         .route("/v1/notices", get(notices::list))

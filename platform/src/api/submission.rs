@@ -11,11 +11,10 @@ use serde_json::json;
 
 use super::chat::check_name;
 use super::{Answer, Problem, header_lists, stream};
-use crate::runtime::{Accepted, Agent, Destination, Feed, Incoming, Owner, Runtime, check_thread_id};
+use crate::runtime::{
+    APP_ADDRESS, Accepted, Agent, Destination, Feed, Incoming, Owner, Runtime, check_thread_id,
+};
 use crate::store::{Address, Log, Topic, TurnOutcome, TurnStatus, new_id};
-
-/// The namespace of the ids that an app gives its own users.
-const APP_ADDRESS: &str = "app";
 
 pub(super) fn find_agent<'a>(runtime: &'a Runtime, id: &str) -> Answer<&'a Agent> {
     runtime.registry.agents.get(id).ok_or_else(|| Problem::not_found("agent_not_found", "agent", id))

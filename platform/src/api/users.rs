@@ -1,11 +1,10 @@
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::extract::{Body, Id};
+use super::extract::Id;
 use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
-use crate::runtime::channel::Recipient;
 use crate::store::{Address, Contact, OptOut};
 
 #[derive(Serialize)]
@@ -23,26 +22,6 @@ struct ContactView {
     thread_id: Option<String>,
     window_ends_at: Option<Timestamp>,
     opted_out: Vec<OptOut>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Link {
-    address: String,
-}
-
-/// For an address that the caller has verified.
-pub(super) async fn link(
-    State(runtime): Shared,
-    Id(id): Id,
-    Body(Link { address }): Body<Link>,
-) -> Answer<Json<UserView>> {
-    let Recipient { channel, person } = runtime.recipient(&address, None)?;
-    let address = person
-        .address
-        .ok_or_else(|| Problem::invalid("`address` must be a phone number or a mail address."))?;
-    runtime.link_address(id.clone(), Address::new(channel.adapter.traits().address_kind, &address)).await?;
-    show(State(runtime), Id(id)).await
 }
 
 pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<UserView>> {

@@ -32,6 +32,8 @@ pub(crate) struct Limits {
     pub(crate) history_messages: usize,
     #[serde(deserialize_with = "count")]
     pub(crate) calls_per_round: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) codes_per_hour: usize,
     #[serde(deserialize_with = "whole_number")]
     pub(crate) model_tries: NonZeroU32,
     #[serde(deserialize_with = "duration")]
@@ -75,6 +77,7 @@ impl Default for Limits {
             output_tries: 3,
             history_messages: 200,
             calls_per_round: 32,
+            codes_per_hour: 100,
             model_tries: const { NonZeroU32::new(4).expect("4 is not 0") },
             turn_time: Duration::from_mins(15),
             model_time: Duration::from_mins(5),

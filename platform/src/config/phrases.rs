@@ -35,6 +35,8 @@ pub(crate) struct Phrases {
     pub(crate) opted_in: String,
     #[serde(deserialize_with = "words")]
     pub(crate) mail_subject: String,
+    #[serde(deserialize_with = "words_with_code")]
+    pub(crate) link_code: String,
 }
 
 impl Default for Phrases {
@@ -50,6 +52,7 @@ impl Default for Phrases {
             approval_yes: "Yes".into(),
             approval_no: "No".into(),
             mail_subject: "A message from {name}".into(),
+            link_code: "Your code is {code}. Type it in the chat where you asked for it, within 10 minutes. Never share it: it gives access to your conversations with us.".into(),
             choose: "Choose".into(),
             reply_with_number: "Please reply with a number.".into(),
             opted_out: "You will get no more messages from us. Send {start} to get them again.".into(),
@@ -68,4 +71,10 @@ fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error>
         return Err(D::Error::custom("a phrase cannot be empty, or the user would be left in silence"));
     }
     Ok(phrase)
+}
+
+fn words_with_code<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Some(String::deserialize(deserializer)?)
+        .filter(|phrase| phrase.contains("{code}"))
+        .ok_or_else(|| D::Error::custom("this phrase needs {code} in it"))
 }

@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 
 use super::Runtime;
 use super::answers::take_answer;
+use super::linking::{Writer, take_codes};
 use super::turn::{TurnInput, enqueue};
 use crate::store::{
     self, Address, Connection, LockedThread, Receipt, StoreError, ThreadStatus, TurnClaim, Write,
@@ -165,10 +166,17 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     let input = match content {
         Content::Input(input) => &**input,
         Content::Words { text, files, view, question_id } => {
+            let writer = Writer { address: None, may_redeem: true, may_quote: false };
+            let codes = take_codes(connection, runtime, &mut locked, &[text], writer).await?;
+            let mut text = text.clone();
+            codes.redact(&mut text);
             // Here, not in its turn: the question might run out while the message waits in the queue.
-            let answers = take_answer(connection, &locked, text, question_id.as_deref(), None).await?;
+            let answers = match codes.were_typed() {
+                true => None,
+                false => take_answer(connection, &locked, &text, question_id.as_deref(), None).await?,
+            };
             let files = connection.insert_files(thread_id, files).await?;
-            written = TurnInput::from_user(text.clone(), view.clone(), answers).with_files(files);
+            written = TurnInput::from_user(text, view.clone(), answers).with_files(files);
             &written
         }
     };

@@ -19,8 +19,13 @@ pub(super) fn apply(
 ) -> Result<(), String> {
     check_configured(configured_tools)?;
     let in_rust = app.tools.iter().chain(app.agents.iter().flat_map(|agent| &agent.tools));
-    let offered: Vec<_> =
+    let mut offered: Vec<_> =
         configured_tools.iter().map(|configured| &configured.tool).chain(in_rust).cloned().collect();
+    for tool in deskbell_sdk::internal::link_tools() {
+        if offered.iter().all(|own| own.name != tool.name) {
+            offered.push(tool);
+        }
+    }
     for (id, table) in &config.agents {
         let in_table = |cause| format!("{} {cause}", config.place("agents", id));
         if let Some(declared) = declare(id, table, &app.workflows).map_err(in_table)? {

@@ -35,6 +35,15 @@ impl Connection {
         self.one(sql, args![name, start, amount], |row| row.get("count")).await
     }
 
+    /// A user's budgets are the counters whose names end with their id. One that `kept` lacks starts from the usage.
+    pub(super) async fn merge_budgets(&mut self, kept: &str, gone: &str) -> Result<()> {
+        let sql = "UPDATE counters SET count = count + COALESCE(
+                       (SELECT g.count FROM counters g
+                        WHERE g.name = replace(counters.name, $1, $2) AND g.window_start = counters.window_start), 0)
+                   WHERE name > 'budget:' AND name < 'budget;' AND name LIKE '% ' || $1";
+        self.execute(sql, args![kept, gone]).await.map(drop)
+    }
+
     pub(crate) async fn forget_counts_before(&mut self, name: &str, start: i64) -> Result<()> {
         self.execute("DELETE FROM counters WHERE name = $1 AND window_start < $2", args![name, start])
             .await

@@ -18,6 +18,7 @@ mod fuse;
 mod hub;
 mod inbox;
 mod journal;
+mod links;
 mod migrate;
 mod nodes;
 mod opt_outs;
@@ -55,6 +56,7 @@ pub(crate) use events::{
 pub(crate) use files::FileData;
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
+pub(crate) use links::{Link, LinkStatus};
 pub(crate) use nodes::Claimed;
 pub(crate) use opt_outs::OptOut;
 pub(crate) use outbox::{NewSend, OutboxRow, Release, SendStatus, SendTerms};

@@ -55,10 +55,16 @@ pub(crate) struct SendTerms {
     /// The thread whose run wrote to an address, or whose channel forwarded the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) origin_thread_id: Option<String>,
+    /// The link whose code it carries, in place of a message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) link: Option<String>,
+    /// Somebody is waiting for it, so it keeps no quiet hours.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_urgent: bool,
 }
 
 pub(crate) struct NewSend {
-    /// The message's number in its thread. With none, the send is only its template.
+    /// The message's number in its thread. With none, the send is only its template or its code.
     pub(crate) event: Option<i64>,
     pub(crate) question_id: Option<String>,
     pub(crate) terms: SendTerms,
@@ -84,6 +90,13 @@ pub(crate) struct OutboxRow {
     /// Counting a claim that is held, since the send last recorded progress.
     pub(crate) attempts: i64,
     pub(crate) created_at: Timestamp,
+}
+
+impl OutboxRow {
+    /// Whether it is a template that announces others.
+    pub(crate) fn is_announcement(&self) -> bool {
+        self.event.is_none() && self.terms.link.is_none()
+    }
 }
 
 pub(super) const COLUMNS: &str = "id, lane, thread_id, event, question_id, announcement_id, terms, status, error, parts, due_at, node, fence,

@@ -20,6 +20,7 @@ mod hooks;
 mod idempotency;
 mod instances;
 mod interruptions;
+mod linking;
 mod lists;
 mod long_threads;
 mod media;

@@ -150,7 +150,7 @@ pub trait RunRemote: Send + Sync {
     fn cancel_run(&self, id: String) -> BoxFuture<'_, Result<()>>;
 }
 
-pub trait TurnHost: Bindings + Submitter + RunRemote {
+pub trait TurnHost: Bindings + Submitter + RunRemote + super::Linker {
     fn turn_id(&self) -> &str;
     fn thread_id(&self) -> &str;
     fn user_id(&self) -> &str;

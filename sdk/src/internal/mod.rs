@@ -6,6 +6,7 @@
 
 mod definitions;
 mod hosts;
+mod links;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use definitions::*;
 pub use hosts::*;
+pub use links::*;
 
 use crate::{App, Attachment, Env, Error, ErrorKind, File, Input, InputKind, Message, Reply, Role};
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use deskbell_sdk::hooks::BeforeTurn;
-use deskbell_sdk::{Role, Severity};
-use serde_json::json;
+use deskbell_sdk::{File, Role, Severity};
+use serde_json::{Value, json};
 
 use super::consent::ChangeOfMind;
 use super::contacts::current_thread;
@@ -12,6 +12,7 @@ use super::receive::hear;
 use super::{Arrival, Attached, Channel};
 use crate::clock::Timestamp;
 use crate::runtime::answers::take_answer;
+use crate::runtime::linking::{Writer, take_codes};
 use crate::runtime::turn::{Origin, TurnInput, enqueue};
 use crate::runtime::{Agent, Runtime};
 use crate::store::{
@@ -54,10 +55,19 @@ pub(super) async fn take_message(
         .as_deref()
         .or(referred.as_ref().and_then(|message| Some(message.question.as_ref()?.id.as_str())));
     let mut locked = sender.lock_thread(connection, question_id).await?;
-    let supplement = sender.supplement(connection, &locked.thread.id, arrival, referred.as_ref()).await?;
-    let whole = supplement.text.map(|more| format!("{}\n\n{more}", arrival.text));
-    let text = whole.as_ref().unwrap_or(&arrival.text);
-    let text = &text[..text.floor_char_boundary(runtime.limits.message_bytes)];
+    let mut supplement = sender.supplement(connection, &locked.thread.id, arrival, referred.as_ref()).await?;
+    let mut whole =
+        supplement.text.map_or_else(|| arrival.text.clone(), |more| format!("{}\n\n{more}", arrival.text));
+    whole.truncate(whole.floor_char_boundary(runtime.limits.message_bytes));
+    let mut reply_context = arrival.threading.as_ref().map(|threading| threading.reply_context.clone());
+    let texts = [whole.as_str(), supplement.context.as_deref().unwrap_or_default()];
+    let codes = take_codes(connection, runtime, &mut locked, &texts, sender.writer(arrival)).await?;
+    // A mail's subject is in both contexts.
+    let fields =
+        reply_context.iter_mut().filter_map(Value::as_object_mut).flat_map(|fields| fields.values_mut());
+    let fields = fields.filter_map(|field| if let Value::String(text) = field { Some(text) } else { None });
+    fields.chain(&mut supplement.context).chain([&mut whole]).for_each(|text| codes.redact(text));
+    let text = whole.as_str();
     let known_as = match &arrival.threading {
         Some(threading) => {
             threading.known_as.as_ref().filter(|_| threading.is_verified).map(|id| threading.inbox_id(id))
@@ -82,11 +92,12 @@ pub(super) async fn take_message(
     if is_needless {
         connection.set_opt_out(&keys, OptOut::All, false, at).await?;
     }
-    let message = store_files(connection, &locked.thread.id, text, arrival).await?;
+    let original = arrival.original.as_ref().filter(|_| !codes.may_be_in_original());
+    let message = store_files(connection, &locked.thread.id, text, arrival, original).await?;
     let mut origin = Origin {
         provider_id: provider_id.to_owned(),
         context: context(arrival, referred.as_ref(), has_released),
-        reply_context: arrival.threading.as_ref().map(|threading| threading.reply_context.clone()),
+        reply_context,
         burst: None,
     };
     origin.context.extend(supplement.context);
@@ -101,7 +112,8 @@ pub(super) async fn take_message(
         sender.set_aside(connection, &mut locked, arrival, (why, &input)).await.map(|()| None)?
     } else {
         let (mut answers, now) = (None, connection.now());
-        for words in [text].into_iter().chain(arrival.gist.as_deref()).filter(|_| !arrival.is_unreadable) {
+        let may_answer = !arrival.is_unreadable && !codes.were_typed();
+        for words in [text].into_iter().chain(arrival.gist.as_deref()).filter(|_| may_answer) {
             if answers.is_none() {
                 answers =
                     take_answer(connection, &locked, words, question_id, Some(at.after(CLOCK_SLACK))).await?;
@@ -134,6 +146,16 @@ impl LockedSender<'_> {
             self.contact.thread_id = Some(thread.id);
         }
         current_thread(connection, self.runtime, self.channel, &mut self.contact).await
+    }
+
+    fn writer<'a>(&'a self, arrival: &'a Arrival) -> Writer<'a> {
+        let threading = arrival.threading.as_ref();
+        Writer {
+            address: threading.map(|threading| threading.sender.as_str()).or(self.contact.address.as_deref()),
+            may_redeem: self.runtime.is_proven(&self.contact) && arrival.set_aside.is_none(),
+            may_quote: threading
+                .is_some_and(|threading| !threading.tokens.is_empty() || !threading.cited.is_empty()),
+        }
     }
 
     /// A verified sender speaks for their address, even in a thread that began unverified.
@@ -185,6 +207,7 @@ async fn store_files(
     thread_id: &str,
     text: &str,
     arrival: &Arrival,
+    original: Option<&File>,
 ) -> Result<MessageData> {
     let mut message = MessageData::new(Role::User, text);
     for attached in &arrival.files {
@@ -199,8 +222,11 @@ async fn store_files(
             }
         }
     }
-    message.original =
-        connection.insert_files(thread_id, arrival.original.as_slice()).await?.pop().map(|file| file.id);
+    message.original = connection
+        .insert_files(thread_id, original.map_or(&[], std::slice::from_ref))
+        .await?
+        .pop()
+        .map(|file| file.id);
     Ok(message)
 }
 

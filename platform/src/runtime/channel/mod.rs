@@ -18,7 +18,7 @@ pub(crate) use adapter::*;
 pub(super) use contacts::follow;
 pub(crate) use intake::{Intake, Memory};
 pub(crate) use reach::Recipient;
-pub(super) use reach::open_thread;
+pub(super) use reach::{link_address, open_thread};
 pub(crate) use threading::THREAD_TOKEN_LENGTH;
 
 use super::Registry;

@@ -175,7 +175,10 @@ async fn write_first(
     connection.save_thread(locked).await.map(|()| Some(thread_id))
 }
 
-async fn link_address(connection: &mut Connection, (user_id, address): &(String, Address)) -> Result<()> {
+pub(in crate::runtime) async fn link_address(
+    connection: &mut Connection,
+    (user_id, address): &(String, Address),
+) -> Result<()> {
     if !connection.has_user(user_id).await? {
         return Ok(());
     }

@@ -55,7 +55,8 @@ impl LastOwner<'_> {
         for mut send in
             connection.lock_undelivered_to(&self.contact.id, &locked.thread.id, self.address).await?
         {
-            if self.is_theirs(connection, &send.terms, send.created_at).await? {
+            // A code proves the address, so it must not follow them to another.
+            if send.terms.link.is_none() && self.is_theirs(connection, &send.terms, send.created_at).await? {
                 send.terms.address = None;
                 connection.save_send(&send).await?;
                 continue;

@@ -41,7 +41,7 @@ pub(super) struct Situation<'a> {
     /// It is not, once it is suspected of killing the server.
     pub(super) is_rendered: bool,
     pub(super) opt_outs: Vec<OptOut>,
-    /// Its question has closed, or it announces nothing any more.
+    /// Its question or its link has closed, or it announces nothing any more.
     pub(super) has_lost_purpose: bool,
     pub(super) announcement_error: Option<SendError>,
     /// When the quiet hours end, if they are on.
@@ -119,7 +119,7 @@ impl Situation<'_> {
             Fault::Temporary | Fault::Setup => {
                 last.updated_at < first.created_at.after(self.limits.send_time)
             }
-            Fault::WindowClosed => self.send.event.is_some(),
+            Fault::WindowClosed => !self.send.is_announcement(),
             _ => false,
         };
         let late_failures = count(|tried| tried.status == TryStatus::Failed && tried.provider_id.is_some());
@@ -141,7 +141,7 @@ impl Situation<'_> {
             fail(Fault::MarketingOptedOut, "the user has opted out of marketing")
         } else if is_astray(send, contact) || (contact.spelling.is_none() && contact.handle.is_none()) {
             fail(Fault::Undeliverable, "the user's address is somebody else's now")
-        } else if send.event.is_none() || channel.is_window_open(contact, now) {
+        } else if send.is_announcement() || channel.is_window_open(contact, now) {
             Decision::HoldForMorning(self.quiet_until.filter(|_| !is_prompted)?.min(deadline))
         } else {
             self.outside_window(deadline)

@@ -129,6 +129,9 @@ impl<'a> LockedSend<'a> {
     /// Hands the message to the fallback channel or, failing that, tells everybody who should know.
     pub(super) async fn fail(&mut self, connection: &mut Connection, error: SendError) -> Result<()> {
         self.send.error = Some(error.clone());
+        if let Some(link_id) = self.send.terms.link.clone() {
+            return self.fail_code(connection, &link_id, &error).await;
+        }
         let Some(number) = self.send.event else {
             // Each message that it announced fails by itself.
             self.send.status = SendStatus::Failed;
@@ -175,7 +178,7 @@ impl<'a> LockedSend<'a> {
 
     /// An opt-out never leads to another channel, and neither does a message that may have arrived or is too late.
     /// Also gives the address, if an author chose it.
-    async fn fallback(
+    pub(super) async fn fallback(
         &self,
         connection: &mut Connection,
         fault: Fault,

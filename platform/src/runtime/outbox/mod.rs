@@ -3,6 +3,7 @@
 //! A claim on a send makes at most one request. A try is committed before that request and its outcome after, so a
 //! crash leaves a try whose outcome is known to be unknown.
 
+mod codes;
 mod decide;
 mod locked;
 mod status;
@@ -131,6 +132,9 @@ impl Runtime {
     }
 
     async fn render(&self, channel: &Channel, send: &OutboxRow) -> store::Result<Vec<Value>> {
+        if let Some(link_id) = &send.terms.link {
+            return self.render_code(channel, send, link_id);
+        }
         let Some(number) = send.event else {
             return Ok(send
                 .terms

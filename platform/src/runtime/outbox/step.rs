@@ -108,15 +108,16 @@ impl LockedSend<'_> {
     async fn decide(&mut self, connection: &mut Connection, is_rendered: bool) -> Result<Decision> {
         let announcement_error = self.announcement_error(connection).await?;
         let Self { runtime, channel, contact, send, tries, .. } = &*self;
-        let has_lost_purpose = match (&send.question_id, send.event) {
-            (Some(id), _) => connection.question(id).await?.is_none(),
-            (None, None) => !connection.is_announcing(send).await?,
-            (None, Some(_)) => false,
-        };
         let now = connection.now();
+        let has_lost_purpose = match (&send.question_id, &send.terms.link) {
+            (Some(id), _) => connection.question(id).await?.is_none(),
+            (_, Some(id)) => connection.link(id).await?.is_none_or(|link| !link.is_live(now)),
+            (None, None) => send.is_announcement() && !connection.is_announcing(send).await?,
+        };
+        let quiet_hours = channel.settings.quiet_hours.filter(|_| !send.terms.is_urgent);
         let situation = Situation {
             opt_outs: connection.opt_outs(&runtime.opt_out_keys(contact)?).await?,
-            quiet_until: channel.settings.quiet_hours.and_then(|hours| hours.end(now, &runtime.timezone)),
+            quiet_until: quiet_hours.and_then(|hours| hours.end(now, &runtime.timezone)),
             limits: &runtime.limits,
             announcement_error,
             is_rendered,
@@ -235,7 +236,7 @@ impl LockedSend<'_> {
 
     async fn announce(&mut self, connection: &mut Connection) -> Result<()> {
         let Self { channel, send, .. } = self;
-        if send.announcement_id.is_none() && send.terms.template.is_none() {
+        if send.announcement_id.is_none() && send.terms.template.is_none() && !send.terms.is_urgent {
             let since = Timestamp(connection.now().0 - crate::clock::millis(ANNOUNCEMENT_TIME));
             send.announcement_id = connection.standing_announcement(&send.lane, since).await?;
         }
@@ -243,8 +244,11 @@ impl LockedSend<'_> {
             let usual = || {
                 Some(Template { name: channel.adapter.traits().template.clone()?, parameters: Vec::new() })
             };
-            let terms =
-                SendTerms { template: send.terms.template.clone().or_else(usual), ..SendTerms::default() };
+            let terms = SendTerms {
+                template: send.terms.template.clone().or_else(usual),
+                is_urgent: send.terms.is_urgent,
+                ..SendTerms::default()
+            };
             let announcement = NewSend { event: None, question_id: None, terms };
             send.announcement_id =
                 Some(connection.insert_send(&channel.id, &send.lane, &send.thread_id, &announcement).await?);

@@ -10,10 +10,12 @@ use deskbell_sdk::internal::Interest;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::links;
 use super::told::Told;
 use crate::models::{Answer, CallResult, Round};
 use crate::runtime::Runtime;
 use crate::runtime::calls::{self, NewCall};
+use crate::runtime::linking::{self, NewLink, Unlinking};
 use crate::runtime::published::{Published, deliver};
 use crate::runtime::run::approval::{self, NewApproval};
 use crate::runtime::run::lifecycle::{self, NewSignal};
@@ -184,6 +186,8 @@ pub(super) enum Action {
     Signal(NewSignal),
     Cancel(String),
     Call(Box<NewCall>),
+    Link(Box<NewLink>),
+    Unlink(Unlinking),
     /// With whether it is on.
     Subscribe(Interest, bool),
 }
@@ -231,6 +235,8 @@ pub(super) async fn record(
         Action::Call(call) => {
             return Ok(calls::place(connection, runtime, call).await?.map_err(|refusal| refusal.to_string()));
         }
+        Action::Link(link) => return Ok(links::outcome(linking::ask(connection, runtime, link).await?)),
+        Action::Unlink(link) => return Ok(links::outcome(linking::unlink(connection, runtime, link).await?)),
         Action::Subscribe(interest, is_on) => Ok(connection
             .subscribe(interest, &Subscriber { id: claim.thread_id.clone(), is_run: false }, *is_on)
             .await?),

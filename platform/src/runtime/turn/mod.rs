@@ -13,6 +13,7 @@ mod host;
 mod input;
 mod journal;
 mod late;
+mod links;
 mod messages;
 mod remote;
 mod submit;

@@ -1,0 +1,14 @@
+//! What the platform does for a user's addresses.
+
+use super::{BoxFuture, ToolDefinition};
+use crate::Result;
+
+pub trait Linker: Send + Sync {
+    fn link(&self, address: String) -> BoxFuture<'_, Result<()>>;
+    fn unlink(&self, address: String) -> BoxFuture<'_, Result<()>>;
+    fn addresses(&self) -> BoxFuture<'_, Result<Vec<String>>>;
+}
+
+pub fn link_tools() -> [ToolDefinition; 3] {
+    crate::link_tools().map(|tool| tool.0)
+}
