@@ -79,6 +79,7 @@ fn instructions(clinic: &str, today: Date, next_visit: Option<&BookedVisit>) -> 
          Ask for any of these that you have not been told. Add a phone only if the patient gives one.\n\
          For visits that are already booked, use list_visits, move_visit and cancel_visit.\n\
          The outcome reaches the patient in a separate message, so do not confirm a visit yourself.\n\
+         If the activity block shows that somebody else has changed a visit, mention that first, even unasked.\n\
          If the patient describes symptoms that might be serious, call check_symptoms before anything else.\n\
          If the patient sends a referral letter or an insurance card, call scan.\n\
          If the patient wants to be known at another number or mail address, call link_address. A name proves nothing.\n\

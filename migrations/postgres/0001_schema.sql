@@ -2,11 +2,13 @@
 
 CREATE TABLE users (
     id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    profile    TEXT,
+    last_news  BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL
 );
 
 CREATE TABLE addresses (
-    kind    TEXT NOT NULL,
+    kind    TEXT COLLATE "C" NOT NULL,
     address TEXT COLLATE "C" NOT NULL,
     user_id TEXT COLLATE "C" NOT NULL REFERENCES users (id) ON DELETE CASCADE,
     PRIMARY KEY (kind, address)
@@ -50,7 +52,7 @@ CREATE TABLE threads (
     channel     TEXT,
     contact_id  TEXT COLLATE "C" REFERENCES contacts (id),
     root_id     TEXT COLLATE "C",
-    status      TEXT NOT NULL DEFAULT 'active' CHECK (status IN ('active', 'suspended', 'terminated')),
+    status      TEXT COLLATE "C" NOT NULL DEFAULT 'active' CHECK (status IN ('active', 'suspended', 'terminated')),
     suspend_at  BIGINT,
     last_event  BIGINT NOT NULL DEFAULT 0,
     undone      BIGINT NOT NULL DEFAULT 0,
@@ -58,6 +60,9 @@ CREATE TABLE threads (
     input_event BIGINT NOT NULL DEFAULT 0,
     summary     BIGINT NOT NULL DEFAULT 0,
     summed_up   BIGINT NOT NULL DEFAULT 0,
+    seen        BIGINT NOT NULL DEFAULT 0,
+    notified    BIGINT NOT NULL DEFAULT 0,
+    has_context BIGINT NOT NULL DEFAULT 0,
     last_turn   BIGINT NOT NULL DEFAULT 0,
     queued      BIGINT NOT NULL DEFAULT 0,
     deferred    BIGINT NOT NULL DEFAULT 0,
@@ -88,7 +93,7 @@ CREATE TABLE turns (
     id            TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     thread_pk     BIGINT NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
     number        BIGINT NOT NULL,
-    status        TEXT NOT NULL CHECK (status IN ('queued', 'running', 'done', 'refused', 'failed', 'cancelled')),
+    status        TEXT COLLATE "C" NOT NULL CHECK (status IN ('queued', 'running', 'done', 'refused', 'failed', 'cancelled')),
     input         TEXT,
     origin        TEXT COLLATE "C",
     caller_id     TEXT COLLATE "C",
@@ -120,13 +125,29 @@ CREATE TABLE events (
     run_id     TEXT COLLATE "C",
     addressee  TEXT,
     notice     BIGINT,
+    user_id    TEXT COLLATE "C" REFERENCES users (id) ON DELETE CASCADE,
+    news       BIGINT,
     data       TEXT NOT NULL,
     detail     TEXT,
     created_at BIGINT NOT NULL,
     UNIQUE (thread_pk, number)
 );
 CREATE UNIQUE INDEX events_for_staff ON events (notice) WHERE notice IS NOT NULL;
+CREATE UNIQUE INDEX events_for_agents ON events (user_id, news) WHERE user_id IS NOT NULL;
 CREATE INDEX events_without_thread ON events (run_id, number) WHERE thread_pk IS NULL;
+
+CREATE TABLE context (
+    thread_id    TEXT COLLATE "C" NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    kind         TEXT COLLATE "C" NOT NULL CHECK (kind IN ('view', 'presence', 'holding', 'pin')),
+    name         TEXT COLLATE "C" NOT NULL,
+    value        TEXT NOT NULL,
+    changed_by   TEXT,
+    commented_by TEXT,
+    marks        BIGINT NOT NULL DEFAULT 0,
+    updated_at   BIGINT NOT NULL,
+    PRIMARY KEY (thread_id, kind, name)
+);
+CREATE INDEX context_held ON context (name) WHERE kind = 'holding';
 
 CREATE TABLE subscriptions (
     source_id     TEXT COLLATE "C" NOT NULL,
@@ -184,7 +205,7 @@ CREATE TABLE outbox (
     question_id     TEXT COLLATE "C",
     announcement_id TEXT COLLATE "C",
     terms           TEXT NOT NULL,
-    status          TEXT NOT NULL
+    status          TEXT COLLATE "C" NOT NULL
         CHECK (status IN ('queued', 'held', 'sent', 'failed', 'forwarded', 'withdrawn', 'delivered', 'read')),
     error           TEXT,
     parts           BIGINT NOT NULL DEFAULT 0,
@@ -209,7 +230,7 @@ CREATE TABLE tries (
     send_id     TEXT COLLATE "C" REFERENCES outbox (id) ON DELETE CASCADE,
     part        BIGINT NOT NULL,
     provider_id TEXT COLLATE "C",
-    status      TEXT NOT NULL CHECK (status IN ('begun', 'unknown', 'sent', 'failed', 'delivered', 'read')),
+    status      TEXT COLLATE "C" NOT NULL CHECK (status IN ('begun', 'unknown', 'sent', 'failed', 'delivered', 'read')),
     error       TEXT,
     created_at  BIGINT NOT NULL,
     updated_at  BIGINT NOT NULL
@@ -228,7 +249,7 @@ CREATE TABLE runs (
     root_id       TEXT COLLATE "C",
     user_id       TEXT COLLATE "C",
     turn_id       TEXT COLLATE "C",
-    status        TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
+    status        TEXT COLLATE "C" NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
     input         TEXT NOT NULL,
     output        TEXT,
     error         TEXT,
@@ -327,6 +348,18 @@ CREATE TABLE records (
     value      TEXT NOT NULL,
     updated_at BIGINT NOT NULL,
     PRIMARY KEY (scope, key)
+);
+
+CREATE TABLE revisions (
+    scope      TEXT COLLATE "C" NOT NULL,
+    key        TEXT COLLATE "C" NOT NULL,
+    number     BIGINT NOT NULL,
+    version    BIGINT NOT NULL,
+    kind       TEXT COLLATE "C" NOT NULL CHECK (kind IN ('change', 'removal', 'comment')),
+    author     TEXT COLLATE "C" NOT NULL,
+    reason     TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (scope, key, number)
 );
 
 CREATE TABLE counters (

@@ -3,6 +3,8 @@
 
 CREATE TABLE users (
     id         TEXT NOT NULL PRIMARY KEY,
+    profile    TEXT,                       -- their name and language, as the app gave them
+    last_news  INTEGER NOT NULL DEFAULT 0,
     created_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
@@ -63,6 +65,9 @@ CREATE TABLE threads (
     input_event INTEGER NOT NULL DEFAULT 0, -- the current turn's input
     summary     INTEGER NOT NULL DEFAULT 0, -- the event that sums up all before `summed_up`, and that one too
     summed_up   INTEGER NOT NULL DEFAULT 0,
+    seen        INTEGER NOT NULL DEFAULT 0, -- up to here its user's news has been told as activity
+    notified    INTEGER NOT NULL DEFAULT 0, -- the same, as notifications
+    has_context INTEGER NOT NULL DEFAULT 0, -- it has had rows in `context`
     last_turn   INTEGER NOT NULL DEFAULT 0,
     queued      INTEGER NOT NULL DEFAULT 0, -- turns waiting behind the current one
     deferred    INTEGER NOT NULL DEFAULT 0, -- its rows in deferred_messages
@@ -122,7 +127,7 @@ CREATE TABLE receipts (
 ) STRICT, WITHOUT ROWID;
 
 -- The log. A thread's messages are its events named `message`; `detail` is what only the model sees.
--- Events for staff are also numbered across threads, in `notice`.
+-- Events for staff are also numbered across threads, in `notice`, and those for agents across a user's threads, in `news`.
 CREATE TABLE events (
     thread_pk  INTEGER REFERENCES threads (pk) ON DELETE CASCADE,
     number     INTEGER NOT NULL,
@@ -131,13 +136,30 @@ CREATE TABLE events (
     run_id     TEXT,
     addressee  TEXT,
     notice     INTEGER,
+    user_id    TEXT REFERENCES users (id) ON DELETE CASCADE,
+    news       INTEGER,
     data       TEXT NOT NULL,
     detail     TEXT,
     created_at INTEGER NOT NULL,
     UNIQUE (thread_pk, number)
 ) STRICT;
 CREATE UNIQUE INDEX events_for_staff ON events (notice) WHERE notice IS NOT NULL;
+CREATE UNIQUE INDEX events_for_agents ON events (user_id, news) WHERE user_id IS NOT NULL;
 CREATE INDEX events_without_thread ON events (run_id, number) WHERE thread_pk IS NULL;
+
+-- What a thread's blocks are made of, besides events. A holding's `name` is its subject, and its `value` says why.
+CREATE TABLE context (
+    thread_id    TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    kind         TEXT NOT NULL CHECK (kind IN ('view', 'presence', 'holding', 'pin')),
+    name         TEXT NOT NULL,
+    value        TEXT NOT NULL,
+    changed_by   TEXT, -- these two since the agent looked
+    commented_by TEXT,
+    marks        INTEGER NOT NULL DEFAULT 0,
+    updated_at   INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, kind, name)
+) STRICT;
+CREATE INDEX context_held ON context (name) WHERE kind = 'holding';
 
 -- Who gets the published events of a thread or a run: a thread as named messages, a run as signals.
 CREATE TABLE subscriptions (
@@ -355,6 +377,19 @@ CREATE TABLE records (
     value      TEXT NOT NULL,
     updated_at INTEGER NOT NULL,
     PRIMARY KEY (scope, key)
+) STRICT;
+
+-- Who changed or commented on the app's records and users' memory, and why. It outlives the record, so no version comes twice.
+CREATE TABLE revisions (
+    scope      TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    number     INTEGER NOT NULL,
+    version    INTEGER NOT NULL,
+    kind       TEXT NOT NULL CHECK (kind IN ('change', 'removal', 'comment')),
+    author     TEXT NOT NULL,
+    reason     TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (scope, key, number)
 ) STRICT;
 
 -- A count within the window that starts at `window_start`; 0 is all time.

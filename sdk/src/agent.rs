@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::hooks::{self, HookPoint};
 use crate::internal::{self, AgentDefinition, Handler, JsonType, Need};
-use crate::{Capability, Lifecycle, Reply, Result, Skill, Tool, Turn, json};
+use crate::{Block, Capability, Lifecycle, Reply, Result, Skill, Tool, Turn, json};
 
 /// An id and an `execute` function, made by [`chat_agent`] or [its typed kin](crate::typed_agent), and registered with
 /// [`App::agent`](crate::App::agent).
@@ -116,6 +116,25 @@ impl Agent {
         self
     }
 
+    /// Adds blocks of your own, or [`Block::notes`] and [`Block::tasks`].
+    pub fn blocks(mut self, blocks: impl IntoIterator<Item = Block>) -> Self {
+        self.0.blocks.extend(blocks.into_iter().map(|block| block.0));
+        self
+    }
+
+    /// Switches off any of the blocks `where`, `view`, `activity`, `holding`, `notifications` and `pinned`.
+    pub fn without_blocks(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.without_blocks.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Lets its [look-ups](crate::lookups) reach every user's data. No channel can then lead to it, and no agent that is
+    /// not for staff only.
+    pub fn staff_only(mut self) -> Self {
+        self.0.is_staff_only = true;
+        self
+    }
+
     /// Handles the named messages called `name`: 1 to 64 letters, digits, `-` and `_`.
     ///
     /// Each is a turn in the thread's queue, which the user and the model never see. What the handler returns is the answer. It
@@ -157,7 +176,7 @@ impl Agent {
         self
     }
 
-    /// How long a thread is idle before it is [suspended](Lifecycle::Suspended). The default is 15 minutes.
+    /// How long a thread is idle before it is [suspended](Lifecycle::Suspended), after which every block is told again. The default is 15 minutes.
     pub fn idle_time(mut self, idle_time: Duration) -> Self {
         self.0.idle_time = idle_time;
         self

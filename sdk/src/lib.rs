@@ -38,6 +38,8 @@
 
 mod agent;
 mod app;
+mod block;
+mod context;
 mod env;
 mod error;
 mod file;
@@ -47,6 +49,7 @@ mod http;
 pub mod internal;
 mod json;
 mod linking;
+pub mod lookups;
 mod message;
 mod model;
 mod named;
@@ -67,6 +70,8 @@ mod workflow;
 
 pub use agent::{Agent, chat_agent};
 pub use app::App;
+pub use block::{Block, block};
+pub use context::{Adding, BlockState, Context, Subject};
 pub use env::Env;
 pub use error::{Error, ErrorKind, Permanent, Result};
 pub use file::{Attachment, File};

@@ -93,6 +93,9 @@ pub enum InputKind {
     /// An [approval](crate::Tool::approval) is over. The data has its `id`, `tool`, `arguments` and `outcome`
     /// (`approved`, `denied` or `expired`) and, if the call has run, its `result` and `is_error`.
     Approval,
+    /// Nobody wrote: a notification, activity, a note or a comment [wakes](crate::Adding::wake) the agent, which may
+    /// stay [silent](Reply::silent). The data is the line, as a string.
+    Notification,
     /// A [named message](crate::Agent::on), an event that the thread [subscribes](crate::Turn::subscribe) to, or a stage of its
     /// [lifecycle](crate::Lifecycle). The text is its name.
     Named,
@@ -109,7 +112,7 @@ impl Input {
         &self.text
     }
 
-    /// The data that its [kind](InputKind) describes. A message has `null`.
+    /// The data that its [kind](InputKind) describes. A message has the `view` that came with it, or `null`.
     pub fn data<T: DeserializeOwned>(&self) -> Result<T> {
         json::decode(self.data.as_deref().unwrap_or("null"), "the input's data")
     }
@@ -126,6 +129,11 @@ impl Reply {
     /// An answer in your own words, with no model.
     pub fn new(content: impl Into<String>) -> Self {
         Self { content: content.into(), files: Vec::new() }
+    }
+
+    /// No answer at all, which only a turn that no message of the user's started may give. A model gives it as `[silent]`.
+    pub fn silent() -> Self {
+        Self::new(crate::internal::SILENCE)
     }
 
     /// Adds a file. A reply has at most 10.

@@ -57,6 +57,11 @@ impl Step {
         Records::new(self.0.clone(), Scope::User)
     }
 
+    /// What the agent of the run's thread is told besides instructions and messages. In a run with no thread, using it is an error.
+    pub fn context(&self) -> crate::Context {
+        crate::Context(self.0.clone())
+    }
+
     /// A request to an outside service.
     ///
     /// ```

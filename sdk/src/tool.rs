@@ -152,6 +152,11 @@ impl ToolCall {
         Records::new(self.0.clone(), Scope::Thread)
     }
 
+    /// What the agent is told besides instructions and messages.
+    pub fn context(&self) -> crate::Context {
+        crate::Context(self.0.clone())
+    }
+
     /// The app's records, which steps write.
     pub fn records(&self) -> ReadRecords {
         ReadRecords::new(self.0.clone(), Scope::App)

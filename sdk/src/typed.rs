@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::internal::{AgentDefinition, JsonType, StartRequest, SubmitRequest, TurnHost, WRAPPED_START};
-use crate::{Agent, Error, InputKind, Reply, Result, Turn, Workflow, json};
+use crate::{Agent, Error, InputKind, Reply, Result, Role, Turn, Workflow, json};
 
 /// An agent that runs `execute` once for each call. Its input and its output are checked against their schemas.
 ///
@@ -28,6 +28,13 @@ where
     let definition = AgentDefinition::new(id.into(), async move |host| {
         let input = match host.input().kind() {
             InputKind::Message => json::decode(&as_json(host.input().text(), takes_json)?, "the input")?,
+            // The call goes on, so its input is the last one that was given.
+            InputKind::Approval | InputKind::Notification => {
+                let mut given = host.messages().iter().rev().filter(|message| message.role() == Role::User);
+                let input = given
+                    .find_map(|message| json::decode(&as_json(message.content(), takes_json).ok()?, "").ok());
+                input.ok_or_else(|| Error::invalid("the thread has no input to go on with".into()))?
+            }
             _ => host.input().data()?,
         };
         reply(json::encode(&execute(Turn(host), input).await?)?, gives_json)

@@ -117,3 +117,23 @@ async fn a_booking_without_a_thread_frees_the_slot_that_it_has_moved_to() -> Res
     assert_contains(book(&desk, "rui", "11:00").await?, "Confirmed");
     Ok(())
 }
+
+#[tokio::test]
+async fn when_the_app_moves_a_visit_each_of_the_patients_threads_is_told_unasked() -> Result<()> {
+    let desk = clinic()?.start().await?;
+    book(&desk, "ana", "10:00").await?;
+    let run = list(&desk, "/v1/runs").await?[0]["id"].as_str().ok_or("no run")?.to_owned();
+    desk.post(&format!("/v1/runs/{run}/signals/move"), json!({ "date": DAY, "time": "11:00" })).await?;
+    assert_contains(last_said(&desk, "ana").await?, "Moved");
+    for thread in ["ana", "ana-again"] {
+        desk.model().says("We have moved your visit.");
+        desk.chat_as(AGENT, thread, "ana", "Is there parking?").await?;
+        let told = told_to_model(&desk);
+        assert_contains(&told[0], "next visit is on Wednesday 2027-01-06 at 11:00");
+        assert_contains(&told[told.len() - 1], "The app sent the signal move to the workflow booking");
+    }
+    desk.model().says("Yes.");
+    desk.chat_as(AGENT, "rui", "rui", "Is there parking?").await?;
+    assert!(!told_to_model(&desk)[1].contains("booking"));
+    Ok(())
+}

@@ -12,12 +12,11 @@ use super::files::{self, Upload};
 use super::submission::{destination, find_agent, submit, unanswered};
 use super::{Answer, Problem, Shared, receipts};
 use crate::auth::Caller;
-use crate::runtime::{Content, Incoming, Runtime};
-use crate::store::{MessageData, TurnOutcome, TurnStatus, new_id};
+use crate::runtime::{Content, Incoming, Runtime, check_view};
+use crate::store::{MessageData, Profile, TurnOutcome, TurnStatus, new_id};
 use crate::usage::Usage;
 
 const LONGEST_NAME: usize = 256;
-const LARGEST_VIEW: usize = 16_000;
 
 /// Unknown fields are refused: a misspelt `thread_id` would quietly start a new thread each time.
 #[derive(Deserialize)]
@@ -28,6 +27,8 @@ pub(super) struct ChatRequest {
     files: Vec<Upload>,
     thread_id: Option<String>,
     user: Option<String>,
+    name: Option<String>,
+    language: Option<String>,
     view: Option<Value>,
     question_id: Option<String>,
 }
@@ -76,9 +77,21 @@ impl ChatRequest {
         }
         let to = destination(agent.clone(), self.thread_id.clone(), self.user.as_deref())?;
         self.check(runtime.limits.message_bytes)?;
-        let request =
-            || json!([agent, self.thread_id, self.message, self.view, self.question_id, self.files]);
+        let request = || {
+            json!([
+                agent,
+                self.thread_id,
+                self.message,
+                self.view,
+                self.question_id,
+                self.files,
+                self.name,
+                self.language
+            ])
+        };
         let receipt = receipts::from_header(headers, caller, json!(self.user), request)?;
+        let profile = Profile { name: self.name, language: self.language };
+        super::users::check_profile(&profile)?;
         let files = files::decode(self.files, runtime.limits.file_bytes)?;
         let label = |file: &deskbell_sdk::File| format!("[file: {}]", file.name());
         let content = Content::Words {
@@ -90,6 +103,7 @@ impl ChatRequest {
             },
             files,
             question_id: self.question_id,
+            profile,
         };
         Ok(Incoming { receipt, turn_id: new_id("turn"), to, content })
     }
@@ -109,13 +123,7 @@ impl ChatRequest {
             return Err(too_large("message", largest_message));
         }
         self.question_id.iter().try_for_each(|id| check_name("`question_id`", id))?;
-        match &self.view {
-            Some(view) if !view.is_string() && !view.is_object() => {
-                Err(Problem::invalid("`view` must be a string or an object."))
-            }
-            Some(view) if view.to_string().len() > LARGEST_VIEW => Err(too_large("view", LARGEST_VIEW)),
-            _ => Ok(()),
-        }
+        Ok(self.view.iter().try_for_each(check_view)?)
     }
 }
 

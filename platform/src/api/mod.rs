@@ -5,6 +5,7 @@ mod approvals;
 mod calls;
 mod channels;
 mod chat;
+mod context;
 mod events;
 mod extract;
 mod files;
@@ -15,6 +16,7 @@ mod notices;
 mod problem;
 mod query;
 mod receipts;
+mod records;
 mod runs;
 mod signals;
 mod snapshots;
@@ -59,11 +61,28 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/threads/{id}/terminate", post(threads::terminate))
         .route("/v1/threads/{id}/export", get(snapshots::export))
         .route("/v1/threads/{id}/snapshots", get(snapshots::list).post(snapshots::seal))
+        .route("/v1/threads/{id}/activity", post(context::thread_activity))
+        .route("/v1/threads/{id}/notifications", post(context::notify))
+        .route("/v1/threads/{id}/notes", post(context::note))
+        .route("/v1/threads/{id}/view", post(context::set_view))
+        .route("/v1/threads/{id}/holdings", get(context::holdings).post(context::hold))
+        .route("/v1/threads/{id}/holdings/{subject}", delete(context::release))
+        .route("/v1/activity", post(context::holders_activity))
+        .route("/v1/records", get(records::list))
+        .route("/v1/records/{key}", get(records::show).put(records::change).delete(records::remove))
+        .route("/v1/records/{key}/revisions", get(records::revisions))
+        .route("/v1/records/{key}/comments", post(records::comment))
+        .route("/v1/users/{id}/activity", post(context::user_activity))
+        .route("/v1/users/{id}/memory", get(records::list))
+        .route("/v1/users/{id}/memory/{key}", get(records::show).put(records::change).delete(records::remove))
+        .route("/v1/users/{id}/memory/{key}/revisions", get(records::revisions))
+        .route("/v1/users/{id}/memory/{key}/comments", post(records::comment))
         .route("/v1/snapshots/{id}", get(snapshots::show))
         .route("/v1/snapshots/{id}/messages", get(snapshots::messages))
         .route("/v1/snapshots/{id}/restore", post(snapshots::restore))
         .route("/v1/snapshots/{id}/fork", post(snapshots::fork))
         .route("/v1/turns/{id}", get(turns::show))
+        .route("/v1/turns/{id}/told", get(turns::told))
         .route("/v1/turns/{id}/cancel", post(turns::cancel))
         .route("/v1/runs", get(runs::list))
         .route("/v1/runs/{id}", get(runs::show))
@@ -77,7 +96,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .route("/v1/approvals/{id}", post(approvals::decide))
         .route("/v1/channels", get(channels::list))
         .route("/v1/channels/{channel}/messages", post(channels::write_first))
-        .route("/v1/users/{id}", get(users::show))
+        .route("/v1/users/{id}", get(users::show).post(users::describe))
         .route("/v1/users/{id}/addresses", post(links::link))
         .route("/v1/users/{id}/addresses/{kind}/{address}", delete(links::unlink))
         .route("/v1/threads/{id}/links", post(links::send_code))
@@ -100,13 +119,9 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
 
 async fn authenticate(State(keys): State<Arc<Keys>>, mut request: Request, next: Next) -> Answer<Response> {
     let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let caller = authorization.and_then(|authorization| keys.caller(authorization)).ok_or_else(|| {
-        Problem::new(
-            StatusCode::UNAUTHORIZED,
-            "unauthorized",
-            "Send a valid key as `Authorization: Bearer KEY`.",
-        )
-    })?;
+    let caller = authorization
+        .and_then(|authorization| keys.caller(authorization))
+        .ok_or_else(Problem::unauthorized)?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::runtime::{Refusal, RunRefusal};
+use crate::runtime::{ContextRefusal, Refusal, RunRefusal};
 use crate::store::StoreError;
 
 /// A detail may quote the request, and must not echo a megabyte of it.
@@ -33,6 +33,14 @@ impl Problem {
 
     pub(super) fn not_found(code: &'static str, what: &str, id: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, code, format!("There is no {what} `{id}`."))
+    }
+
+    pub(super) fn unauthorized() -> Self {
+        Self::new(
+            StatusCode::UNAUTHORIZED,
+            "unauthorized",
+            "Send a valid key as `Authorization: Bearer KEY`.",
+        )
     }
 
     pub(super) fn draining() -> Self {
@@ -108,6 +116,22 @@ impl From<RunRefusal> for Problem {
             RunRefusal::NotFailed(_) => (StatusCode::CONFLICT, "run_not_failed"),
             RunRefusal::TooManySignals => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
             RunRefusal::ReceiptUsed => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+        };
+        Self::new(status, code, sentence(refusal))
+    }
+}
+
+impl From<ContextRefusal> for Problem {
+    fn from(refusal: ContextRefusal) -> Self {
+        let (status, code) = match refusal {
+            ContextRefusal::Thread(refusal) => return refusal.into(),
+            ContextRefusal::NoSuchThread => (StatusCode::NOT_FOUND, "thread_not_found"),
+            ContextRefusal::NoSuchUser => (StatusCode::NOT_FOUND, "user_not_found"),
+            ContextRefusal::NoSuchRun => (StatusCode::NOT_FOUND, "run_not_found"),
+            ContextRefusal::NoSuchRecord => (StatusCode::NOT_FOUND, "record_not_found"),
+            ContextRefusal::OtherVersion(_) => (StatusCode::CONFLICT, "wrong_version"),
+            ContextRefusal::Full(..) => (StatusCode::CONFLICT, "context_full"),
+            ContextRefusal::Flood => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         };
         Self::new(status, code, sentence(refusal))
     }

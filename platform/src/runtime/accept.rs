@@ -11,7 +11,8 @@ use super::answers::take_answer;
 use super::linking::{Writer, take_codes};
 use super::turn::{TurnInput, enqueue};
 use crate::store::{
-    self, Address, Connection, LockedThread, Receipt, StoreError, ThreadStatus, TurnClaim, Write,
+    self, Address, Connection, ContextKind, LockedThread, Profile, Receipt, StoreError, ThreadStatus,
+    TurnClaim, Write,
 };
 
 /// A message that a door has verified and parsed.
@@ -46,6 +47,8 @@ pub(crate) enum Content {
         view: Option<Box<RawValue>>,
         /// The question whose button was pressed.
         question_id: Option<String>,
+        /// What the app says of the user.
+        profile: Profile,
     },
     /// A call or a named message, which answers no question.
     Input(Box<TurnInput>),
@@ -165,7 +168,15 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     let written;
     let input = match content {
         Content::Input(input) => &**input,
-        Content::Words { text, files, view, question_id } => {
+        Content::Words { text, files, view, question_id, profile } => {
+            let profile = profile.clone().or(&locked.profile);
+            if profile != locked.profile {
+                connection.set_profile(&locked.thread.user_id, &profile).await?;
+                locked.profile = profile;
+            }
+            if let Some(view) = view {
+                connection.put_context(&mut locked, ContextKind::View, "", view).await?;
+            }
             let writer = Writer { address: None, may_redeem: true, may_quote: false };
             let codes = take_codes(connection, runtime, &mut locked, &[text], writer).await?;
             let mut text = text.clone();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use deskbell_sdk::internal::{
-    AgentDefinition, AppDefinition, JsonType, SkillSource, ToolDefinition, WorkflowDefinition,
+    self, AgentDefinition, AppDefinition, JsonType, SkillSource, ToolDefinition, WorkflowDefinition,
 };
 
 use super::names::check_id;
@@ -21,10 +21,8 @@ pub(super) fn apply(
     let in_rust = app.tools.iter().chain(app.agents.iter().flat_map(|agent| &agent.tools));
     let mut offered: Vec<_> =
         configured_tools.iter().map(|configured| &configured.tool).chain(in_rust).cloned().collect();
-    for tool in deskbell_sdk::internal::link_tools() {
-        if offered.iter().all(|own| own.name != tool.name) {
-            offered.push(tool);
-        }
+    for tool in internal::look_up_tools().into_iter().chain(internal::link_tools()) {
+        offered.extend(offered.iter().all(|other| other.name != tool.name).then_some(tool));
     }
     for (id, table) in &config.agents {
         let in_table = |cause| format!("{} {cause}", config.place("agents", id));
@@ -46,6 +44,14 @@ pub(super) fn apply(
         agent.agents.extend(table.agents.iter().cloned());
         agent.skills.extend(table.skills.iter().cloned().map(SkillSource::Folder));
         agent.without_tools.extend(table.without_tools.iter().cloned());
+        agent.without_blocks.extend(table.without_blocks.iter().cloned());
+        agent.is_staff_only |= table.staff_only;
+        for name in &table.blocks {
+            let block = internal::built_in_blocks().into_iter().find(|block| block.name == *name);
+            agent.blocks.push(block.ok_or_else(|| {
+                in_table(format!("lists the block `{name}`; `blocks` takes `notes` and `tasks`"))
+            })?);
+        }
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod answers;
 mod calls;
 mod changes;
 pub(crate) mod channel;
+mod context;
 mod declared;
 mod dialogue;
 mod dispatch;
@@ -39,6 +40,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use accept::{Accepted, Content, Destination, Incoming, Owner, Refusal};
 pub(crate) use answers::choice_numbers;
+pub(crate) use context::{Audience, Author, ContextRefusal, RecordEdit, Revising, check_view};
 pub(crate) use feed::{Feed, FeedItem};
 pub(crate) use linking::{APP_ADDRESS, LinkRefusal};
 pub(crate) use media::true_type;
@@ -47,7 +49,7 @@ pub(crate) use registry::{Agent, Registry};
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use snapshots::{Export, Source};
-pub(crate) use turn::{Cancelled, Provenance};
+pub(crate) use turn::{Cancelled, Provenance, Telling};
 
 use crate::clock::{Clock, Timestamp};
 use crate::config::{Budgets, Config, Limits, Phrases, Secret};

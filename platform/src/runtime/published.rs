@@ -15,13 +15,15 @@ use super::{Runtime, lasting};
 use crate::store::{Connection, NewEvent, Result, RunStatus, Subscriber, ThreadStatus, new_id};
 
 /// The platform's other events have a dot in their names, which an author's cannot.
-const OWN_NAMES: [&str; 11] = [
+const OWN_NAMES: [&str; 13] = [
     "message",
     "input",
     "summary",
     "text",
     "notice",
     "notification",
+    "activity",
+    "note",
     "delivery",
     "reaction",
     "echo",

@@ -1,4 +1,4 @@
-//! Offering children, workflows and skills to a model, as tools like any other.
+//! Offering children, workflows, skills and the tools of blocks to a model, as tools like any other.
 
 use std::time::Duration;
 
@@ -8,7 +8,9 @@ use deskbell_sdk::internal::{
 };
 use serde_json::{Value, json};
 
+use super::context::BUILT_IN;
 use super::declared::{hint, place};
+use super::names::check_id;
 use crate::config::Config;
 use crate::tools::{SKILL_TOOLS, skill_tools, untyped_tool};
 
@@ -37,14 +39,34 @@ fn added_tools(
     }
     let mut tools = skill_tools(&agent.skills)?;
     tools.retain(|tool| !agent.without_tools.contains(&tool.name));
+    check_blocks(agent)?;
+    tools.extend(agent.blocks.iter().flat_map(|block| block.tools.clone()));
     for id in &agent.agents {
         let unknown = || {
             format!("its child `{id}` is no agent{}", hint(id, agents.iter().map(|agent| agent.id.as_str())))
         };
         let child = agents.iter().find(|other| other.id == *id).ok_or_else(unknown)?;
+        if child.is_staff_only && !agent.is_staff_only {
+            return Err(format!("its child `{id}` is for staff only, and it is not"));
+        }
         tools.push(ToolDefinition { timeout: Some(call_time + GRACE), ..child_tool(child) });
     }
     Ok(tools)
+}
+
+fn check_blocks(agent: &AgentDefinition) -> Result<(), String> {
+    if let Some(name) = agent.without_blocks.iter().find(|name| !BUILT_IN.contains(&name.as_str())) {
+        return Err(format!("`{name}` is no built-in block; those are: {}", BUILT_IN.join(", ")));
+    }
+    let mut taken: Vec<_> = BUILT_IN.into_iter().chain(["input", "summary"]).collect();
+    for block in &agent.blocks {
+        check_id("a block", &block.name)?;
+        if taken.contains(&block.name.as_str()) {
+            return Err(format!("it has a block called `{}` already", block.name));
+        }
+        taken.push(&block.name);
+    }
+    Ok(())
 }
 
 fn child_tool(child: &AgentDefinition) -> ToolDefinition {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
-use super::{Change, Connection, FileData, Page, Result, TurnClaim};
+use super::{Activity, Change, Connection, FileData, Page, Result};
 use crate::clock::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ use crate::clock::Timestamp;
 pub(crate) enum Addressee {
     /// It is listed among the notices.
     Staff,
-    /// The model is told it with the next message.
+    /// The model is told it. With no turn, it is a notification, and its data has a `line`.
     Agent,
 }
 
@@ -27,7 +27,7 @@ pub(crate) struct Event {
     pub(crate) run_id: Option<String>,
     pub(crate) addressee: Option<Addressee>,
     pub(crate) data: Box<RawValue>,
-    /// Of a message: what only the model sees, as JSON.
+    /// What only the model sees, as JSON.
     #[serde(skip)]
     pub(crate) detail: Option<String>,
     pub(crate) timestamp: Timestamp,
@@ -40,6 +40,12 @@ impl Event {
 
     pub(crate) fn ends_turn(&self) -> bool {
         matches!(self.name.as_str(), "turn.done" | "turn.refused" | "turn.failed" | "turn.cancelled")
+    }
+
+    /// Whether agents are to be told of it: as a notification or, if it has a detail, as activity.
+    pub(super) fn is_news(&self) -> bool {
+        let is_for_model = self.addressee == Some(Addressee::Agent) || self.detail.is_some();
+        is_for_model && self.turn_id.is_none() && self.name != Self::MESSAGE
     }
 
     pub(crate) fn data<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
@@ -103,6 +109,9 @@ pub(crate) struct MessageData {
     /// Its content is a typed agent's output.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_json: bool,
+    /// It is for the user alone, and no model is told of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_notification: bool,
 }
 
 /// Why a user's message got no turn. Only staff see such a message.
@@ -132,6 +141,7 @@ impl MessageData {
             unanswered: None,
             original: None,
             is_json: false,
+            is_notification: false,
         }
     }
 
@@ -183,6 +193,10 @@ impl NewEvent {
         Self { detail, ..self }
     }
 
+    pub(crate) fn as_activity(self, activity: &Activity) -> Result<Self> {
+        Ok(self.with_detail(Some(serde_json::to_string(activity)?)))
+    }
+
     pub(super) fn numbered(self, thread_id: Option<String>, id: i64, timestamp: Timestamp) -> Event {
         let Self { name, turn_id, run_id, addressee, data, detail } = self;
         Event { id, name, thread_id, turn_id, run_id, addressee, data, detail, timestamp }
@@ -192,13 +206,23 @@ impl NewEvent {
 const COLUMNS: &str = "e.name, e.turn_id, e.run_id, e.addressee, e.data, e.created_at";
 
 impl Connection {
-    pub(super) async fn insert_events(&mut self, thread_pk: Option<i64>, events: Vec<Event>) -> Result<()> {
+    pub(super) async fn insert_events(
+        &mut self,
+        thread_pk: Option<i64>,
+        user_id: Option<&str>,
+        events: Vec<Event>,
+    ) -> Result<()> {
         let mut rows = Vec::with_capacity(events.len());
         for event in &events {
             let (addressee, notice) = match event.addressee {
                 Some(Addressee::Staff) => (Some("staff"), Some(self.count_one("notices").await?)),
                 Some(Addressee::Agent) => (Some("agent"), None),
                 None => (None, None),
+            };
+            let user_id = user_id.filter(|_| event.is_news());
+            let news = match user_id {
+                Some(id) => Some(self.next_news(id).await?),
+                None => None,
             };
             let Event { id, name, turn_id, run_id, data, detail, timestamp, .. } = event;
             rows.push(*args![
@@ -209,13 +233,14 @@ impl Connection {
                 run_id,
                 addressee,
                 notice,
+                user_id,
+                news,
                 data.get(),
                 detail,
                 *timestamp
             ]);
         }
-        let table =
-            "events (thread_pk, number, name, turn_id, run_id, addressee, notice, data, detail, created_at)";
+        let table = "events (thread_pk, number, name, turn_id, run_id, addressee, notice, user_id, news, data, detail, created_at)";
         if self.insert_rows(table, &rows, "").await? > 0 {
             self.changes.push(Change::Events(events.into()));
         }
@@ -227,14 +252,14 @@ impl Connection {
         if event.addressee != Some(Addressee::Staff) {
             return Ok(());
         }
-        self.insert_events(None, vec![event.numbered(None, 0, self.now)]).await
+        self.insert_events(None, None, vec![event.numbered(None, 0, self.now)]).await
     }
 
     /// For an event that a run with no thread publishes. The run is locked.
     pub(crate) async fn insert_run_event(&mut self, run_id: &str, event: NewEvent) -> Result<()> {
         let sql = "SELECT COALESCE(max(number), 0) + 1 AS number FROM events WHERE thread_pk IS NULL AND run_id = $1";
         let number = self.one(sql, args![run_id], |row| row.get("number")).await?;
-        self.insert_events(None, vec![event.numbered(None, number, self.now)]).await
+        self.insert_events(None, None, vec![event.numbered(None, number, self.now)]).await
     }
 
     pub(crate) async fn events(
@@ -245,7 +270,7 @@ impl Connection {
     ) -> Result<Vec<Event>> {
         let sql = format!(
             "SELECT e.number, {COLUMNS} FROM events e WHERE {} AND {} AND e.number > $3 AND e.name = COALESCE($4, e.name)
-             ORDER BY e.number {} LIMIT $5",
+             ORDER BY e.number {} LIMIT $5 + 0",
             if log.thread_id.is_some() { "e.thread_pk = (SELECT pk FROM threads WHERE id = $1)" } else { "e.thread_pk IS NULL AND $1 IS NULL" },
             if log.run_id.is_some() { "e.run_id = $2" } else { "$2 IS NULL" },
             if filter.is_from_end { "DESC" } else { "" },
@@ -271,8 +296,8 @@ impl Connection {
         let sql = format!(
             "SELECT e.number, {COLUMNS}, e.detail FROM events e
              WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number > $2 AND e.number <= $3
-               AND (e.addressee = 'agent' OR e.name IN ('message', 'summary'))
-             ORDER BY e.number LIMIT $4"
+               AND ((e.addressee = 'agent' AND e.turn_id IS NOT NULL) OR e.name IN ('message', 'summary'))
+             ORDER BY e.number LIMIT $4 + 0"
         );
         self.all(
             sql,
@@ -303,24 +328,49 @@ impl Connection {
         .await
     }
 
-    /// What an agent is shown of a thread, up to the turn's input: the latest `limit` of its messages and of the events
-    /// addressed to the agent, since its summary.
-    pub(crate) async fn history(&mut self, claim: &TurnClaim, limit: usize) -> Result<Vec<Event>> {
+    /// What an agent is shown of a thread, from the event `after` to the turn's input or, with `is_whole`, to the end: the latest
+    /// `limit` of its messages, and of the events by which turns tell the model more.
+    pub(crate) async fn history(
+        &mut self,
+        thread_pk: i64,
+        after: i64,
+        is_whole: bool,
+        limit: usize,
+    ) -> Result<Vec<Event>> {
         let sql = format!(
-            "SELECT e.number, {COLUMNS}, e.detail FROM events e
-             WHERE e.thread_pk = $1 AND e.number > $2 AND e.number <= (SELECT input_event FROM threads WHERE pk = $1)
-               AND (e.addressee = 'agent' OR (e.name = 'message' AND (e.turn_id IS NOT NULL OR e.data NOT LIKE $3)))
-             ORDER BY e.number DESC LIMIT $4"
+            r#"SELECT number, name, turn_id, data, detail, created_at FROM events
+             WHERE thread_pk = $1 AND number > $2 AND number <= (SELECT {} FROM threads WHERE pk = $1)
+             AND CASE WHEN turn_id IS NULL THEN name = 'message' AND data NOT LIKE '%,"unanswered":"%'
+                 ELSE name = 'message' OR addressee = 'agent' END
+             ORDER BY number DESC LIMIT $3 + 0"#,
+            if is_whole { "last_event" } else { "input_event" }
         );
-        let mut events = self
-            .all(
-                sql,
-                args![claim.thread_pk, claim.summary.1, r#"%,"unanswered":"%"#, limit],
-                Event::with_detail,
-            )
-            .await?;
+        let read = |row: &Row| {
+            Ok(Event {
+                id: row.get("number")?,
+                name: row.get("name")?,
+                thread_id: None,
+                turn_id: row.get("turn_id")?,
+                run_id: None,
+                addressee: None,
+                data: row.raw_json("data")?,
+                detail: row.get("detail")?,
+                timestamp: row.time("created_at")?,
+            })
+        };
+        let mut events = self.all(sql, args![thread_pk, after, limit], read).await?;
         events.reverse();
         Ok(events)
+    }
+
+    /// Those of one turn that its model is told of, with their details.
+    pub(crate) async fn history_of_turn(&mut self, turn_id: &str) -> Result<Vec<Event>> {
+        let sql = format!(
+            "SELECT e.number, {COLUMNS}, e.detail FROM events e
+             WHERE e.thread_pk = (SELECT thread_pk FROM turns WHERE id = $1) AND e.turn_id = $1
+             AND (e.name = 'message' OR e.addressee = 'agent') ORDER BY e.number"
+        );
+        self.all(sql, args![turn_id], Event::with_detail).await
     }
 
     /// For what has been learnt of a message's files before its turn.
@@ -339,7 +389,7 @@ impl Connection {
         let sql = format!(
             "SELECT e.notice AS number, {COLUMNS}, t.id AS thread_id
              FROM events e LEFT JOIN threads t ON t.pk = e.thread_pk
-             WHERE e.notice > $1 ORDER BY e.notice LIMIT $2"
+             WHERE e.notice > $1 ORDER BY e.notice LIMIT $2 + 0"
         );
         self.all(sql, args![page.after, page.limit], |row| Event::from_row(row, row.get("thread_id")?)).await
     }

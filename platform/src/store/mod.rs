@@ -3,12 +3,15 @@
 //! [`Store::read`] lends a [`Connection`], whose methods are the queries. [`Store::write`] runs a function
 //! in a transaction, and tells the [`Hub`] what changed once that is synced to disk.
 //!
-//! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a counter. The few
-//! writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
+//! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a user, a counter.
+//! The few writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
+//!
+//! Write `LIMIT $1 + 0`. With a bare parameter there, or as the pattern of a `LIKE`, SQLite prepares the statement anew each time.
 
 mod calls;
 mod connection;
 mod contacts;
+mod context;
 mod counters;
 mod dialect;
 mod error;
@@ -20,6 +23,7 @@ mod inbox;
 mod journal;
 mod links;
 mod migrate;
+mod news;
 mod nodes;
 mod opt_outs;
 mod outbox;
@@ -27,6 +31,7 @@ mod postgres;
 mod questions;
 mod receipts;
 mod records;
+mod revisions;
 mod run_claims;
 mod runs;
 mod schedules;
@@ -49,6 +54,7 @@ use std::sync::Arc;
 pub(crate) use calls::Caller;
 pub(crate) use connection::Connection;
 pub(crate) use contacts::Contact;
+pub(crate) use context::{ContextItem, ContextKind, Holder, Mark};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use events::{
     Addressee, Event, EventFilter, Log, MessageData, NewEvent, QuestionData, Unanswered,
@@ -57,6 +63,7 @@ pub(crate) use files::FileData;
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
 pub(crate) use links::{Link, LinkStatus};
+pub(crate) use news::{Activity, Cursors, FoundActivity};
 pub(crate) use nodes::Claimed;
 pub(crate) use opt_outs::OptOut;
 pub(crate) use outbox::{NewSend, OutboxRow, Release, SendStatus, SendTerms};
@@ -64,6 +71,7 @@ pub(crate) use postgres::{drop_schema, end_leases};
 pub(crate) use questions::{FrozenCall, Question};
 pub(crate) use receipts::Receipt;
 pub(crate) use records::{Changes, Found, RecordScope};
+pub(crate) use revisions::{Record, Revision, RevisionKind};
 pub(crate) use run_claims::RunClaim;
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
@@ -73,7 +81,7 @@ pub(crate) use threads::{LockedThread, Outgoing, Thread, ThreadFilter, ThreadSta
 pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use usage::{Grouping, ModelCall, Payer, Total, UsageFilter};
-pub(crate) use users::Address;
+pub(crate) use users::{Address, Profile};
 
 use crate::clock::Clock;
 use crate::config::{Limits, SchemaName};

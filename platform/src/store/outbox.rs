@@ -49,6 +49,9 @@ pub(crate) struct SendTerms {
     pub(crate) confirms_opt_out: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_fallback: bool,
+    /// The run that said it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) run_id: Option<String>,
     /// The run that waits for the delivery, and its signal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) waiter: Option<(String, String)>,
@@ -220,7 +223,7 @@ impl Connection {
     ) -> Result<Vec<OutboxRow>> {
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
-                 SELECT pk FROM outbox WHERE channel = $2 AND node IS NULL AND due_at <= $3 ORDER BY due_at LIMIT $4 {})
+                 SELECT pk FROM outbox WHERE channel = $2 AND node IS NULL AND due_at <= $3 ORDER BY due_at LIMIT $4 + 0 {})
              UPDATE outbox SET node = $1, fence = fence + 1, attempts = attempts + 1
              WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",
             self.skip_locked()

@@ -2,6 +2,7 @@ use super::connection::args;
 use super::{Connection, Result};
 
 /// Proof that a message, a signal or a start was accepted, by which its duplicates are known.
+#[derive(Clone)]
 pub(crate) struct Receipt {
     /// The idempotency key within its scope.
     pub(crate) key: String,

@@ -10,7 +10,7 @@ use super::{Connection, Result};
 
 /// Whose records they are.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct RecordScope(String);
+pub(crate) struct RecordScope(pub(super) String);
 
 impl RecordScope {
     pub(crate) fn app() -> Self {
@@ -26,6 +26,11 @@ impl RecordScope {
         Self(format!("channel:{id}"))
     }
 
+    /// Of a user's memory.
+    pub(crate) fn owner(&self) -> Option<&str> {
+        self.0.strip_prefix("user:")
+    }
+
     pub(crate) fn thread(id: &str) -> Self {
         Self(format!("thread:{id}"))
     }
@@ -37,6 +42,11 @@ pub(crate) type Found = Vec<(String, String)>;
 /// New values by key. `None` removes the key.
 pub(crate) type Changes = BTreeMap<String, Option<String>>;
 
+/// No key with this prefix is long enough to sort after it.
+pub(super) fn last_key(prefix: &str) -> String {
+    format!("{prefix}{}", char::MAX.to_string().repeat(64))
+}
+
 impl Connection {
     pub(crate) async fn records(
         &mut self,
@@ -46,11 +56,9 @@ impl Connection {
     ) -> Result<Found> {
         let (first, last) = match lookup {
             Lookup::Key(key) => (key, key.clone()),
-            // No key is long enough to sort after this one.
-            Lookup::Prefix(prefix) => (prefix, format!("{prefix}{}", char::MAX.to_string().repeat(64))),
+            Lookup::Prefix(prefix) => (prefix, last_key(prefix)),
         };
-        let sql =
-            "SELECT key, value FROM records WHERE scope = $1 AND key BETWEEN $2 AND $3 ORDER BY key LIMIT $4";
+        let sql = "SELECT key, value FROM records WHERE scope = $1 AND key BETWEEN $2 AND $3 ORDER BY key LIMIT $4 + 0";
         let read = |row: &Row| Ok((row.get("key")?, row.get("value")?));
         self.all(sql, args![&scope.0, first, &last, limit], read).await
     }
@@ -79,6 +87,7 @@ impl Connection {
     pub(super) async fn merge_records(&mut self, kept: &RecordScope, gone: &RecordScope) -> Result<()> {
         self.lock_records(kept).await?;
         self.lock_records(gone).await?;
+        self.merge_revisions(kept, gone).await?;
         let sql = "INSERT INTO records (scope, key, value, updated_at) SELECT $1, key, value, updated_at FROM records WHERE scope = $2
                    ON CONFLICT (scope, key) DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at
                    WHERE records.updated_at < excluded.updated_at";

@@ -181,13 +181,14 @@ impl Connection {
                 conditions += &format!(" AND {column} = ${}", args.len());
             }
         }
-        self.select_runs(&format!("id > $1 AND workflow <> $3{conditions} ORDER BY id LIMIT $2"), &args).await
+        self.select_runs(&format!("id > $1 AND workflow <> $3{conditions} ORDER BY id LIMIT $2 + 0"), &args)
+            .await
     }
 
     /// Those that have not ended, and those that can be retried.
     pub(crate) async fn resumable_runs(&mut self, page: Page<&str>) -> Result<Vec<Run>> {
         let ending =
-            "id > $1 AND (status IN ('running', 'parked') OR error IS NOT NULL) ORDER BY id LIMIT $2";
+            "id > $1 AND (status IN ('running', 'parked') OR error IS NOT NULL) ORDER BY id LIMIT $2 + 0";
         self.select_runs(ending, args![page.after, page.limit]).await
     }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders, variant_name};
 use super::{
-    Change, ClaimTerms, Connection, Contact, Event, MessageData, NewEvent, NewSend, Page, Result, SendTerms,
-    StoreError,
+    Change, ClaimTerms, Connection, Contact, Cursors, Event, MessageData, NewEvent, NewSend, Page, Profile,
+    Result, SendTerms, StoreError,
 };
 use crate::clock::Timestamp;
 
@@ -27,7 +27,7 @@ pub(crate) struct ThreadFilter {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Thread {
     #[serde(skip)]
-    pub(super) pk: i64,
+    pub(crate) pk: i64,
     pub(crate) id: String,
     pub(crate) agent: String,
     pub(crate) user_id: String,
@@ -47,7 +47,7 @@ pub(crate) struct Thread {
     pub(crate) queued: i64,
     pub(crate) last_event: i64,
     created_at: Timestamp,
-    updated_at: Timestamp,
+    pub(crate) updated_at: Timestamp,
 }
 
 /// The right to run a thread's current turn, for as long as the thread's fence is this one.
@@ -64,6 +64,10 @@ pub(crate) struct TurnClaim {
     pub(crate) summary: (i64, i64),
     /// Of a turn for a named message: the number of that input.
     pub(crate) named_input: Option<i64>,
+    pub(crate) profile: Profile,
+    /// These two spare most turns a read.
+    pub(crate) has_news: bool,
+    pub(crate) has_context: bool,
     /// Counting this one, since the turn last recorded progress.
     pub(crate) attempts: i64,
     /// Claimed in the commit that started the turn, which therefore has no journal.
@@ -100,6 +104,10 @@ pub(crate) struct LockedThread {
     /// The number of the current turn's input, or of its last message.
     pub(crate) input_event: i64,
     pub(crate) summary: (i64, i64),
+    pub(crate) profile: Profile,
+    pub(crate) cursors: Cursors,
+    last_news: i64,
+    pub(super) has_context: bool,
     deferred: i64,
     node: Option<String>,
     fence: i64,
@@ -110,7 +118,10 @@ pub(crate) struct LockedThread {
 }
 
 const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, root_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
-    status, suspend_at, undone, is_quiet, input_event, summary, summed_up, (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
+    status, suspend_at, undone, is_quiet, input_event, summary, summed_up, seen, notified, has_context,
+    (SELECT profile FROM users WHERE users.id = threads.user_id) AS profile,
+    (SELECT last_news FROM users WHERE users.id = threads.user_id) AS last_news,
+    (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
     fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
@@ -137,6 +148,10 @@ impl LockedThread {
             has_questions: row.get::<i64>("questions")? > 0,
             input_event: row.get("input_event")?,
             summary: (row.get("summary")?, row.get("summed_up")?),
+            profile: row.json::<Option<Profile>>("profile")?.unwrap_or_default(),
+            cursors: Cursors { seen: row.get("seen")?, notified: row.get("notified")? },
+            last_news: row.get::<Option<i64>>("last_news")?.unwrap_or(0),
+            has_context: row.get::<i64>("has_context")? != 0,
             deferred: row.get("deferred")?,
             node: row.get("node")?,
             fence: row.get("fence")?,
@@ -169,7 +184,11 @@ impl LockedThread {
         let number = self.append(finish(event));
         if self.thread.contact_id.is_some() {
             let question_id = message.question.as_ref().map(|question| question.id.clone());
-            self.new_sends.push(NewSend { event: Some(number), question_id, terms: terms.clone() });
+            self.new_sends.push(NewSend {
+                event: Some(number),
+                question_id,
+                terms: SendTerms { run_id: run_id.clone(), ..terms.clone() },
+            });
         }
         Ok(number)
     }
@@ -201,6 +220,10 @@ impl LockedThread {
             fence: self.fence,
             summary: self.summary,
             named_input: self.is_quiet.then_some(self.input_event),
+            profile: self.profile.clone(),
+            has_news: self.last_news > self.cursors.seen.min(self.cursors.notified)
+                || self.new_events.iter().any(Event::is_news),
+            has_context: self.has_context,
             attempts: self.attempts,
             is_fresh,
         })
@@ -233,11 +256,24 @@ impl Connection {
         let Some(after) = after else { return Ok(None) };
         let of_user = if user_id.is_some() { "user_id = $3" } else { "$3 IS NULL" };
         let ending = format!(
-            "WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} AND status = COALESCE($5, status) ORDER BY pk LIMIT $4"
+            "WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} AND status = COALESCE($5, status) ORDER BY pk LIMIT $4 + 0"
         );
         let status = status.map(variant_name).transpose()?;
         let found = self.select_threads(&ending, args![after, agent, user_id, page.limit, &status]).await?;
         Ok(Some(found.into_iter().map(|found| found.thread).collect()))
+    }
+
+    /// The newest first: of one user or, with none, of all.
+    pub(crate) async fn latest_threads(
+        &mut self,
+        user_id: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Thread>> {
+        let of_user = if user_id.is_some() { "user_id = $1" } else { "$1 IS NULL" };
+        let found = self
+            .select_threads(&format!("WHERE {of_user} ORDER BY pk DESC LIMIT $2 + 0"), args![user_id, limit])
+            .await?;
+        Ok(found.into_iter().map(|found| found.thread).collect())
     }
 
     pub(crate) async fn lock_thread(&mut self, id: &str) -> Result<Option<LockedThread>> {
@@ -251,7 +287,7 @@ impl Connection {
         limit: usize,
     ) -> Result<Vec<LockedThread>> {
         let ending = format!(
-            "WHERE suspend_at <= $1 AND agent IN ({}) ORDER BY suspend_at LIMIT $2 {}",
+            "WHERE suspend_at <= $1 AND agent IN ({}) ORDER BY suspend_at LIMIT $2 + 0 {}",
             placeholders(3, agents.len()),
             self.skip_locked()
         );
@@ -312,15 +348,20 @@ impl Connection {
             summary,
             is_quiet,
             suspend_at,
+            cursors,
+            has_context,
             ..
         } = locked;
-        let Thread { pk, id, channel, contact_id, turn_id, queued, last_event, status, undone, .. } = thread;
+        let Thread {
+            pk, id, user_id, channel, contact_id, turn_id, queued, last_event, status, undone, ..
+        } = thread;
         let status = variant_name(status)?;
         let sql =
             "UPDATE threads SET turn_id = $2, queued = $3, last_event = $4, last_turn = $5, deferred = $6,
                    node = $7, fence = $8, attempts = $9, updated_at = $10,
                    input_event = $11, summary = $12, summed_up = $13,
-                   status = $14, suspend_at = $15, undone = $16, is_quiet = $17, root_id = $18 WHERE pk = $1";
+                   status = $14, suspend_at = $15, undone = $16, is_quiet = $17,
+                   seen = $18, notified = $19, has_context = $20, root_id = $21 WHERE pk = $1";
         let args = args![
             pk,
             &turn_id,
@@ -339,6 +380,9 @@ impl Connection {
             suspend_at,
             undone,
             i64::from(is_quiet),
+            cursors.seen,
+            cursors.notified,
+            i64::from(has_context),
             &thread.root_id
         ];
         self.execute(sql, args).await?;
@@ -350,7 +394,7 @@ impl Connection {
                 self.insert_send(&channel, &lane, &id, send).await?;
             }
         }
-        self.insert_events(Some(pk), new_events).await
+        self.insert_events(Some(pk), Some(&user_id), new_events).await
     }
 
     /// Claims current turns that no node holds: those interrupted least first, then the oldest.
@@ -359,7 +403,7 @@ impl Connection {
             "WITH chosen AS MATERIALIZED (
                  SELECT pk FROM threads
                  WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent IN ({})
-                 ORDER BY attempts, updated_at LIMIT $4 {})
+                 ORDER BY attempts, updated_at LIMIT $4 + 0 {})
              UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1
              WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",
             placeholders(5, terms.known.len()),

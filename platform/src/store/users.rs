@@ -1,4 +1,4 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::connection::{Row, args};
 use super::{Change, Connection, RecordScope, Result, new_id};
@@ -16,7 +16,35 @@ impl Address {
     }
 }
 
+/// What the app has said of a user.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Profile {
+    pub(crate) name: Option<String>,
+    pub(crate) language: Option<String>,
+}
+
+impl Profile {
+    pub(crate) fn or(self, other: &Self) -> Self {
+        Self {
+            name: self.name.or_else(|| other.name.clone()),
+            language: self.language.or_else(|| other.language.clone()),
+        }
+    }
+}
+
 impl Connection {
+    /// `None` if there is no such user.
+    pub(crate) async fn profile(&mut self, user_id: &str) -> Result<Option<Profile>> {
+        let read = |row: &Row| row.json::<Option<Profile>>("profile").map(Option::unwrap_or_default);
+        self.optional("SELECT profile FROM users WHERE id = $1", args![user_id], read).await
+    }
+
+    pub(crate) async fn set_profile(&mut self, user_id: &str, profile: &Profile) -> Result<()> {
+        let sql = "UPDATE users SET profile = $2 WHERE id = $1";
+        self.execute(sql, args![user_id, &serde_json::to_string(profile)?]).await.map(drop)
+    }
+
     pub(crate) async fn find_user(&mut self, address: &Address) -> Result<Option<String>> {
         let sql = "SELECT user_id FROM addresses WHERE kind = $1 AND address = $2";
         self.optional(sql, args![&address.kind, &address.address], |row| row.get("user_id")).await
@@ -60,6 +88,10 @@ impl Connection {
         for table in ["addresses", "contacts"] {
             self.execute(format!("UPDATE {table} SET user_id = $1 WHERE user_id = $2"), args![kept, gone])
                 .await?;
+        }
+        self.merge_news(kept, gone).await?;
+        if let (Some(own), Some(other)) = (self.profile(kept).await?, self.profile(gone).await?) {
+            self.set_profile(kept, &own.or(&other)).await?;
         }
         self.execute("UPDATE threads SET user_id = $1 WHERE user_id = $2", args![kept, gone]).await?;
         // A run in hand is interrupted, or its steps would go on writing to the memory of the user who has gone.

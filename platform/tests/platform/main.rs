@@ -12,6 +12,7 @@ mod cancelling_runs;
 mod chat;
 mod checking;
 mod children;
+mod context;
 mod crashes;
 mod declared;
 mod email;

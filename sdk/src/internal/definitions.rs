@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{BoxFuture, CallHost, RunHost, TurnHost};
+use super::{BlockDefinition, BoxFuture, CallHost, RunHost, TurnHost};
 use crate::{Approver, Capability, Env, Reply, Result, json};
 
 pub type Resource = Box<dyn Any + Send + Sync>;
@@ -77,6 +77,9 @@ pub struct AgentDefinition {
     pub agents: Vec<String>,
     pub skills: Vec<SkillSource>,
     pub without_tools: Vec<String>,
+    pub blocks: Vec<BlockDefinition>,
+    pub without_blocks: Vec<String>,
+    pub is_staff_only: bool,
     /// With none, it is plain text.
     pub input: Option<JsonType>,
     pub output: Option<JsonType>,
@@ -104,6 +107,9 @@ impl AgentDefinition {
             agents: Vec::new(),
             skills: Vec::new(),
             without_tools: Vec::new(),
+            blocks: Vec::new(),
+            without_blocks: Vec::new(),
+            is_staff_only: false,
             input: None,
             output: None,
             thread_key: None,

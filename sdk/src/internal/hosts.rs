@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::{BoxFuture, JsonType, Resource, ToolDefinition};
+use super::{Addition, BoxFuture, JsonType, LookUp, Resource, ToolDefinition};
 use crate::{
     Attachment, Capability, Delivery, Env, Error, File, Input, Message, Reply, Result, Severity, Usage,
     UsageOf,
@@ -54,6 +54,9 @@ pub trait Bindings: Send + Sync {
     /// `day` is none for all time, and holds none for today.
     fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>>;
     fn publish(&self, name: String, data: String) -> BoxFuture<'_, Result<()>>;
+    fn add(&self, addition: Addition) -> BoxFuture<'_, Result<()>>;
+    /// Whose name its changes bear.
+    fn author(&self) -> String;
     /// Gives the output, or `null` if it does not wait.
     fn call_agent(&self, request: AgentRequest) -> BoxFuture<'_, Result<String>>;
 }
@@ -166,6 +169,7 @@ pub trait TurnHost: Bindings + Submitter + RunRemote + super::Linker {
 pub trait CallHost: TurnHost {
     fn idempotency_key(&self) -> &str;
     fn attachments(&self) -> Vec<Attachment>;
+    fn look_up(&self, look_up: LookUp) -> BoxFuture<'_, Result<String>>;
     /// Gives the run's id.
     fn start_unnamed(self: Arc<Self>, request: StartRequest) -> BoxFuture<'static, Result<String>>;
 }

@@ -4,6 +4,7 @@
 //! and step a host. Values cross as JSON text.
 #![allow(missing_docs)]
 
+mod context;
 mod definitions;
 mod hosts;
 mod links;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub use context::*;
 pub use definitions::*;
 pub use hosts::*;
 pub use links::*;
@@ -88,6 +90,10 @@ pub fn attached_files(message: &Message) -> &[File] {
 
 pub fn files(reply: &Reply) -> &[File] {
     &reply.files
+}
+
+pub fn set_detail(message: &mut Message, detail: Detail) {
+    message.detail = Some(detail);
 }
 
 pub fn detail(message: &Message) -> Option<&Detail> {

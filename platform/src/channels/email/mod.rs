@@ -71,6 +71,7 @@ impl Email {
         let readers =
             config.email.iter().map(|(name, other)| Reader::new(format!("email.{name}"), other, config));
         let traits = Traits {
+            description: "email, which shows Markdown and files, and no buttons",
             address_kind: "email",
             handle_kind: "email-thread",
             is_threaded: true,

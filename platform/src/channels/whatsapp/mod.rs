@@ -82,6 +82,7 @@ impl WhatsApp {
 /// WhatsApp's rules, whoever carries the messages.
 pub(super) fn traits(template: Option<String>) -> Traits {
     Traits {
+        description: "WhatsApp, which shows bold, italics, lists, buttons and files, and no tables",
         handle_kind: "whatsapp",
         window: Some(Duration::from_hours(24)),
         template,

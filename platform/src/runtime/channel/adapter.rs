@@ -87,6 +87,8 @@ pub(crate) trait Adapter: Send + Sync {
 
 /// The rules that a provider sets.
 pub(crate) struct Traits {
+    /// For the model: what it is, and what it can show.
+    pub(crate) description: &'static str,
     /// The namespaces of its people's addresses and handles.
     pub(crate) address_kind: &'static str,
     pub(crate) handle_kind: &'static str,
@@ -116,6 +118,7 @@ pub(crate) struct Traits {
 impl Default for Traits {
     fn default() -> Self {
         Self {
+            description: "SMS, which shows only short plain text",
             address_kind: "phone",
             handle_kind: "",
             window: None,

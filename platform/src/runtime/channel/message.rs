@@ -242,7 +242,7 @@ fn context(arrival: &Arrival, referred: Option<&MessageData>, has_released: bool
     let is_telling = arrival.threading.is_none() && (referred.is_some() || !has_released);
     let reference = arrival.refers_to.as_ref().filter(|_| is_telling).map(|_| {
         let verb = if arrival.is_edit { "replaces" } else { "answers" };
-        match referred {
+        match referred.filter(|message| !message.is_notification) {
             Some(MessageData { role, content, .. }) => {
                 let whose = if *role == Role::User { "their own" } else { "your" };
                 format!("This message {verb} {whose} earlier one: {}", json!(excerpt(content)))

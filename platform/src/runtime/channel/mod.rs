@@ -65,6 +65,12 @@ impl Channels {
                     settings.agent
                 ));
             }
+            if registry.agents.get(&settings.agent).is_some_and(|agent| agent.definition.is_staff_only) {
+                return Err(format!(
+                    "[{id}]: the agent `{}` is for staff only, and anybody can write to a channel",
+                    settings.agent
+                ));
+            }
             if !registry.agents.contains_key(&settings.agent) {
                 let like = nearest(&settings.agent, registry.agents.keys().map(String::as_str));
                 let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();

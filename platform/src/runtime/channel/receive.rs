@@ -14,7 +14,9 @@ use super::{Act, Channel, Person, Update};
 use crate::clock::{Timestamp, millis};
 use crate::runtime::Runtime;
 use crate::runtime::outbox::take_status;
-use crate::store::{Addressee, Connection, Contact, FileData, NewEvent, Receipt, Release, Result, TurnClaim};
+use crate::store::{
+    Addressee, Connection, Contact, ContextKind, FileData, NewEvent, Receipt, Release, Result, TurnClaim,
+};
 
 /// More would keep other writes waiting, and on PostgreSQL would hold many people's locks at once.
 const UPDATES_PER_COMMIT: usize = 50;
@@ -184,6 +186,7 @@ async fn take_act(
             Some(NewEvent::new("message.deleted", &data)?.to(Addressee::Agent))
         }
         Act::WasWrittenTo { text } => {
+            connection.put_context(&mut locked, ContextKind::Presence, "the number's owner", &()).await?;
             let data = json!({ "content": text, "line": format!("Staff wrote to the user directly: {}", json!(text)) });
             Some(NewEvent::new("echo", &data)?.to(Addressee::Agent))
         }

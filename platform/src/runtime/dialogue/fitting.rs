@@ -8,7 +8,7 @@ use deskbell_sdk::{Message, Role};
 
 use super::{Dialogue, Loaded};
 use crate::models::{CallResult, Fault, ModelError, Prompt, PromptMessage, Size, ToolSpec};
-use crate::runtime::turn::{WITHHELD, event_count, prompt_messages};
+use crate::runtime::turn::{WITHHELD, prompt_messages};
 
 pub(super) const BYTES_PER_TOKEN: usize = 4;
 /// In bytes.
@@ -33,10 +33,9 @@ impl Dialogue<'_> {
             let fixed = self.fixed_tokens(tools);
             self.room = self.room.min(fixed + ((most / BYTES_PER_TOKEN as i64 - fixed) / 2).max(LEAST_ROOM));
         }
-        // Notifications count, since they take places among the events that a turn loads.
-        let logged: usize =
-            self.loaded()[..self.stored_prefix].iter().map(|loaded| event_count(&loaded.message)).sum();
-        if logged > self.runtime.limits.history_messages || self.size(tools).likely_tokens() > self.room {
+        if self.stored_prefix > self.runtime.limits.history_messages
+            || self.size(tools).likely_tokens() > self.room
+        {
             self.compact(tools).await;
         }
     }

@@ -14,7 +14,7 @@ use deskbell_sdk::{ErrorKind, Message, Reply, Result, Role};
 pub(super) use compaction::{Summary, summary_message};
 
 use super::spending::Tab;
-use super::turn::prompt_messages;
+use super::turn::{prompt_messages, tell_in_full};
 use super::{Runtime, lasting};
 use crate::clock::Timestamp;
 use crate::models::{
@@ -52,6 +52,8 @@ pub(super) struct Dialogue<'a> {
     pub(super) is_rejected: bool,
     /// What the thread may keep of the compaction.
     pub(super) summary: Option<Summary>,
+    /// Whether the turn's message had to tell the blocks that were unchanged too.
+    pub(super) is_told_in_full: bool,
     /// Has the last word on a summary's text.
     pub(super) screen: Option<Screen<'a>>,
 }
@@ -94,6 +96,7 @@ impl<'a> Dialogue<'a> {
             may_sum_up: true,
             is_rejected: false,
             screen: None,
+            is_told_in_full: false,
             messages: None,
             exchanges: Vec::new(),
             longest_text: usize::MAX,
@@ -201,6 +204,8 @@ impl<'a> Dialogue<'a> {
         self.make_room(tools).await;
         let mut shortenings = 0;
         let mut answer = loop {
+            let messages = self.messages.iter_mut().flatten().map(|loaded| &mut loaded.message);
+            self.is_told_in_full |= tell_in_full(messages, self.summary.is_some());
             match self.model.answer(&self.prompt(tools, may_call), self.caller(listener)).await {
                 Ok(answer) => break answer,
                 Err(error) if shortenings < MOST_SHORTENINGS && self.shorten(&error, tools).await => {

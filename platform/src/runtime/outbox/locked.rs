@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use deskbell_sdk::{Delivery, Severity};
+use deskbell_sdk::{Delivery, Severity, Subject};
 use serde_json::json;
 
 use super::decide::is_astray;
@@ -10,8 +10,8 @@ use crate::runtime::Runtime;
 use crate::runtime::answers::deliver_answer;
 use crate::runtime::channel::{Channel, Recipient, open_thread};
 use crate::store::{
-    Addressee, Connection, Contact, Fault, LockedThread, MessageData, NewEvent, OptOut, OutboxRow, Outgoing,
-    Release, Result, SendError, SendStatus, SendTerms, StoreError, Try, TryStatus,
+    Activity, Addressee, Connection, Contact, Fault, LockedThread, MessageData, NewEvent, OptOut, OutboxRow,
+    Outgoing, Release, Result, SendError, SendStatus, SendTerms, StoreError, Try, TryStatus,
 };
 
 const LONGEST_QUOTE: usize = 200;
@@ -110,15 +110,28 @@ impl<'a> LockedSend<'a> {
 
     /// For any status but a failure.
     pub(super) async fn set_status(&mut self, connection: &mut Connection, status: SendStatus) -> Result<()> {
-        if std::mem::replace(&mut self.send.status, status) == status {
+        let before = std::mem::replace(&mut self.send.status, status);
+        if before == status {
             return Ok(());
         }
         if status != SendStatus::Forwarded {
             self.send.error = None;
         }
         if let Some(number) = self.send.event {
-            self.thread
-                .append(NewEvent::new("delivery", &json!({ "message_id": number, "status": status }))?);
+            let mut event = NewEvent::new("delivery", &json!({ "message_id": number, "status": status }))?;
+            // That a reply has arrived goes without saying.
+            if let Some(run_id) = self
+                .send
+                .terms
+                .run_id
+                .as_ref()
+                .filter(|_| before < SendStatus::Delivered && status >= SendStatus::Delivered)
+            {
+                let about = Subject::Run(run_id.clone()).to_string();
+                let line = format!("A message from {about} has reached the user.");
+                event = event.as_activity(&Activity { line, about: Some(about), is_named: false })?;
+            }
+            self.thread.append(event);
         }
         if status >= SendStatus::Delivered {
             self.tell_waiter(connection, &Delivery::Delivered).await?;
@@ -167,7 +180,9 @@ impl<'a> LockedSend<'a> {
         let severity = if error.kind == Fault::Unauthorized { Severity::Urgent } else { Severity::Warning };
         let data = json!({ "message_id": number, "status": SendStatus::Failed, "error": error, "severity": severity, "message": notice });
         self.thread.append(NewEvent::new("delivery", &data)?.to(Addressee::Staff));
-        self.tell_agents(connection, &message, &error).await?;
+        if !message.is_notification {
+            self.tell_agents(connection, &message, &error).await?;
+        }
         if let Some(id) = &self.send.question_id
             && let Some(question) = connection.question(id).await?
         {
@@ -225,7 +240,13 @@ impl<'a> LockedSend<'a> {
         let notification =
             |data| Ok::<_, StoreError>(NewEvent::new("notification", &data)?.to(Addressee::Agent));
         if !is_astray(&self.send, &self.contact) {
-            let line = format!("Your message {quote} did not reach the user: {error}.");
+            // What is told stays told, and the address may yet prove to be another's.
+            let which = if self.send.terms.address.is_some() {
+                "A message to this address".into()
+            } else {
+                format!("Your message {quote}")
+            };
+            let line = format!("{which} did not reach the user: {error}.");
             self.thread.append(notification(json!({ "line": line, "message_id": self.send.event }))?);
         }
         if let Some(id) = self.send.terms.origin_thread_id.as_ref().filter(|id| **id != self.send.thread_id)

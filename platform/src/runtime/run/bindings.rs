@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use deskbell_sdk::internal::{
-    AgentRequest, Ambient, Bindings, BoxFuture, HttpCall, Lookup, Scope, StepHost, SubmitRequest, Submitter,
+    Addition, AgentRequest, Ambient, Bindings, BoxFuture, HttpCall, Lookup, Scope, StepHost, SubmitRequest,
+    Submitter,
 };
 use deskbell_sdk::{Capability, ErrorKind, File, Reply, Result, Severity, Usage, UsageOf};
 
@@ -14,37 +15,49 @@ use super::host::ActiveRun;
 use super::journal::State;
 use crate::models::DEFAULT_ALIAS;
 use crate::runtime::changes::overlay;
+use crate::runtime::context::{Author, NewAddition};
 use crate::runtime::dialogue::Dialogue;
 use crate::runtime::spending::Tab;
 use crate::runtime::{lasting, lock, storage_error};
 use crate::store::{Found, Payer, RecordScope};
 
 const MOST_NOTICES: usize = 100;
+const MOST_ADDITIONS: usize = 100;
 
 pub(super) struct ActiveStep {
     run: Arc<ActiveRun>,
     key: String,
     touched: Mutex<BTreeMap<RecordScope, Touched>>,
     notices: Mutex<Vec<(Severity, String)>>,
+    additions: Mutex<Vec<NewAddition>>,
     counts: Mutex<BTreeMap<String, usize>>,
 }
 
 impl ActiveStep {
     pub(super) fn new(run: Arc<ActiveRun>, key: String) -> Self {
-        Self { run, key, touched: Mutex::default(), notices: Mutex::default(), counts: Mutex::default() }
+        Self {
+            run,
+            key,
+            touched: Mutex::default(),
+            notices: Mutex::default(),
+            additions: Mutex::default(),
+            counts: Mutex::default(),
+        }
     }
 
-    /// Only a step that is done changes records, and only one that will not run again tells staff.
+    /// Only a step that is done changes records and context, and only one that will not run again tells staff.
     pub(super) fn take_effect(&self, state: &State) -> Effect {
         let (mut records, mut notices) =
             (std::mem::take(&mut *lock(&self.touched)), std::mem::take(&mut *lock(&self.notices)));
+        let mut additions = std::mem::take(&mut *lock(&self.additions));
         if !matches!(state, State::Done(_)) {
+            additions.clear();
             records.values_mut().for_each(|touched| touched.changes.clear());
         }
         if matches!(state, State::Retrying { .. }) {
             notices.clear();
         }
-        Effect::Step { records, notices }
+        Effect::Step { records, notices, additions }
     }
 
     /// What a run uses counts for its thread, with that thread's user and agent.
@@ -109,6 +122,26 @@ impl Bindings for ActiveStep {
 
     fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>> {
         Box::pin(async move { self.tab().await?.usage(of, day).await })
+    }
+
+    fn add(&self, addition: Addition) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            self.user_id()?;
+            let author = Author { name: self.author(), is_staff: false, hops: self.run.claim.run.hops + 1 };
+            let mut additions = lock(&self.additions);
+            if additions.len() >= MOST_ADDITIONS {
+                return Err(lasting(
+                    ErrorKind::Limit,
+                    format!("a step adds at most {MOST_ADDITIONS} things to the context"),
+                ));
+            }
+            additions.push(self.run.runtime.new_addition(addition, author)?);
+            Ok(())
+        })
+    }
+
+    fn author(&self) -> String {
+        format!("the workflow {}", self.run.claim.run.workflow)
     }
 
     fn ambient(&self) -> &Ambient {

@@ -12,7 +12,7 @@ use super::journal::{Entry, Operation, clean_up_owner};
 use super::lifecycle::{self, NewSignal, RunRefusal, Verdict};
 use super::stage::Stage;
 use crate::runtime::names::{check_id, check_key};
-use crate::runtime::{Runtime, SAFETY_POLL, lasting};
+use crate::runtime::{Runtime, SAFETY_POLL, context, lasting};
 use crate::store::{Connection, NewRun, Receipt, Result, Run, Topic, new_id};
 
 /// Ends a chain in which runs and turns start each other with no person in between.
@@ -52,8 +52,8 @@ impl Runtime {
         self.store.write(start, (run, thread_id, receipt)).await
     }
 
-    pub(crate) async fn signal_run(&self, signal: NewSignal) -> Verdict {
-        self.store.write(lifecycle::signal, signal).await
+    pub(crate) async fn signal_run(self: &Arc<Self>, new: NewSignal) -> Verdict {
+        self.store.write(signal, (self.clone(), new)).await
     }
 
     pub(crate) async fn cancel_run(self: &Arc<Self>, id: &str) -> Verdict {
@@ -147,6 +147,18 @@ async fn start(
     }
     stage.save(connection).await?;
     Ok(started)
+}
+
+async fn signal(connection: &mut Connection, (runtime, signal): &(Arc<Runtime>, NewSignal)) -> Verdict {
+    let before = connection.lock_run(&signal.run_id).await?;
+    let verdict = lifecycle::signal(connection, signal).await?;
+    // A duplicate is no news.
+    if let Some((before, run)) = before.zip(connection.run(&signal.run_id).await?)
+        && run.last_signal > before.last_signal
+    {
+        context::run_signalled(connection, runtime, &run, &signal.name).await?;
+    }
+    Ok(verdict)
 }
 
 async fn cancel(connection: &mut Connection, (runtime, id): &(Arc<Runtime>, String)) -> Verdict {

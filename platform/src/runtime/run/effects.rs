@@ -15,6 +15,7 @@ use crate::runtime::Runtime;
 use crate::runtime::calls::{self, NewCall};
 use crate::runtime::changes::MOST_RECORDS;
 use crate::runtime::channel::open_thread;
+use crate::runtime::context::{self, NewAddition};
 use crate::runtime::turn::{TurnInput, cancel_in, enqueue};
 use crate::store::{
     Changes, Connection, Found, JournalEntry, NewRun, RecordScope, Result, Run, RunClaim, RunEnding,
@@ -34,6 +35,7 @@ pub(super) enum Effect {
     Step {
         records: BTreeMap<RecordScope, Touched>,
         notices: Vec<(Severity, String)>,
+        additions: Vec<NewAddition>,
     },
     Speak(Box<Words>),
     Wake(Box<TurnInput>),
@@ -70,7 +72,7 @@ impl Effect {
             Self::None | Self::Call(_) | Self::Subscribe(_) | Self::Take { .. } | Self::TimeOut { .. } => {
                 false
             }
-            Self::Step { notices, .. } => !notices.is_empty(),
+            Self::Step { notices, additions, .. } => !notices.is_empty() || !additions.is_empty(),
             _ => true,
         }
     }
@@ -139,9 +141,28 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
     let run_id = &progress.claim.run.id;
     match &progress.effect {
         Effect::None => {}
-        Effect::Step { records, notices } => {
+        Effect::Step { records, notices, additions } => {
+            let Progress { runtime, claim, entry, .. } = progress;
             for (scope, touched) in records {
-                connection.change_records(scope, &touched.changes).await?;
+                context::revise_by_step(
+                    connection,
+                    runtime,
+                    (&claim.run, &entry.name),
+                    scope,
+                    &touched.changes,
+                )
+                .await?;
+            }
+            for addition in additions {
+                if let Some(locked) = &mut stage.0
+                    && let Err(refusal) = context::add(connection, runtime, locked, addition).await?
+                {
+                    let notice = format!(
+                        "The step `{}` could not add to its thread's context: {refusal}.",
+                        entry.name
+                    );
+                    stage.notify(connection, run_id, Severity::Warning, &notice).await?;
+                }
             }
             for (severity, message) in notices {
                 stage.notify(connection, run_id, *severity, message).await?;

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::journal::{self, Entry};
 use super::stage::Stage;
-use crate::runtime::Runtime;
 use crate::runtime::turn::is_wrapped;
+use crate::runtime::{Runtime, context};
 use crate::store::{
     APPROVAL_WORKFLOW, Addressee, Connection, NewEvent, NewRun, Outgoing, Payer, Receipt, Result, Run,
     RunEnding, RunStatus,
@@ -53,9 +53,11 @@ pub(crate) async fn start(connection: &mut Connection, stage: &mut Stage, run: &
     connection.insert_run(run, stage.thread()).await?;
     if run.workflow != APPROVAL_WORKFLOW {
         let started = NewEvent::new("run.started", &json!({ "workflow": run.workflow }))?.of_run(&run.id);
-        stage
-            .emit(connection, run.turn_id.iter().fold(started, |event, turn_id| event.of_turn(turn_id)))
-            .await?;
+        let mut started = run.turn_id.iter().fold(started, |event, turn_id| event.of_turn(turn_id));
+        if let Some(locked) = stage.0.as_mut().filter(|_| run.parent_id.is_none()) {
+            started = context::run_started(connection, locked, run, started).await?;
+        }
+        stage.emit(connection, started).await?;
     }
     Ok(Ok(run.id.clone()))
 }
@@ -109,7 +111,7 @@ pub(super) async fn end(
 ) -> Result<()> {
     connection.end_run(&run.id, ending).await?;
     let workflow = &run.workflow;
-    let event = match ending {
+    let mut event = match ending {
         RunEnding::Done(_) => NewEvent::new("run.done", &json!({ "workflow": workflow }))?,
         RunEnding::Cancelled(None) => NewEvent::new("run.cancelled", &json!({ "workflow": workflow }))?,
         RunEnding::Cancelled(Some(error)) => {
@@ -125,6 +127,9 @@ pub(super) async fn end(
                 .to(Addressee::Staff)
         }
     };
+    if run.parent_id.is_none() && !run.is_approval() {
+        event = context::run_ended(connection, runtime, (run, ending), event).await?;
+    }
     if workflow != APPROVAL_WORKFLOW || matches!(ending, RunEnding::Failed(_)) {
         stage.emit(connection, event.of_run(&run.id)).await?;
     }

@@ -1,6 +1,6 @@
 //! Running the tool calls of one answer.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use deskbell_sdk::hooks::{AfterTool, BeforeTool};
@@ -97,6 +97,8 @@ pub(super) struct ActiveCall {
     pub(super) name: String,
     pub(super) actor: Actor,
     pub(super) key: String,
+    /// Its name, once it runs.
+    pub(super) tool: OnceLock<String>,
     /// A hook leaves no entry in the journal, from which a replay could take its changes.
     pub(super) is_hook: bool,
     pub(super) changes: Mutex<Changes>,
@@ -113,6 +115,7 @@ impl ActiveCall {
             name,
             actor,
             key,
+            tool: OnceLock::new(),
             is_hook,
             changes: Mutex::default(),
             state_turn: OnceCell::new(),
@@ -155,6 +158,7 @@ impl ActiveCall {
     /// A call that fails changes nothing of the state.
     async fn run(self: &Arc<Self>, tool: &ToolDefinition, arguments: &str) -> (CallResult, Changes) {
         let runtime = &self.turn.runtime;
+        self.tool.get_or_init(|| tool.name.clone());
         let limit = tool.timeout.unwrap_or(runtime.limits.tool_time);
         let call = async {
             (tool.check_arguments)(arguments)?;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use deskbell_sdk::internal::{
-    AgentRequest, Ambient, Bindings, BoxFuture, CallHost, Interest, Lookup, Scope, StartRequest,
-    SubmitRequest, Submitter, TurnHost,
+    Addition, AgentRequest, Ambient, Bindings, BoxFuture, CallHost, Interest, LookUp, Lookup, Scope,
+    StartRequest, SubmitRequest, Submitter, TurnHost,
 };
 use deskbell_sdk::{
     Attachment, Capability, ErrorKind, File, Input, Message, Reply, Result, Role, Usage, UsageOf,
@@ -18,7 +18,7 @@ use super::remote::{Acting, Actor};
 use crate::runtime::changes::overlay;
 use crate::runtime::dialogue::Dialogue;
 use crate::runtime::names::check_key;
-use crate::runtime::{lasting, lock};
+use crate::runtime::{lasting, lock, storage_error};
 use crate::store::Found;
 
 impl Bindings for ActiveCall {
@@ -40,6 +40,14 @@ impl Bindings for ActiveCall {
 
     fn usage(&self, of: UsageOf, day: Option<Option<String>>) -> BoxFuture<'_, Result<Usage>> {
         Box::pin(self.turn.tab.usage(of, day))
+    }
+
+    fn add(&self, addition: Addition) -> BoxFuture<'_, Result<()>> {
+        Box::pin(messages::add(self, addition, self.author()))
+    }
+
+    fn author(&self) -> String {
+        self.tool.get().map_or_else(|| self.turn.author(), |name| format!("tool {name}"))
     }
 
     fn ambient(&self) -> &Ambient {
@@ -144,6 +152,16 @@ impl TurnHost for ActiveCall {
 impl CallHost for ActiveCall {
     fn idempotency_key(&self) -> &str {
         &self.key
+    }
+
+    fn look_up(&self, look_up: LookUp) -> BoxFuture<'_, Result<String>> {
+        Box::pin(async move {
+            let ActiveTurn { runtime, claim, .. } = &*self.turn;
+            if let LookUp::Revisions { subject: asked, .. } = &look_up {
+                self.turn.note_looked_at(|subject| subject.to_string() == *asked);
+            }
+            runtime.outlast_outage(|| runtime.look_up(claim, &look_up)).await.map_err(storage_error)
+        })
     }
 
     fn attachments(&self) -> Vec<Attachment> {

@@ -3,14 +3,16 @@
 
 use std::sync::Arc;
 
-use deskbell_sdk::{ErrorKind, Reply, internal};
+use deskbell_sdk::{ErrorKind, InputKind, Reply, internal};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::history::Detail;
+use super::blocks::Marked;
+use super::detail::Detail;
+use super::history::SILENT_EVENT;
 use super::input::{Notification, begin_turn};
 use super::journal::{Outcome, Recorded};
-use super::told::{TOLD_EVENT, Told};
+use super::told::{TOLD_EVENT, Told, ToldBlock};
 use crate::runtime::answers::drop_closed_questions;
 use crate::runtime::dialogue::Summary;
 use crate::runtime::spending::{Bill, Tab};
@@ -42,6 +44,9 @@ pub(super) struct Work {
     /// Unless an earlier process or a child has had a part in the turn.
     pub(super) usage: Option<Usage>,
     pub(super) summary: Option<Summary>,
+    /// The blocks from before the turn, if it had to tell those too that were unchanged.
+    pub(super) standing: Option<Vec<ToldBlock>>,
+    pub(super) marked: Vec<Marked>,
 }
 
 pub(super) struct Finish {
@@ -115,14 +120,23 @@ pub(super) async fn end_turn(
         _ => {
             let told =
                 told.unwrap_or_else(|| Told::by_default(runtime.registry.agents.get(&locked.thread.agent)));
-            if told != Told::default() {
-                locked.append(NewEvent::new(TOLD_EVENT, &told)?.of_turn(turn_id).to(Addressee::Agent));
+            record_told(connection, locked, turn_id, told, work).await?;
+            if is_silent(connection, locked, ending).await? {
+                let detail = Detail { rounds, ..Detail::default() }.stored()?;
+                locked.append(
+                    NewEvent::new(SILENT_EVENT, &json!({}))?
+                        .of_turn(turn_id)
+                        .to(Addressee::Agent)
+                        .with_detail(detail),
+                );
+                Said::default()
+            } else {
+                let reply = reply_to(connection, runtime, locked, ending, &mut deferred).await?;
+                last_answers.retain(|answer| answer.text == reply.message.content);
+                let detail = Detail { rounds, answer: last_answers.pop(), ..Detail::default() }.stored()?;
+                let event = locked.speak(&reply, |event| event.of_turn(turn_id).with_detail(detail))?;
+                Said { event: Some(event), output: reply.message.output(), reply: Some(reply.message) }
             }
-            let reply = reply_to(connection, runtime, locked, ending, &mut deferred).await?;
-            last_answers.retain(|answer| answer.text == reply.message.content);
-            let detail = Detail { rounds, answer: last_answers.pop(), ..Detail::default() }.stored()?;
-            let event = locked.speak(&reply, |event| event.of_turn(turn_id).with_detail(detail))?;
-            Said { event: Some(event), output: reply.message.output(), reply: Some(reply.message) }
         }
     };
     close_turn(connection, runtime, locked, turn_id, ending, said, usage).await?;
@@ -133,6 +147,43 @@ pub(super) async fn end_turn(
         locked.speak(&said, |event| event)?;
     }
     Ok(())
+}
+
+/// Stores what the turn told, which thereby is seen.
+async fn record_told(
+    connection: &mut Connection,
+    locked: &mut LockedThread,
+    turn_id: &str,
+    mut told: Told,
+    work: Option<&Work>,
+) -> Result<()> {
+    if let Some(standing) = work.and_then(|work| work.standing.as_ref()) {
+        told = told.in_full(standing);
+    }
+    if let Some(cursors) = told.cursors.take() {
+        // They have moved further if the user has been merged into another meanwhile.
+        locked.cursors.seen = locked.cursors.seen.max(cursors.seen);
+        locked.cursors.notified = locked.cursors.notified.max(cursors.notified);
+    }
+    for marked in work.iter().flat_map(|work| &work.marked).filter(|marked| marked.was_looked_at) {
+        connection.clear_marks(&locked.thread.id, &marked.subject, marked.marks).await?;
+    }
+    if told != Told::default() {
+        locked.append(NewEvent::new(TOLD_EVENT, &told)?.of_turn(turn_id).to(Addressee::Agent));
+    }
+    Ok(())
+}
+
+/// The user knows nothing of a turn that a notification started, so they get no apology for it either.
+async fn is_silent(connection: &mut Connection, locked: &LockedThread, ending: &Ending) -> Result<bool> {
+    match ending {
+        Ending::Done(reply) => Ok(reply.content() == internal::SILENCE),
+        Ending::Answered(_) => Ok(false),
+        Ending::Failed(_) | Ending::Cancelled => {
+            let input = connection.event(&locked.thread.id, locked.input_event).await?;
+            Ok(input.data::<Notification>().is_ok_and(|input| input.kind == Some(InputKind::Notification)))
+        }
+    }
 }
 
 async fn reply_to(

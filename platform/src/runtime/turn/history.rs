@@ -1,91 +1,22 @@
 //! A thread's log as an agent and its model see it.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use deskbell_sdk::{Input, InputKind, Message, Role, internal};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
+use super::arrival::LONGEST_BURST;
+use super::detail::{Detail, Origin, prompt_messages};
 use super::input::{INPUT_EVENT, Notification, Provenance};
-use super::told::{TOLD_EVENT, Told};
+use super::told::{TOLD_EVENT, Told, ToldBlock};
 use crate::clock::Timestamp;
-use crate::models::{Answer, PromptFile, PromptMessage, Round};
+use crate::models::{PromptMessage, Round};
 use crate::runtime::dialogue::{Summary, summary_message};
-use crate::store::{Event, FileData, MessageData, Result, StoreError};
+use crate::store::{Connection, Event, FileData, MessageData, Result, StoreError, TurnClaim};
 
 pub(in crate::runtime) const WITHHELD: &str = "[This message was withheld.]";
-
-/// The part of a stored message or input that its user does not see.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Detail {
-    /// Of a reply: the tool rounds that led to it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) rounds: Vec<Round>,
-    /// Of a reply: the model's answer that it is, if that has parts which its provider wants back.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) answer: Option<Answer>,
-    /// Of a user's message: what they were looking at.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) view: Option<Box<RawValue>>,
-    /// Of a user's message: the run whose question it answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) answers: Option<String>,
-    /// Of a user's message that came by a channel.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) origin: Option<Origin>,
-    /// Of an input from a run or an agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) provenance: Option<Provenance>,
-    /// Of an input whose words are the platform's, not the user's.
-    #[serde(skip)]
-    pub(super) is_report: bool,
-    /// Of a message or an input: the notifications that came before it in the log.
-    #[serde(skip)]
-    pub(super) notifications: Vec<String>,
-    /// Of a user's message.
-    #[serde(skip)]
-    pub(super) files: Vec<FileData>,
-    /// Of an approval, during its own turn: the call that it let through. Later, the reply has that round.
-    #[serde(skip)]
-    pub(super) approved: Option<Round>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Origin {
-    pub(crate) provider_id: String,
-    /// Lines for the model, such as what the message quotes.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) context: Vec<String>,
-    /// What the channel needs in order to answer it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) reply_context: Option<serde_json::Value>,
-    /// When it arrived, and until when a further message joins its turn.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) burst: Option<(i64, i64)>,
-}
-
-impl Origin {
-    pub(crate) fn of(message: &Event) -> Result<Option<Self>> {
-        Ok(message
-            .detail
-            .as_deref()
-            .map(serde_json::from_str::<Detail>)
-            .transpose()?
-            .and_then(|detail| detail.origin))
-    }
-}
-
-impl Detail {
-    pub(super) fn stored(&self) -> Result<Option<String>> {
-        Ok(Some(serde_json::to_string(self)?).filter(|json| json != "{}"))
-    }
-
-    fn of(message: &Message) -> Option<&Self> {
-        internal::detail(message)?.downcast_ref()
-    }
-}
+/// The name of the event that stands in for the reply of a turn that gave none.
+pub(super) const SILENT_EVENT: &str = "turn.silent";
 
 /// The log up to a turn's input. It reads the same however often the turn is resumed.
 #[derive(Clone)]
@@ -102,94 +33,138 @@ pub(super) struct History {
     pub(super) origin: Option<Origin>,
     /// Those of the input that are yet to be checked, each with the number of its message.
     pub(super) unchecked_files: Vec<(i64, FileData)>,
+    /// The blocks as the earlier messages leave them with the model.
+    pub(super) standing: Vec<ToldBlock>,
+    pub(super) last_told_at: Option<Timestamp>,
+}
+
+/// Reads events in order.
+#[derive(Default)]
+struct Reader {
+    messages: Vec<Message>,
+    /// The turn of the last messages, and how many of them are its input.
+    last_input: (Option<String>, usize),
+    standing: Vec<ToldBlock>,
+    last_told_at: Option<Timestamp>,
+    /// Of the turn that it is read for.
+    own: Option<History>,
+}
+
+impl Reader {
+    fn read(events: impl IntoIterator<Item = Event>, turn_id: Option<&str>) -> Result<Self> {
+        let mut reader = Self::default();
+        for event in events {
+            if event.name != TOLD_EVENT {
+                let is_input = turn_id.is_some() && event.turn_id.as_deref() == turn_id;
+                reader.read_message(event, is_input)?;
+            } else if reader.last_input.0 == event.turn_id {
+                let told: Told = event.data()?;
+                told.update(&mut reader.standing);
+                reader.last_told_at = Some(event.timestamp);
+                retell(&mut reader.messages, reader.last_input.1, told, None);
+            }
+        }
+        Ok(reader)
+    }
+
+    fn read_message(&mut self, event: Event, is_input: bool) -> Result<()> {
+        let (role, text, kind, data, files) = match event.name.as_str() {
+            Event::MESSAGE => {
+                let MessageData { role, content, files, is_notification: false, .. } = event.data()? else {
+                    return Ok(());
+                };
+                let said = files.iter().filter_map(|file| file.transcript.as_deref());
+                (role, said.fold(content, |text, said| format!("{text}\n{said}")), None, None, files)
+            }
+            INPUT_EVENT => {
+                let Notification { line, kind, data } = event.data()?;
+                (Role::User, line, kind, data, Vec::new())
+            }
+            SILENT_EVENT => (Role::Assistant, internal::SILENCE.into(), None, None, Vec::new()),
+            _ => return Ok(()),
+        };
+        let text = Arc::<str>::from(text);
+        let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
+        let earlier = if self.last_input.0 == event.turn_id { self.last_input.1 } else { 0 };
+        self.last_input = if role == Role::User { (event.turn_id, earlier + 1) } else { (None, 0) };
+        if role == Role::User {
+            let detail = detail.get_or_insert_default();
+            detail.is_report = kind.is_some();
+            detail.files.clone_from(&files);
+        }
+        let usable = files.iter().filter(|file| file.refusal.is_none() && file.size.is_some());
+        let attachments = usable
+            .map(|file| internal::attachment(file.id.clone(), file.name.clone(), file.media_type.clone()))
+            .collect();
+        if is_input {
+            let Detail { provenance, answers, origin, view, .. } = detail.clone().unwrap_or_default();
+            let this = History {
+                messages: Vec::new(),
+                input: internal::input(
+                    kind.unwrap_or(InputKind::Message),
+                    text.clone(),
+                    data.or(view).map(|data| data.get().to_owned()),
+                ),
+                inputs: 1,
+                input_event: event.id,
+                began_at: event.timestamp,
+                provenance: provenance.unwrap_or_default(),
+                answers,
+                origin,
+                unchecked_files: files
+                    .into_iter()
+                    .filter(|file| !file.is_checked)
+                    .map(|file| (event.id, file))
+                    .collect(),
+                standing: Vec::new(),
+                last_told_at: None,
+            };
+            self.own = Some(match self.own.take() {
+                Some(earlier) => earlier.joined_by(this),
+                None => this,
+            });
+        }
+        if kind != Some(InputKind::Named) {
+            let message = internal::message(role, text, detail.map(|detail| Arc::new(detail) as _));
+            self.messages.push(internal::stored(message, event.id, attachments));
+        }
+        Ok(())
+    }
 }
 
 impl History {
-    pub(super) fn new(summary: Option<Summary>, events: Vec<Event>, turn_id: &str) -> Result<Self> {
-        let is_input = |event: &Event| event.turn_id.as_deref() == Some(turn_id);
-        let (mut messages, mut notifications) = (Vec::with_capacity(events.len() + 1), Vec::new());
-        messages.extend(summary.as_ref().map(summary_message));
-        let mut history: Option<Self> = None;
-        // The turn of the last messages, and how many of them are its input.
-        let mut last_input = (None, 0);
-        for event in events {
-            if event.name == TOLD_EVENT {
-                retell(
-                    &mut messages,
-                    if last_input.0 == event.turn_id { last_input.1 } else { 0 },
-                    &event.data()?,
-                );
-                continue;
-            }
-            let (role, text, kind, data, files) = if event.name == Event::MESSAGE {
-                let MessageData { role, content, files, .. } = event.data()?;
-                let said = files.iter().filter_map(|file| file.transcript.as_deref());
-                (role, said.fold(content, |text, said| format!("{text}\n{said}")), None, None, files)
-            } else {
-                let Notification { line, kind, data } = event.data()?;
-                if event.name != INPUT_EVENT {
-                    notifications.push(line);
-                    continue;
-                }
-                (Role::User, line, kind, data, Vec::new())
-            };
-            let text = Arc::<str>::from(text);
-            let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
-            last_input = match role {
-                Role::User => {
-                    (event.turn_id.clone(), if last_input.0 == event.turn_id { last_input.1 + 1 } else { 1 })
-                }
-                _ => (None, 0),
-            };
-            if kind.is_some() {
-                detail.get_or_insert_default().is_report = true;
-            }
-            if role == Role::User && !notifications.is_empty() {
-                detail.get_or_insert_default().notifications = std::mem::take(&mut notifications);
-            }
-            let usable = files.iter().filter(|file| file.refusal.is_none() && file.size.is_some());
-            let attachments = usable
-                .map(|file| internal::attachment(file.id.clone(), file.name.clone(), file.media_type.clone()))
-                .collect();
-            if role == Role::User && !files.is_empty() {
-                detail.get_or_insert_default().files.clone_from(&files);
-            }
-            if is_input(&event) {
-                let Detail { provenance, answers, origin, .. } = detail.clone().unwrap_or_default();
-                let (kind, data) =
-                    (kind.unwrap_or(InputKind::Message), data.map(|data| data.get().to_owned()));
-                let this = Self {
-                    messages: Vec::new(),
-                    input: internal::input(kind, text.clone(), data),
-                    inputs: 1,
-                    input_event: event.id,
-                    began_at: event.timestamp,
-                    provenance: provenance.unwrap_or_default(),
-                    answers,
-                    origin,
-                    unchecked_files: files
-                        .into_iter()
-                        .filter(|file| !file.is_checked)
-                        .map(|file| (event.id, file))
-                        .collect(),
-                };
-                history = Some(match history {
-                    Some(earlier) => earlier.joined_by(this),
-                    None => this,
-                });
-            }
-            if kind == Some(InputKind::Named) {
-                continue;
-            }
-            messages.push(internal::stored(
-                internal::message(role, text, detail.map(|detail| Arc::new(detail) as _)),
-                event.id,
-                attachments,
-            ));
+    pub(super) async fn read(
+        connection: &mut Connection,
+        claim: &TurnClaim,
+        most_messages: usize,
+    ) -> Result<Self> {
+        let named = match claim.named_input {
+            Some(number) => Some(connection.event(&claim.thread_id, number).await?),
+            None => None,
+        };
+        // A handler gets no messages, since they may lie behind any number of its own events. A lifecycle's name has a dot.
+        if let Some(input) = &named
+            && !input.data::<Notification>()?.line.contains('.')
+        {
+            return Self::new(None, named, &claim.turn_id);
         }
-        let history =
-            history.ok_or_else(|| StoreError::Malformed("the turn's input is not in the log".into()))?;
-        Ok(Self { messages, ..history })
+        let summary = match claim.summary {
+            (0, _) => None,
+            (number, _) => Some(connection.event(&claim.thread_id, number).await?.data()?),
+        };
+        // With room beyond the count at which a thread is summed up, so that nothing is left out before that. A message may
+        // come with the event that says how it was told.
+        let events = connection
+            .history(claim.thread_pk, claim.summary.1, false, most_messages * 2 + LONGEST_BURST)
+            .await?;
+        Self::new(summary, events.into_iter().chain(named), &claim.turn_id)
+    }
+
+    fn new(summary: Option<Summary>, events: impl IntoIterator<Item = Event>, turn_id: &str) -> Result<Self> {
+        let Reader { mut messages, standing, last_told_at, own, .. } = Reader::read(events, Some(turn_id))?;
+        messages.splice(..0, summary.as_ref().map(summary_message));
+        let own = own.ok_or_else(|| StoreError::Malformed("the turn's input is not in the log".into()))?;
+        Ok(Self { messages, standing, last_told_at, ..own })
     }
 
     /// The messages of a burst are one input, a line each.
@@ -204,56 +179,88 @@ impl History {
         }
     }
 
-    pub(super) fn as_told(&self, told: &Told) -> Self {
+    pub(super) fn as_told(&self, told: Told) -> Self {
         let mut history = self.clone();
-        retell(&mut history.messages, self.inputs, told);
         if let Some(text) = &told.text {
             history.input = internal::with_text(history.input, text);
         }
+        let in_full = (!told.unchanged.is_empty()).then(|| told.in_full(&self.standing));
+        retell(&mut history.messages, self.inputs, told, in_full);
         history
     }
 
     /// The same, once the call that an approval let through has run. `data` is the input's, with the result.
     pub(super) fn with_approved(&self, round: Round, data: String) -> Self {
-        let (mut history, text) = (self.clone(), Arc::<str>::from(self.input.text()));
+        let mut history = self.clone();
         if let Some(last) = history.messages.last_mut() {
-            let detail = Detail { approved: Some(round), ..Detail::of(last).cloned().unwrap_or_default() };
-            *last = internal::stored(
-                internal::message(Role::User, text.clone(), Some(Arc::new(detail))),
-                internal::number(last),
-                Vec::new(),
-            );
+            Detail::change(last, |detail| detail.approved = Some(round));
         }
-        Self { input: internal::input(InputKind::Approval, text, Some(data)), ..history }
+        Self { input: internal::input(InputKind::Approval, self.input.text().into(), Some(data)), ..history }
     }
 }
 
-/// A stored message's own event, and those of its notifications.
-pub(in crate::runtime) fn event_count(message: &Message) -> usize {
-    1 + Detail::of(message).map_or(0, |detail| detail.notifications.len())
+/// Puts the blocks before the last `count` messages. With a hook's words, it makes one message of those.
+fn retell(messages: &mut Vec<Message>, count: usize, told: Told, in_full: Option<Told>) {
+    let first = messages.len().saturating_sub(count);
+    if let Some(text) = told.is_withheld.then_some(WITHHELD).or(told.text.as_deref()).filter(|_| count > 0) {
+        let (mut detail, mut attachments, mut number) = (Detail::default(), Vec::new(), 0);
+        for message in messages.split_off(first) {
+            number = internal::number(&message);
+            if !told.is_withheld {
+                let own = Detail::of(&message).cloned().unwrap_or_default();
+                (detail.origin, detail.is_report) = (own.origin, own.is_report);
+                detail.files.extend(own.files);
+                attachments.extend_from_slice(message.attachments());
+            }
+        }
+        messages.push(internal::stored(
+            internal::message(Role::User, text.into(), Some(Arc::new(detail))),
+            number,
+            attachments,
+        ));
+    }
+    if let Some(message) = messages.get_mut(first) {
+        Detail::change(message, |detail| {
+            (detail.told, detail.in_full) = (Some(Arc::new(told)), in_full.map(Arc::new))
+        });
+    }
 }
 
-/// Makes one message, with a hook's words, of the last `count`.
-fn retell(messages: &mut Vec<Message>, count: usize, Told { text, is_withheld }: &Told) {
-    let Some(text) = is_withheld.then_some(WITHHELD).or(text.as_deref()).filter(|_| count > 0) else {
-        return;
-    };
-    let (mut detail, mut attachments, mut number) = (Detail::default(), Vec::new(), 0);
-    for message in messages.split_off(messages.len().saturating_sub(count)) {
-        let own = Detail::of(&message).cloned().unwrap_or_default();
-        detail.notifications.extend(own.notifications);
-        number = internal::number(&message);
-        if !is_withheld {
-            (detail.origin, detail.is_report) = (own.origin, own.is_report);
-            detail.files.extend(own.files);
-            attachments.extend_from_slice(message.attachments());
-        }
+/// What the user and the assistant have said in these events, as far as a model may know it.
+pub(in crate::runtime) fn logged_messages(events: Vec<Event>) -> Result<Vec<Message>> {
+    Ok(Reader::read(
+        events.into_iter().filter(|event| event.name != SILENT_EVENT && event.name != INPUT_EVENT),
+        None,
+    )?
+    .messages)
+}
+
+/// What a turn told its model.
+#[derive(Serialize)]
+pub(crate) struct Telling {
+    blocks: Vec<ToldBlock>,
+    unchanged: Vec<String>,
+    /// Each message of its input, as the model got it.
+    messages: Vec<String>,
+}
+
+impl Telling {
+    /// It has blocks once the turn has ended.
+    pub(crate) async fn of(connection: &mut Connection, turn_id: &str) -> Result<Self> {
+        let mut inputs = Reader::read(connection.history_of_turn(turn_id).await?, None)?.messages;
+        inputs.retain(|message| message.role() == Role::User);
+        let told = inputs
+            .first()
+            .and_then(|message| Detail::of(message)?.told.as_deref().cloned())
+            .unwrap_or_default();
+        let messages = inputs.iter().flat_map(|message| prompt_messages(message, &[])).filter_map(
+            |message| match message {
+                PromptMessage::Text(_, text, _) => Some(text.into_owned()),
+                PromptMessage::Answer(..) => None,
+            },
+        );
+        Ok(Self { blocks: told.blocks, unchanged: told.unchanged, messages: messages.collect() })
     }
-    messages.push(internal::stored(
-        internal::message(Role::User, text.into(), Some(Arc::new(detail))),
-        number,
-        attachments,
-    ));
 }
 
 /// Whether a history could have this event, which comes from outside.
@@ -262,6 +269,7 @@ pub(in crate::runtime) fn check_readable(name: &str, data: &str, detail: Option<
         Event::MESSAGE => serde_json::from_str::<MessageData>(data).map(drop),
         "summary" => serde_json::from_str::<Summary>(data).map(drop),
         TOLD_EVENT => serde_json::from_str::<Told>(data).map(drop),
+        SILENT_EVENT => Ok(()),
         _ => serde_json::from_str::<Notification>(data).map(drop),
     };
     let detail = read
@@ -271,54 +279,4 @@ pub(in crate::runtime) fn check_readable(name: &str, data: &str, detail: Option<
     (is_paired && detail.answer.is_none_or(|answer| answer.calls.is_empty()))
         .then_some(())
         .ok_or("each tool call needs one result".into())
-}
-
-/// Those that came with a stored message, and were not refused.
-pub(in crate::runtime) fn stored_files(message: &Message) -> impl Iterator<Item = &FileData> {
-    Detail::of(message).into_iter().flat_map(|detail| &detail.files).filter(|file| file.refusal.is_none())
-}
-
-/// Unfolds a message into all that the model is told of it.
-pub(in crate::runtime) fn prompt_messages<'a>(
-    message: &'a Message,
-    files: &'a [PromptFile],
-) -> impl Iterator<Item = PromptMessage<'a>> {
-    let detail = Detail::of(message);
-    let own = match detail.and_then(|detail| detail.answer.as_ref()) {
-        Some(answer) => PromptMessage::Answer(answer, Cow::default()),
-        None => PromptMessage::Text(
-            message.role(),
-            detail.map_or(message.content().into(), |detail| detail.around(message.content())),
-            files,
-        ),
-    };
-    let (before, after) =
-        detail.map(|detail| (detail.rounds.as_slice(), detail.approved.as_slice())).unwrap_or_default();
-    before.iter().map(PromptMessage::from).chain([own]).chain(after.iter().map(PromptMessage::from))
-}
-
-impl Detail {
-    fn around<'a>(&self, mut words: &'a str) -> Cow<'a, str> {
-        let context = self.origin.iter().flat_map(|origin| &origin.context);
-        let mut lines: Vec<_> = self.notifications.iter().chain(context).map(Cow::from).collect();
-        lines.extend(self.files.iter().filter_map(|FileData { name, refusal, .. }| {
-            Some(
-                format!(
-                    "The file {} was refused, since {}. Tell the user so.",
-                    serde_json::json!(name),
-                    refusal.as_ref()?
-                )
-                .into(),
-            )
-        }));
-        if self.is_report {
-            lines.push(std::mem::take(&mut words).into());
-        }
-        if lines.is_empty() {
-            return words.into();
-        }
-        // Escaped, so that no line can close the block.
-        let block = format!("<notifications>\n{}\n</notifications>", lines.join("\n").replace('<', "&lt;"));
-        if words.is_empty() { block } else { format!("{block}\n\n{words}") }.into()
-    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use deskbell_sdk::hooks::{AfterContext, AfterModel, AfterTurn, BeforeContext};
 use deskbell_sdk::internal::{HookFunction, Point, TurnHost};
-use deskbell_sdk::{ErrorKind, Result};
+use deskbell_sdk::{ErrorKind, InputKind, Result};
 
 use super::call::ActiveCall;
 use super::host::ActiveTurn;
@@ -68,9 +68,10 @@ impl ActiveTurn {
             .or_else(|error| if error.kind() == ErrorKind::Refused { Ok(None) } else { Err(error) })
     }
 
-    /// Text is streamed only if it is for the user, and no hook may yet refuse it.
+    /// Text is streamed only if it is for the user, and neither may a hook yet refuse it nor is it likely to be silence.
     pub(super) fn may_stream(&self) -> bool {
         self.claim.named_input.is_none()
+            && self.history.input.kind() != InputKind::Notification
             && self
                 .agent()
                 .is_some_and(|agent| !agent.has_hook::<AfterModel>() && !agent.has_hook::<AfterTurn>())

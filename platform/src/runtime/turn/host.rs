@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use deskbell_sdk::internal::{
-    AgentRequest, Ambient, Bindings, BoxFuture, Interest, Lookup, Scope, StartRequest, SubmitRequest,
-    Submitter, TurnHost,
+    Addition, AgentRequest, Ambient, Bindings, BoxFuture, Interest, Lookup, Scope, StartRequest,
+    SubmitRequest, Submitter, TurnHost,
 };
 use deskbell_sdk::{Capability, Error, ErrorKind, File, Input, Message, Reply, Result, Usage, UsageOf};
 use tokio_util::sync::CancellationToken;
 
-use super::arrival::LONGEST_BURST;
+use super::blocks::Marked;
 use super::end::Work;
 use super::history::History;
 use super::journal::{self, Action, Journal, Progress};
@@ -23,7 +23,7 @@ use crate::runtime::registry::Agent;
 use crate::runtime::spending::Tab;
 use crate::runtime::workers::Lender;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
-use crate::store::{Changes, Connection, Contact, Found, Payer, RecordScope, StoreError, TurnClaim};
+use crate::store::{Changes, Contact, Found, Payer, RecordScope, StoreError, TurnClaim};
 
 pub(super) struct ActiveTurn {
     pub(super) runtime: Arc<Runtime>,
@@ -35,6 +35,9 @@ pub(super) struct ActiveTurn {
     pub(super) history: History,
     /// Takes the place of `history` once it is fixed what the model is told.
     pub(super) told: OnceLock<History>,
+    /// Whether a prompt had to tell the blocks that were unchanged too.
+    pub(super) is_told_in_full: AtomicBool,
+    pub(super) marked: Mutex<Vec<Marked>>,
     /// Takes the place of both once an approved call has run.
     pub(super) approved: OnceLock<History>,
     actor: Actor,
@@ -57,7 +60,7 @@ impl ActiveTurn {
     pub(super) async fn load(runtime: Arc<Runtime>, claim: Arc<TurnClaim>, lender: Lender) -> Result<Self> {
         let read = || async {
             let mut connection = runtime.store.read().await?;
-            let history = read_history(&mut connection, &claim, runtime.limits.history_messages).await?;
+            let history = History::read(&mut connection, &claim, runtime.limits.history_messages).await?;
             let entries =
                 if claim.is_fresh { Vec::new() } else { connection.journal(&claim.turn_id).await? };
             let contact = match &claim.contact_id {
@@ -86,6 +89,8 @@ impl ActiveTurn {
         let (history, entries, contact) = load.await.map_err(storage_error)?;
         Ok(Self {
             told: OnceLock::new(),
+            is_told_in_full: AtomicBool::new(false),
+            marked: Mutex::default(),
             lender,
             has_children: AtomicBool::new(false),
             approved: OnceLock::new(),
@@ -174,12 +179,15 @@ impl ActiveTurn {
             usage: (self.claim.is_fresh && !self.has_children.load(Ordering::Relaxed))
                 .then(|| self.tab.total()),
             summary: lock(&self.summary).take(),
+            standing: self.is_told_in_full.load(Ordering::Relaxed).then(|| self.history.standing.clone()),
+            marked: std::mem::take(&mut *lock(&self.marked)),
             changes,
         }
     }
 
     /// Reads as things are now, with the turn's own changes to the state.
     pub(super) async fn read_current(&self, scope: Scope, lookup: &Lookup) -> Result<Found> {
+        self.note_read(scope, lookup);
         match scope {
             Scope::App => self.runtime.stored_records(&RecordScope::app(), lookup).await,
             Scope::User => self.runtime.stored_records(&RecordScope::user(&self.claim.user_id), lookup).await,
@@ -192,31 +200,6 @@ impl ActiveTurn {
     }
 }
 
-async fn read_history(
-    connection: &mut Connection,
-    claim: &TurnClaim,
-    most_messages: usize,
-) -> Result<History, StoreError> {
-    let named = match claim.named_input {
-        Some(number) => Some(connection.event(&claim.thread_id, number).await?),
-        None => None,
-    };
-    // A handler gets no messages, since they may lie behind any number of its own events. A lifecycle's name has a dot.
-    if let Some(input) = &named
-        && !input.data::<super::input::Notification>()?.line.contains('.')
-    {
-        return History::new(None, named.into_iter().collect(), &claim.turn_id);
-    }
-    let summary = match claim.summary {
-        (0, _) => None,
-        (number, _) => Some(connection.event(&claim.thread_id, number).await?.data()?),
-    };
-    // With room beyond the count at which a thread is summed up, so that nothing is left out before that. A message may
-    // come with the event that says how it was told.
-    let events = connection.history(claim, most_messages * 2 + LONGEST_BURST).await?;
-    History::new(summary, events.into_iter().chain(named).collect(), &claim.turn_id)
-}
-
 impl Bindings for ActiveTurn {
     fn publish(&self, name: String, data: String) -> BoxFuture<'_, Result<()>> {
         Box::pin(super::messages::publish(self, name, data))
@@ -224,6 +207,14 @@ impl Bindings for ActiveTurn {
 
     fn call_agent(&self, request: AgentRequest) -> BoxFuture<'_, Result<String>> {
         Box::pin(super::messages::call_agent(self, request))
+    }
+
+    fn add(&self, addition: Addition) -> BoxFuture<'_, Result<()>> {
+        Box::pin(super::messages::add(self, addition, self.author()))
+    }
+
+    fn author(&self) -> String {
+        format!("agent {}", self.claim.agent)
     }
 
     fn ambient(&self) -> &Ambient {

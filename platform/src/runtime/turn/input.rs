@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::history::{Detail, Origin};
+use super::detail::{Detail, Origin};
 use crate::runtime::Runtime;
 use crate::runtime::instances::awaken;
 use crate::store::{

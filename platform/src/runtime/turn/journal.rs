@@ -15,6 +15,7 @@ use super::told::Told;
 use crate::models::{Answer, CallResult, Round};
 use crate::runtime::Runtime;
 use crate::runtime::calls::{self, NewCall};
+use crate::runtime::context::{self, NewAddition};
 use crate::runtime::linking::{self, NewLink, Unlinking};
 use crate::runtime::published::{Published, deliver};
 use crate::runtime::run::approval::{self, NewApproval};
@@ -188,6 +189,7 @@ pub(super) enum Action {
     Call(Box<NewCall>),
     Link(Box<NewLink>),
     Unlink(Unlinking),
+    Add(Box<NewAddition>),
     /// With whether it is on.
     Subscribe(Interest, bool),
 }
@@ -208,7 +210,7 @@ pub(super) async fn record(
 ) -> Result<Result<String, String>> {
     let Progress { runtime, claim, entries, bill, action } = progress;
     let mut locked = connection.lock_claimed_thread(claim).await?;
-    let mut published = Vec::new();
+    let (mut published, mut refused) = (Vec::new(), None);
     for recorded in entries {
         if connection.record(&claim.turn_id, recorded).await? {
             locked.note_progress();
@@ -221,6 +223,11 @@ pub(super) async fn record(
         }
     }
     Bill::store(connection, bill).await?;
+    if let Action::Add(addition) = action
+        && let Err(refusal) = context::add(connection, runtime, &mut locked, addition).await?
+    {
+        refused = Some(refusal.to_string());
+    }
     let mut stage = Stage(Some(locked));
     let made = match action {
         Action::Start(run) => lifecycle::start(connection, &mut stage, run).await?,
@@ -244,7 +251,7 @@ pub(super) async fn record(
         Action::Cancel(id) => lifecycle::cancel(connection, runtime, id).await?,
         _ => Ok(()),
     };
-    Ok(done.and(made).map_err(|refusal| refusal.to_string()))
+    Ok(refused.map_or_else(|| done.and(made).map_err(|refusal| refusal.to_string()), Err))
 }
 
 fn events_of(JournalEntry { name, entry, .. }: &Recorded) -> Result<Vec<NewEvent>> {

@@ -4,7 +4,7 @@ use deskbell_sdk::InputKind;
 use serde_json::json;
 use serde_json::value::to_raw_value;
 
-use super::history::Detail;
+use super::detail::Detail;
 use super::input::{Notification, TurnInput, enqueue};
 use crate::runtime::Runtime;
 use crate::store::{Connection, LockedThread, Outgoing, Result, TurnOutcome, TurnStatus, new_id};

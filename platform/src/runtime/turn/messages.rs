@@ -1,9 +1,9 @@
-//! What `execute`, a tool call or a hook tells other agents and subscribers.
+//! What `execute`, a tool call or a hook tells other agents, subscribers and its own later turns.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use deskbell_sdk::internal::{AgentRequest, Interest, Target};
+use deskbell_sdk::internal::{Addition, AgentRequest, Interest, Target};
 use deskbell_sdk::{ErrorKind, Result};
 
 use super::host::ActiveTurn;
@@ -11,8 +11,8 @@ use super::journal::{Action, Entry};
 use super::remote::Acting;
 use crate::runtime::published::check_interest;
 use crate::runtime::workers::Loan;
-use crate::runtime::{lasting, lock};
-use crate::store::Caller;
+use crate::runtime::{Author, lasting, lock};
+use crate::store::{Caller, Receipt};
 
 /// They stay in memory until the turn ends.
 const MOST_ENTRIES: usize = 100_000;
@@ -42,6 +42,17 @@ pub(super) async fn publish(acting: &impl Acting, name: String, data: String) ->
         journal.note(entry_name, Entry::Published(event));
     }
     turn.record(Action::None).await.map(drop)
+}
+
+pub(super) async fn add(acting: &impl Acting, addition: Addition, name: String) -> Result<()> {
+    let ActiveTurn { runtime, history, .. } = acting.turn();
+    let mut new = runtime
+        .new_addition(addition, Author { name, is_staff: false, hops: history.provenance.hops + 1 })?;
+    let once = |key| {
+        new.receipt = Some(Receipt { key, fingerprint: String::new() });
+        Ok(Action::Add(Box::new(new)))
+    };
+    acting.act(acting.actor().name("add".into()), once).await.map(drop)
 }
 
 pub(super) async fn subscribe(acting: &impl Acting, interest: Interest, is_on: bool) -> Result<()> {

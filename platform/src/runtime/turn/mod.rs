@@ -2,9 +2,11 @@
 
 mod approved;
 mod arrival;
+mod blocks;
 mod call;
 mod call_host;
 mod cancel;
+mod detail;
 mod end;
 mod files;
 mod history;
@@ -24,11 +26,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deskbell_sdk::hooks::AfterTurn;
-use deskbell_sdk::{ErrorKind, Reply, Result, internal};
+use deskbell_sdk::{ErrorKind, InputKind, Reply, Result, internal};
 
 pub(crate) use cancel::Cancelled;
 pub(super) use cancel::cancel_in;
-pub(super) use history::{Origin, WITHHELD, check_readable, event_count, prompt_messages, stored_files};
+pub(super) use detail::{Origin, prompt_messages, stored_files, tell_in_full};
+pub(crate) use history::Telling;
+pub(super) use history::{WITHHELD, check_readable, logged_messages};
 pub(crate) use input::{Provenance, TurnInput};
 pub(super) use input::{enqueue, push_turn};
 pub(super) use journal::recorded_changes;
@@ -139,10 +143,24 @@ impl Runtime {
             None => guard("the turn", clock, limit, converse(turn, agent)).await,
         };
         let reply = turn.check_replay(reply)?;
+        if is_silence(&reply) {
+            let cause = "the reply is silence, and a user's message needs an answer";
+            let is_awaited = turn.history.input.kind() == InputKind::Message;
+            return if is_awaited {
+                Err(lasting(ErrorKind::Invalid, cause))
+            } else {
+                Ok(Ending::Done(Reply::silent()))
+            };
+        }
         self.check_words("the reply", reply.content())?;
         self.check_files(internal::files(&reply))?;
         Ok(Ending::Done(reply))
     }
+}
+
+/// A model may add a full stop, or capitals.
+fn is_silence(reply: &Reply) -> bool {
+    reply.content().trim().trim_end_matches('.').eq_ignore_ascii_case(internal::SILENCE)
 }
 
 async fn handle(turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Reply> {
@@ -155,6 +173,9 @@ async fn converse(turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Reply> {
     told::tell(turn).await?;
     approved::make_approved_call(turn, &agent.definition.tools).await?;
     let mut reply = (agent.definition.execute)(turn.clone()).await?;
+    if is_silence(&reply) {
+        return Ok(reply);
+    }
     if let Some(AfterTurn { text, .. }) =
         turn.pass("turn", |point: &mut AfterTurn| point.text = reply.content().into()).await?
     {

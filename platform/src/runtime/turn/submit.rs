@@ -1,6 +1,7 @@
 //! The loop between a model and its tools.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use deskbell_sdk::hooks::{AfterModel, BeforeModel};
 use deskbell_sdk::internal::{SubmitRequest, ToolDefinition};
@@ -127,6 +128,7 @@ async fn ask(
     if let Some(summary) = dialogue.summary.take() {
         *lock(&turn.summary) = Some(summary);
     }
+    turn.is_told_in_full.fetch_or(dialogue.is_told_in_full, Ordering::Relaxed);
     let answer = answer.map_err(|error| fail(error, dialogue.is_rejected))?;
     if !may_call && !answer.calls.is_empty() {
         let cause = format!("the model was still calling tools after {} rounds", runtime.limits.tool_rounds);

@@ -1,4 +1,4 @@
-//! What a turn's model is told of its input. It is fixed at the turn's start, and later turns replay it.
+//! What a turn's model is told with its input. It is fixed at the turn's start, and later turns replay it.
 
 use std::sync::Arc;
 
@@ -6,9 +6,12 @@ use deskbell_sdk::Result;
 use deskbell_sdk::hooks::BeforeTurn;
 use serde::{Deserialize, Serialize};
 
+use super::blocks::{age_blocks, gather};
 use super::host::ActiveTurn;
 use super::journal::Entry;
+use crate::runtime::context::{ACTIVITY, BUILT_IN, NOTIFICATIONS};
 use crate::runtime::{Agent, lock};
+use crate::store::Cursors;
 
 pub(super) const TOLD_EVENT: &str = "turn.told";
 
@@ -22,6 +25,36 @@ pub(super) struct Told {
     /// A hook refused the input, or never finished with it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_withheld: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) blocks: Vec<ToldBlock>,
+    /// The names of those that were left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) unchanged: Vec<String>,
+    /// Of day, as it is stamped on the message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) time: Option<String>,
+    /// If it has told any news.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cursors: Option<Cursors>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ToldBlock {
+    pub(super) name: String,
+    /// Empty if it has just become so.
+    pub(super) text: String,
+}
+
+impl ToldBlock {
+    /// Whether it holds until it is told otherwise, as opposed to being news.
+    pub(super) fn stands(&self) -> bool {
+        self.name != ACTIVITY && self.name != NOTIFICATIONS && !self.text.is_empty()
+    }
+}
+
+pub(super) fn sort(blocks: &mut [ToldBlock]) {
+    blocks
+        .sort_by_key(|block| BUILT_IN.iter().position(|name| *name == block.name).unwrap_or(BUILT_IN.len()));
 }
 
 impl Told {
@@ -29,25 +62,41 @@ impl Told {
     pub(super) fn by_default(agent: Option<&Agent>) -> Self {
         Self { is_withheld: agent.is_none_or(Agent::has_hook::<BeforeTurn>), ..Self::default() }
     }
+
+    /// Turns what stood before this telling into what stands after it.
+    pub(super) fn update(&self, standing: &mut Vec<ToldBlock>) {
+        if !self.blocks.is_empty() || !self.unchanged.is_empty() {
+            standing.retain(|block| self.unchanged.contains(&block.name));
+            standing.extend(self.blocks.iter().filter(|block| block.stands()).cloned());
+        }
+    }
+
+    /// With nothing left out. `standing` is from before it.
+    pub(super) fn in_full(&self, standing: &[ToldBlock]) -> Self {
+        let left_out = standing.iter().filter(|block| self.unchanged.contains(&block.name));
+        let mut blocks: Vec<_> = left_out.chain(&self.blocks).cloned().collect();
+        sort(&mut blocks);
+        Self { blocks, unchanged: Vec::new(), ..self.clone() }
+    }
 }
 
 pub(super) async fn tell(turn: &Arc<ActiveTurn>) -> Result<()> {
+    let living = age_blocks(turn).await?;
     let replayed = lock(&turn.journal).replay(TOLD_EVENT);
     let told = match replayed.map(|recorded| recorded.entry) {
         Some(Entry::Told(told)) => told,
         _ => {
             let original = turn.history.input.text();
-            let Some(point) =
-                turn.pass("turn", |point: &mut BeforeTurn| point.text = original.into()).await?
-            else {
-                return Ok(());
-            };
-            turn.runtime.check_words("a hook's text", &point.text)?;
-            let told = Told { text: Some(point.text).filter(|text| text != original), ..Told::default() };
+            let text = turn
+                .pass("turn", |point: &mut BeforeTurn| point.text = original.into())
+                .await?
+                .map(|point| point.text);
+            text.iter().try_for_each(|text| turn.runtime.check_words("a hook's text", text))?;
+            let told = Told { text: text.filter(|text| text != original), ..gather(turn, &living).await? };
             lock(&turn.journal).note(TOLD_EVENT.into(), Entry::Told(told.clone()));
             told
         }
     };
-    turn.told.get_or_init(|| turn.history.as_told(&told));
+    turn.told.get_or_init(|| turn.history.as_told(told));
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use deskbell_sdk::internal::WRAPPED_START;
 
-use super::history::Detail;
+use super::detail::Detail;
 use crate::runtime::Runtime;
 use crate::runtime::run::lifecycle;
 use crate::store::{Connection, Result, Run};

@@ -21,7 +21,7 @@ pub(crate) use calls::{
 pub(crate) use http::{Events, column, ok, refusal, send, text};
 pub(crate) use probe::Probe;
 pub(crate) use runs::{DAY, HOUR, fragile_step, held_step, quick_step};
-pub(crate) use told::{PDF, PNG, told};
+pub(crate) use told::{PDF, PNG, split_context, told};
 
 /// Only a test that is failing waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
@@ -166,7 +166,8 @@ impl Rig {
         Ok(self.list(&format!("/v1/threads/{thread}/messages")).await?.iter().map(line).collect())
     }
 
-    /// The messages of the model's last request as `role: content`, or `calls: tool(arguments)`.
+    /// The messages of the model's last request as `role: content`, or `calls: tool(arguments)`. Of the blocks it has
+    /// only `input`, where that stands in for words.
     pub(crate) fn last_prompt(&self) -> Vec<String> {
         self.last_request()["messages"].as_array().into_iter().flatten().map(line).collect()
     }
@@ -213,7 +214,14 @@ fn content(content: &Value) -> String {
 
 fn line(message: &Value) -> String {
     let Some(calls) = message["tool_calls"].as_array() else {
-        return format!("{}: {}", text(&message["role"]), content(&message["content"]));
+        let content = content(&message["content"]);
+        let (context, words) = split_context(&content);
+        let told = told::Told { context: context.into(), ..told::Told::default() };
+        return format!(
+            "{}: {}",
+            text(&message["role"]),
+            told.block("input").filter(|_| words.is_empty()).unwrap_or(words)
+        );
     };
     let functions = calls.iter().map(|call| &call["function"]);
     let calls: Vec<_> =

@@ -18,12 +18,29 @@ pub(crate) struct Told {
     pub(crate) files: Vec<(String, Vec<u8>)>,
 }
 
+/// Parts the blocks and the time of day from the words that follow them.
+pub(crate) fn split_context(message: &str) -> (&str, &str) {
+    let mut rest = message;
+    while let Some((_, after)) =
+        rest.strip_prefix("<block name=").and_then(|block| block.split_once("</block>"))
+    {
+        rest = after.trim_start_matches('\n');
+    }
+    if rest.starts_with("unchanged since your last turn: ") {
+        rest = rest.split_once("\n\n").map_or("", |(_, after)| after);
+    }
+    if rest.starts_with('[') && rest.get(3..4) == Some(":") && rest.get(6..7) == Some("]") {
+        rest = rest.get(8..).unwrap_or_default();
+    }
+    message.split_at(message.len() - rest.len())
+}
+
 /// Each message of the request that is in the user's role.
 pub(crate) fn told(request: &Value) -> Vec<Told> {
     let read = |message: &Value| {
         let parts = message["content"].as_array().map(Vec::as_slice).unwrap_or_default();
         let all = text(parts.first().map_or(&message["content"], |part| &part["text"]));
-        let (context, words) = all.rsplit_once("</notifications>\n\n").unwrap_or(("", all));
+        let (context, words) = split_context(all);
         Told { context: context.into(), words: words.into(), files: parts.iter().filter_map(file).collect() }
     };
     let messages = request["messages"].as_array().into_iter().flatten();
@@ -37,6 +54,17 @@ fn file(part: &Value) -> Option<(String, Vec<u8>)> {
         None => (audio["format"].as_str()?, audio["data"].as_str()?),
     };
     Some((media_type.to_owned(), STANDARD.decode(data).ok()?))
+}
+
+impl Told {
+    /// The lines of the block of this name, if it was told.
+    pub(crate) fn block(&self, name: &str) -> Option<&str> {
+        Some(self.context.split_once(&format!("<block name=\"{name}\">\n"))?.1.split_once("\n</block>")?.0)
+    }
+
+    pub(crate) fn whole(&self) -> String {
+        format!("{}{}", self.context, self.words)
+    }
 }
 
 impl Rig {

@@ -1,0 +1,135 @@
+//! The app's records and users' memory: reading, changing and commenting. The same handlers serve both.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::context::THE_APP;
+use super::extract::{Body, Id};
+use super::list::List;
+use super::query::{ListQuery, StrictQuery};
+use super::{Answer, Problem, Shared};
+use crate::runtime::{ContextRefusal, RecordEdit, Revising, Runtime};
+use crate::store::{Record, RecordScope, Revision};
+
+/// The parameters of the path.
+#[derive(Deserialize)]
+pub(super) struct Place {
+    /// The user's.
+    id: Option<String>,
+    #[serde(default)]
+    key: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    prefix: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Change {
+    value: Box<RawValue>,
+    version: Option<i64>,
+    author: Option<String>,
+    reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Terms {
+    version: Option<i64>,
+    author: Option<String>,
+    reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Comment {
+    text: String,
+    author: Option<String>,
+}
+
+impl Place {
+    async fn scope(&self, runtime: &Runtime) -> Answer<RecordScope> {
+        let Some(id) = &self.id else { return Ok(RecordScope::app()) };
+        match runtime.store.read().await?.has_user(id).await? {
+            true => Ok(RecordScope::user(id)),
+            false => Err(Problem::not_found("user_not_found", "user", id)),
+        }
+    }
+
+    async fn revise(
+        self,
+        runtime: &Arc<Runtime>,
+        edit: RecordEdit,
+        Terms { version, author, reason }: Terms,
+    ) -> Answer<Json<Option<Record>>> {
+        let (scope, author) = (self.scope(runtime).await?, author.unwrap_or_else(|| THE_APP.into()));
+        let revising = Revising { scope, key: self.key, edit, version, author, reason };
+        runtime.check_revising(&revising)?;
+        Ok(Json(runtime.revise(revising).await??))
+    }
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    Id(place): Id<Place>,
+    ListQuery(paging, filter): ListQuery<Filter>,
+) -> Answer<Json<List<Record>>> {
+    let (scope, prefix) = (place.scope(&runtime).await?, filter.prefix.unwrap_or_default());
+    let records = runtime.store.read().await?.revised_records(&scope, &prefix, paging.by_id()?).await?;
+    Ok(paging.list(records, |record| record.id.clone()))
+}
+
+pub(super) async fn show(State(runtime): Shared, Id(place): Id<Place>) -> Answer<Json<Record>> {
+    let scope = place.scope(&runtime).await?;
+    Ok(Json(
+        runtime
+            .store
+            .read()
+            .await?
+            .revised_record(&scope, &place.key)
+            .await?
+            .ok_or(ContextRefusal::NoSuchRecord)?,
+    ))
+}
+
+pub(super) async fn revisions(
+    State(runtime): Shared,
+    Id(place): Id<Place>,
+    ListQuery(paging, _): ListQuery,
+) -> Answer<Json<List<Revision>>> {
+    let scope = place.scope(&runtime).await?;
+    let revisions =
+        runtime.store.read().await?.revisions((&scope, &place.key), paging.by_number()?, false).await?;
+    Ok(paging.list(revisions, |revision| revision.id.to_string()))
+}
+
+pub(super) async fn change(
+    State(runtime): Shared,
+    Id(place): Id<Place>,
+    Body(Change { value, version, author, reason }): Body<Change>,
+) -> Answer<Json<Option<Record>>> {
+    place
+        .revise(&runtime, RecordEdit::Change(Some(value.get().to_owned())), Terms { version, author, reason })
+        .await
+}
+
+pub(super) async fn remove(
+    State(runtime): Shared,
+    Id(place): Id<Place>,
+    StrictQuery(terms): StrictQuery<Terms>,
+) -> Answer<Json<serde_json::Value>> {
+    place.revise(&runtime, RecordEdit::Change(None), terms).await.map(|_| Json(serde_json::json!({})))
+}
+
+pub(super) async fn comment(
+    State(runtime): Shared,
+    Id(place): Id<Place>,
+    Body(Comment { text, author }): Body<Comment>,
+) -> Answer<Json<Option<Record>>> {
+    place.revise(&runtime, RecordEdit::Comment, Terms { version: None, author, reason: Some(text) }).await
+}
