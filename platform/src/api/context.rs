@@ -98,7 +98,11 @@ impl Adder {
     async fn add(self, audience: Audience, addition: Addition, author: Option<String>) -> Accepted {
         let Self { runtime, caller, headers, path } = self;
         let is_staff = matches!(addition, Addition::Note { .. });
-        let name = author.unwrap_or_else(|| if is_staff { "staff" } else { THE_APP }.into());
+        let name = caller
+            .staff_name()
+            .map(str::to_owned)
+            .or(author)
+            .unwrap_or_else(|| if is_staff { "staff" } else { THE_APP }.into());
         let receipt = receipts::from_header(&headers, &caller, json!(path), || json!([addition, name]))?;
         let mut new = runtime.new_addition(addition, Author { name, is_staff, hops: 0 })?;
         new.receipt = receipt;

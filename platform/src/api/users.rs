@@ -2,7 +2,7 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 
-use super::extract::Id;
+use super::extract::{Body, Id};
 use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
 use crate::store::{Address, Connection, Contact, OptOut, Profile};

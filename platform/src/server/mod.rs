@@ -133,10 +133,7 @@ impl Server {
     ) -> Result<Self, StartError> {
         let mut app = internal::definition(app);
         let resources = std::mem::take(&mut app.resources);
-        if duty == Duty::Work && !config.mcp.is_empty() {
-            // Their lists of tools are kept there.
-            DataDir::create(&config.data_dir)?;
-        }
+
         if duty == Duty::Work && !config.mcp.is_empty() {
             // Their lists of tools are kept there, from the first start on.
             DataDir::create(&config.data_dir)?;

@@ -66,7 +66,7 @@ pub(crate) use links::{Link, LinkStatus};
 pub(crate) use news::{Activity, Cursors, FoundActivity};
 pub(crate) use nodes::Claimed;
 pub(crate) use opt_outs::OptOut;
-pub(crate) use outbox::{NewSend, OutboxRow, Release, SendStatus, SendTerms};
+pub(crate) use outbox::{ForStaff, NewSend, OutboxRow, Release, SendStatus, SendTerms};
 pub(crate) use postgres::{drop_schema, end_leases};
 pub(crate) use questions::{FrozenCall, Question};
 pub(crate) use receipts::Receipt;

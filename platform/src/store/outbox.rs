@@ -61,13 +61,22 @@ pub(crate) struct SendTerms {
     /// The link whose code it carries, in place of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) link: Option<String>,
+    /// What it tells a member of staff, in place of a message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) for_staff: Option<ForStaff>,
     /// Somebody is waiting for it, so it keeps no quiet hours.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_urgent: bool,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ForStaff {
+    Alert(String),
+}
+
 pub(crate) struct NewSend {
-    /// The message's number in its thread. With none, the send is only its template or its code.
+    /// The message's number in its thread. With none, the send is only its template, its code or what it tells staff.
     pub(crate) event: Option<i64>,
     pub(crate) question_id: Option<String>,
     pub(crate) terms: SendTerms,
@@ -98,7 +107,7 @@ pub(crate) struct OutboxRow {
 impl OutboxRow {
     /// Whether it is a template that announces others.
     pub(crate) fn is_announcement(&self) -> bool {
-        self.event.is_none() && self.terms.link.is_none()
+        self.event.is_none() && self.terms.link.is_none() && self.terms.for_staff.is_none()
     }
 }
 

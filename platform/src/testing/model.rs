@@ -65,6 +65,21 @@ impl ScriptedModel {
         self.responds(refusal("the scripted model was told to fail"))
     }
 
+    /// What a user wrote, from the text of their message in a request: without the blocks and the time of day.
+    pub fn words(message: &str) -> &str {
+        let mut rest = message;
+        while let Some((_, after)) =
+            rest.strip_prefix("<block name=").and_then(|block| block.split_once("</block>"))
+        {
+            rest = after.trim_start_matches('\n');
+        }
+        if rest.starts_with("unchanged since your last turn: ") {
+            rest = rest.split_once("\n\n").map_or("", |(_, after)| after);
+        }
+        let is_stamped = rest.starts_with('[') && rest.get(3..4) == Some(":") && rest.get(6..7) == Some("]");
+        if is_stamped { rest.get(8..).unwrap_or_default() } else { rest }
+    }
+
     /// The body of each request so far.
     pub fn requests(&self) -> Vec<Value> {
         lock(&self.script).requests.clone()

@@ -65,7 +65,7 @@ async fn answer(request: Value, mut held: watch::Receiver<Hold>) -> Response {
     let _ = held.wait_for(|hold| *hold == Hold::Nothing || *hold == Hold::AfterTool && !is_after_tool).await;
     let message = messages.iter().rfind(|message| message["role"] == "user");
     let content = &message.expect("a user's message")["content"];
-    let text = content.as_str().or(content[0]["text"].as_str()).expect("its words");
+    let text = ScriptedModel::words(content.as_str().or(content[0]["text"].as_str()).expect("its words"));
     match text.split(' ').collect::<Vec<_>>()[..] {
         ["book", name, date, "at", time] if !is_after_tool => {
             let visit = json!({ "name": name, "date": date, "time": time });

@@ -8,11 +8,10 @@ use serde_json::json;
 
 use super::{LinkRefusal, notification};
 use crate::clock::{Timestamp, millis};
-use crate::runtime::channel::{Recipient, open_thread};
+use crate::runtime::channel::Recipient;
+use crate::runtime::outbox::send_unlogged;
 use crate::runtime::{Runtime, lasting, storage_error};
-use crate::store::{
-    Address, Connection, LinkStatus, NewEvent, NewSend, Result, SendTerms, ThreadStatus, new_id,
-};
+use crate::store::{Address, Connection, LinkStatus, NewEvent, Result, SendTerms, ThreadStatus, new_id};
 
 const CODE_TIME: Duration = Duration::from_mins(10);
 const HOUR: Duration = Duration::from_hours(1);
@@ -99,7 +98,7 @@ pub(in crate::runtime) async fn ask(
         is_urgent: true,
         ..SendTerms::default()
     };
-    send_code(connection, runtime, recipient, terms).await.map(Ok)
+    send_unlogged(connection, runtime, recipient, terms).await.map(Ok)
 }
 
 /// From the narrowest limit to the widest, so that one user cannot spend what all share.
@@ -126,21 +125,6 @@ async fn is_over_limit(
         connection.insert_loose_event(NewEvent::notice(Severity::Urgent, &notice)?).await?;
     }
     Ok(count > limit)
-}
-
-/// The send belongs to the recipient's thread, and leaves nothing in its log.
-pub(in crate::runtime) async fn send_code(
-    connection: &mut Connection,
-    runtime: &Runtime,
-    recipient: &Recipient,
-    terms: SendTerms,
-) -> Result<()> {
-    let locked =
-        open_thread(connection, runtime, recipient, terms.link.as_deref().unwrap_or_default()).await?;
-    let (thread_id, lane) = (locked.thread.id.clone(), locked.thread.contact_id.clone().unwrap_or_default());
-    connection.save_thread(locked).await?;
-    let send = NewSend { event: None, question_id: None, terms };
-    connection.insert_send(&recipient.channel.id, &lane, &thread_id, &send).await.map(drop)
 }
 
 /// The thread that asked, and what to tell its agent. The cause is left out, since it may tell of another person.

@@ -9,7 +9,7 @@ mod undo;
 
 use serde_json::json;
 
-pub(super) use ask::{NewLink, ask, send_code, tell_undelivered};
+pub(super) use ask::{NewLink, ask, tell_undelivered};
 pub(super) use guesses::{Writer, take_codes};
 pub(super) use undo::{Unlinking, unlink};
 

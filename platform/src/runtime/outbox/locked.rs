@@ -142,8 +142,8 @@ impl<'a> LockedSend<'a> {
     /// Hands the message to the fallback channel or, failing that, tells everybody who should know.
     pub(super) async fn fail(&mut self, connection: &mut Connection, error: SendError) -> Result<()> {
         self.send.error = Some(error.clone());
-        if let Some(link_id) = self.send.terms.link.clone() {
-            return self.fail_code(connection, &link_id, &error).await;
+        if self.send.event.is_none() && !self.send.is_announcement() {
+            return self.fail_unlogged(connection, &error).await;
         }
         let Some(number) = self.send.event else {
             // Each message that it announced fails by itself.

@@ -3,11 +3,11 @@
 //! A claim on a send makes at most one request. A try is committed before that request and its outcome after, so a
 //! crash leaves a try whose outcome is known to be unknown.
 
-mod codes;
 mod decide;
 mod locked;
 mod status;
 mod step;
+mod unlogged;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 pub(super) use status::take_status;
+pub(super) use unlogged::send_unlogged;
 
 use super::channel::{Channel, Letter};
 use super::turn::Origin;
@@ -132,8 +133,8 @@ impl Runtime {
     }
 
     async fn render(&self, channel: &Channel, send: &OutboxRow) -> store::Result<Vec<Value>> {
-        if let Some(link_id) = &send.terms.link {
-            return self.render_code(channel, send, link_id);
+        if send.event.is_none() && !send.is_announcement() {
+            return self.render_unlogged(channel, send);
         }
         let Some(number) = send.event else {
             return Ok(send

@@ -125,9 +125,13 @@ pub(super) async fn gather(turn: &Arc<ActiveTurn>, living: &[&BlockDefinition]) 
 
     let mut current = Vec::new();
     for (name, text) in texts.into_iter().filter(|(_, text)| !text.is_empty()) {
-        let screened = turn.screen_context(name, text).await?.filter(|text| !text.trim().is_empty());
-        screened.iter().try_for_each(|text| runtime.check_size("a hook's text", text))?;
-        current.extend(screened.map(|text| ToldBlock { name: name.to_owned(), text }));
+        let largest = text.len().max(runtime.limits.value_bytes);
+        let Some(mut text) = turn.screen_context(name, text).await?.filter(|text| !text.trim().is_empty())
+        else {
+            continue;
+        };
+        text.truncate(text.floor_char_boundary(largest));
+        current.push(ToldBlock { name: name.to_owned(), text });
     }
     let has_rested = history.last_told_at.is_some_and(|time| time.after(agent.idle_time) < history.began_at);
     Ok(Told {

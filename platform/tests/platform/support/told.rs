@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use deskbell_platform::testing::ScriptedModel;
 use serde_json::Value;
 
 use super::{Rig, text};
@@ -20,19 +21,7 @@ pub(crate) struct Told {
 
 /// Parts the blocks and the time of day from the words that follow them.
 pub(crate) fn split_context(message: &str) -> (&str, &str) {
-    let mut rest = message;
-    while let Some((_, after)) =
-        rest.strip_prefix("<block name=").and_then(|block| block.split_once("</block>"))
-    {
-        rest = after.trim_start_matches('\n');
-    }
-    if rest.starts_with("unchanged since your last turn: ") {
-        rest = rest.split_once("\n\n").map_or("", |(_, after)| after);
-    }
-    if rest.starts_with('[') && rest.get(3..4) == Some(":") && rest.get(6..7) == Some("]") {
-        rest = rest.get(8..).unwrap_or_default();
-    }
-    message.split_at(message.len() - rest.len())
+    message.split_at(message.len() - ScriptedModel::words(message).len())
 }
 
 /// Each message of the request that is in the user's role.

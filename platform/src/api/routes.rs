@@ -1,0 +1,115 @@
+//! Every route, and who may use it. There is no way to add one without a rule.
+
+use std::sync::Arc;
+
+use axum::handler::Handler;
+use axum::http::Method;
+use axum::routing::{self, MethodRouter};
+
+use super::{
+    agents, approvals, calls, channels, chat, context, events, files, health, links, notices, records, runs,
+    signals, snapshots, threads, turns, usage, users, webhooks,
+};
+use crate::auth::{Rule, Scope};
+use crate::runtime::Runtime;
+
+const OPEN: Rule = Rule::Open;
+const CHAT: Rule = Rule::Needs(Scope::Chat);
+const READ: Rule = Rule::Needs(Scope::Read);
+const WRITE: Rule = Rule::Needs(Scope::Write);
+const STAFF: Rule = Rule::Needs(Scope::Staff);
+const ADMIN: Rule = Rule::Needs(Scope::Admin);
+
+pub(crate) struct Route {
+    pub(crate) method: Method,
+    pub(crate) path: &'static str,
+    pub(crate) rule: Rule,
+    pub(crate) summary: &'static str,
+    pub(super) handler: MethodRouter<Arc<Runtime>>,
+}
+
+macro_rules! methods {
+    ($($name:ident $method:ident)*) => {$(
+        pub(crate) fn $name<T: 'static>(path: &'static str, rule: Rule, handler: impl Handler<T, Arc<Runtime>>, summary: &'static str) -> Route {
+            Route { method: Method::$method, path, rule, summary, handler: routing::$name(handler) }
+        }
+    )*};
+}
+methods!(get GET post POST put PUT delete DELETE);
+
+#[rustfmt::skip]
+pub(crate) fn all() -> Vec<Route> {
+    vec![
+        get("/v1/agents", CHAT, agents::list, "List the agents"),
+        post("/v1/agents/{agent}/chat", CHAT, chat::chat, "Send a message to an agent"),
+        post("/v1/agents/{agent}/calls", CHAT, calls::call, "Call a typed agent"),
+        post("/v1/agents/{agent}/threads", CHAT, threads::open, "Start an instance"),
+        get("/v1/threads", READ, threads::list, "List threads"),
+        get("/v1/threads/{id}", CHAT, threads::show, "Read a thread"),
+        get("/v1/threads/{id}/messages", CHAT, threads::messages, "List what the user saw"),
+        post("/v1/threads/{id}/messages", CHAT, calls::send_named, "Send a named message"),
+        post("/v1/threads/{id}/messages/{number}/release", STAFF, threads::release, "Give an unanswered message its turn"),
+        get("/v1/threads/{id}/events", CHAT, events::of_thread, "List or follow a thread's events"),
+        get("/v1/threads/{id}/state", READ, threads::state, "Read a thread's state"),
+        post("/v1/threads/{id}/terminate", WRITE, threads::terminate, "Terminate an instance"),
+        get("/v1/turns/{id}", CHAT, turns::show, "Read a turn"),
+        get("/v1/turns/{id}/told", READ, turns::told, "Read what a turn told its model"),
+        post("/v1/turns/{id}/cancel", CHAT, turns::cancel, "Cancel a turn"),
+        post("/v1/imports", ADMIN, snapshots::import, "Make a thread of an export"),
+        get("/v1/threads/{id}/export", READ, snapshots::export, "Export a thread"),
+        get("/v1/threads/{id}/snapshots", READ, snapshots::list, "List a thread's snapshots"),
+        post("/v1/threads/{id}/snapshots", WRITE, snapshots::seal, "Take a snapshot"),
+        get("/v1/snapshots/{id}", READ, snapshots::show, "Read a snapshot"),
+        get("/v1/snapshots/{id}/messages", READ, snapshots::messages, "List a snapshot's messages"),
+        post("/v1/snapshots/{id}/restore", WRITE, snapshots::restore, "Restore a snapshot"),
+        post("/v1/snapshots/{id}/fork", WRITE, snapshots::fork, "Fork a snapshot into a new thread"),
+        post("/v1/threads/{id}/activity", WRITE, context::thread_activity, "Add to a thread's activity"),
+        post("/v1/threads/{id}/notifications", WRITE, context::notify, "Notify the agent, the user or staff"),
+        post("/v1/threads/{id}/notes", STAFF, context::note, "Add a private note"),
+        post("/v1/threads/{id}/view", CHAT, context::set_view, "Say what the user is looking at"),
+        get("/v1/threads/{id}/holdings", READ, context::holdings, "List what a thread holds"),
+        post("/v1/threads/{id}/holdings", WRITE, context::hold, "Have a thread hold something"),
+        delete("/v1/threads/{id}/holdings/{subject}", WRITE, context::release, "Have a thread let go of something"),
+        post("/v1/activity", WRITE, context::holders_activity, "Tell the threads that hold something"),
+        get("/v1/records", READ, records::list, "List the app's records"),
+        get("/v1/records/{key}", READ, records::show, "Read a record"),
+        put("/v1/records/{key}", WRITE, records::change, "Change a record"),
+        delete("/v1/records/{key}", WRITE, records::remove, "Remove a record"),
+        get("/v1/records/{key}/revisions", READ, records::revisions, "List a record's changes and comments"),
+        post("/v1/records/{key}/comments", WRITE, records::comment, "Comment on a record"),
+        get("/v1/runs", READ, runs::list, "List runs"),
+        get("/v1/runs/{id}", READ, runs::show, "Read a run"),
+        get("/v1/runs/{id}/operations", READ, runs::operations, "List a run's steps and waits"),
+        get("/v1/runs/{id}/events", READ, events::of_run, "List or follow a run's events"),
+        post("/v1/runs/{id}/cancel", WRITE, runs::cancel, "Cancel a run"),
+        post("/v1/runs/{id}/retry", WRITE, runs::retry, "Retry a failed run"),
+        post("/v1/runs/{id}/signals/{name}", WRITE, signals::with_key, "Send a run a signal"),
+        post("/v1/workflows/{workflow}/runs", WRITE, runs::start, "Start a run"),
+        get("/v1/approvals", READ, approvals::list, "List the open approvals"),
+        post("/v1/approvals/{id}", STAFF, approvals::decide, "Approve or deny a tool call"),
+        get("/v1/channels", READ, channels::list, "List the channels"),
+        post("/v1/channels/{channel}/messages", WRITE, channels::write_first, "Write to an address first"),
+        get("/v1/users/{id}", READ, users::show, "Read a user"),
+        post("/v1/users/{id}", WRITE, users::describe, "Set a user's name and language"),
+        post("/v1/users/{id}/activity", WRITE, context::user_activity, "Add to the activity of all of a user's threads"),
+        get("/v1/users/{id}/memory", READ, records::list, "List a user's memory"),
+        get("/v1/users/{id}/memory/{key}", READ, records::show, "Read from a user's memory"),
+        put("/v1/users/{id}/memory/{key}", WRITE, records::change, "Change a user's memory"),
+        delete("/v1/users/{id}/memory/{key}", WRITE, records::remove, "Remove from a user's memory"),
+        get("/v1/users/{id}/memory/{key}/revisions", READ, records::revisions, "List a memory's changes and comments"),
+        post("/v1/users/{id}/memory/{key}/comments", WRITE, records::comment, "Comment on a user's memory"),
+        post("/v1/users/{id}/addresses", ADMIN, links::link, "Link an address that you have verified"),
+        delete("/v1/users/{id}/addresses/{kind}/{address}", WRITE, links::unlink, "Undo a link"),
+        post("/v1/threads/{id}/links", CHAT, links::send_code, "Send a code that proves an address"),
+        get("/v1/files/{id}", READ, files::download, "Download a file"),
+        get("/v1/usage", READ, usage::list, "Add up what models have used"),
+        get("/v1/notices", READ, notices::list, "List the notices for staff"),
+        get("/healthz", OPEN, health::alive, "Whether the server is alive"),
+        get("/readyz", OPEN, health::ready, "Whether the server is ready"),
+        get("/webhooks/{kind}/{name}", OPEN, webhooks::receive, "A provider's handshake"),
+        post("/webhooks/{kind}/{name}", OPEN, webhooks::receive, "A provider's webhook"),
+        post("/webhooks/{kind}/{name}/{*path}", OPEN, webhooks::receive, "A named provider's webhook"),
+        get("/webhooks/files/{id}/{token}", OPEN, files::with_token, "Download a file by a signed address"),
+        post("/webhooks/signals/{id}/{name}/{token}", OPEN, signals::with_token, "Send a signal by a signed address"),
+    ]
+}
