@@ -5,6 +5,7 @@ mod approvals;
 mod calls;
 mod channels;
 mod chat;
+mod client_address;
 mod context;
 mod events;
 mod extract;
@@ -40,6 +41,7 @@ use axum::response::Response;
 
 use crate::auth::{Caller, Keys, Rule};
 use crate::runtime::Runtime;
+pub(crate) use client_address::Peer;
 use problem::Problem;
 use routes::Route;
 

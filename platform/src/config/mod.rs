@@ -27,7 +27,7 @@ pub(crate) use models::{
 };
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
-pub(crate) use values::{ApiKey, HttpUrl, LogLevel, Period, SchemaName, Secret, Timezone};
+pub(crate) use values::{ApiKey, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
 
 /// Why a file cannot be used, starting with its name and, if known, the line.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +43,7 @@ pub(crate) struct Config {
     pub(crate) database: Option<Secret>,
     pub(crate) database_schema: SchemaName,
     pub(crate) api_keys: Option<Vec<ApiKey>>,
+    pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) timezone: Timezone,
     pub(crate) log: LogLevel,
     pub(crate) default_provider: Option<String>,
@@ -76,6 +77,7 @@ impl Default for Config {
             database: None,
             database_schema: SchemaName::default(),
             api_keys: None,
+            trusted_proxies: Network::loopback(),
             timezone: Timezone::default(),
             log: LogLevel::default(),
             default_provider: None,

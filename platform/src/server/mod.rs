@@ -176,8 +176,9 @@ impl Server {
 
         let stop_listening = CancellationToken::new();
         let router = api::router(runtime.clone(), keys);
+        let (limits, proxies) = (config.limits.clone(), config.trusted_proxies.clone());
         let http =
-            tokio::spawn(connections::serve(listener, router, config.limits.clone(), stop_listening.clone()));
+            tokio::spawn(connections::serve(listener, router, limits, proxies, stop_listening.clone()));
         Ok(Self { runtime, address, local_key, has_generated_key, http, stop_listening })
     }
 
