@@ -354,6 +354,55 @@ CREATE TABLE schedules (
     served_until INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Staff. An account has no `password_hash` until its invitation is taken up.
+CREATE TABLE accounts (
+    id              TEXT NOT NULL PRIMARY KEY,
+    name            TEXT NOT NULL,
+    email           TEXT NOT NULL UNIQUE,
+    role            TEXT NOT NULL CHECK (role IN ('admin', 'staff')),
+    password_hash   TEXT,
+    totp_secret     BLOB,
+    new_totp_secret BLOB,             -- until a code confirms it
+    totp_step       INTEGER NOT NULL, -- of the last code that was taken
+    created_at      INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE sessions (
+    hash       TEXT NOT NULL PRIMARY KEY,
+    account_id TEXT NOT NULL REFERENCES accounts (id) ON DELETE CASCADE,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- One-time links that set a password. One with no account makes the first admin.
+CREATE TABLE staff_links (
+    id         TEXT NOT NULL PRIMARY KEY,
+    hash       TEXT NOT NULL UNIQUE,
+    account_id TEXT REFERENCES accounts (id) ON DELETE CASCADE,
+    mail_token TEXT, -- of one that was mailed: what any answer to that mail has in its headers
+    expires_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE api_keys (
+    id         TEXT NOT NULL PRIMARY KEY,
+    hash       TEXT NOT NULL UNIQUE,
+    name       TEXT NOT NULL,
+    scopes     TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+-- What staff have done. A row is written before its action, and gets its `status` afterwards.
+CREATE TABLE audit (
+    id         INTEGER PRIMARY KEY,
+    author     TEXT NOT NULL,
+    author_id  TEXT,
+    action     TEXT NOT NULL,
+    method     TEXT NOT NULL,
+    path       TEXT NOT NULL,
+    status     INTEGER,
+    detail     TEXT,
+    created_at INTEGER NOT NULL
+) STRICT;
+
 -- Made on first start, and shared by all nodes.
 CREATE TABLE secrets (
     name  TEXT NOT NULL PRIMARY KEY,

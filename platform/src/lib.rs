@@ -19,7 +19,7 @@ pub mod testing;
 mod tools;
 mod usage;
 
-/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage` and `check`.
+/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage`, `staff` and `check`.
 ///
 /// ```no_run
 /// use deskbell_sdk::*;

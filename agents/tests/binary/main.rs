@@ -19,6 +19,7 @@ mod runs;
 mod shutdown;
 mod simulate;
 mod spending;
+mod staff;
 mod start;
 mod support;
 mod whatsapp_cases;

@@ -1,6 +1,6 @@
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use deskbell_sdk::Approver;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
-use super::{Answer, Problem, Shared};
+use super::{Answer, Problem, Shared, audit};
+use crate::auth::Caller;
 use crate::clock::Timestamp;
 use crate::runtime::RunRefusal;
 use crate::store::{FrozenCall, Question};
@@ -53,11 +54,13 @@ pub(super) async fn list(
 
 pub(super) async fn decide(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(id): Id,
     Body(Decision { approve }): Body<Decision>,
-) -> Answer<Json<Value>> {
-    match runtime.decide(&id, approve).await? {
-        Ok(()) => Ok(Json(json!({ "id": id, "outcome": if approve { "approved" } else { "denied" } }))),
+) -> Answer<(Extension<audit::Detail>, Json<Value>)> {
+    let outcome = if approve { "approved" } else { "denied" };
+    match runtime.decide(&id, approve, caller.staff_name()).await? {
+        Ok(()) => Ok((audit::detail(outcome), Json(json!({ "id": id, "outcome": outcome })))),
         Err(RunRefusal::NoSuchRun) => Err(Problem::not_found("approval_not_found", "approval", &id)),
         Err(_) => Err(Problem::new(
             StatusCode::CONFLICT,

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::extract::{Body, Id};
 use super::submission::{destination, find_agent, submit, unanswered};
-use super::{Answer, Problem, Shared, receipts, threads};
+use super::{Answer, Problem, Shared, guard, receipts, threads};
 use crate::auth::Caller;
 use crate::runtime::{Content, Incoming, Provenance};
 use crate::store::{TurnOutcome, TurnStatus, new_id};
@@ -47,6 +47,7 @@ pub(super) async fn call(
     headers: HeaderMap,
     Body(CallRequest { input, user }): Body<CallRequest>,
 ) -> Answer<Response> {
+    guard::check_agent(&caller, find_agent(&runtime, &agent)?)?;
     let receipt = receipts::from_header(&headers, &caller, json!(user), || json!(["call", agent, input]))?;
     let (thread, input) = runtime.call_input(
         find_agent(&runtime, &agent)?,
@@ -74,6 +75,7 @@ pub(super) async fn send_named(
 ) -> Answer<Response> {
     let thread = threads::find(&runtime, &id).await?;
     let agent = find_agent(&runtime, &thread.agent)?;
+    guard::check_agent(&caller, agent)?;
     let receipt = receipts::from_header(&headers, &caller, json!(["thread", id]), || json!([name, data]))?;
     let input =
         runtime.named_input(agent, &name, data.get().to_owned(), Provenance::default()).map_err(|error| {

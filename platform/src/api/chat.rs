@@ -48,6 +48,7 @@ pub(super) async fn chat(
     headers: HeaderMap,
     BodyWithFiles(request): BodyWithFiles<ChatRequest>,
 ) -> Answer<Response> {
+    super::guard::check_agent(&caller, find_agent(&runtime, &agent)?)?;
     let incoming = request.into_incoming(&runtime, agent, &caller, &headers)?;
     submit(runtime, &headers, incoming, whole).await
 }

@@ -2,15 +2,19 @@
 
 mod agents;
 mod approvals;
+mod audit;
 mod calls;
 mod channels;
 mod chat;
 mod client_address;
 mod context;
+mod cookie;
 mod events;
 mod extract;
 mod files;
+mod guard;
 mod health;
+mod keys;
 mod links;
 mod list;
 mod notices;
@@ -20,8 +24,10 @@ mod receipts;
 mod records;
 mod routes;
 mod runs;
+mod sessions;
 mod signals;
 mod snapshots;
+mod staff;
 mod stream;
 mod submission;
 mod threads;
@@ -33,15 +39,14 @@ mod webhooks;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::header::AUTHORIZATION;
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::middleware::from_fn_with_state;
 
-use crate::auth::{Caller, Keys, Rule};
+use crate::auth::{Keys, Rule};
 use crate::runtime::Runtime;
 pub(crate) use client_address::Peer;
+use guard::{Door, Guard, authenticate, authorize};
 use problem::Problem;
 use routes::Route;
 
@@ -50,37 +55,23 @@ type Answer<T> = Result<T, Problem>;
 
 pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
     let (mut open, mut closed) = (Router::new(), Router::new());
-    for Route { path, rule, handler, .. } in routes::all() {
+    for Route { path, rule, handler, summary, .. } in routes::all() {
+        let guard = Arc::new(Guard { runtime: runtime.clone(), rule, summary });
         match rule {
             Rule::Open => open = open.route(path, handler),
-            _ => closed = closed.route(path, handler.route_layer(from_fn_with_state(rule, authorize))),
+            _ => closed = closed.route(path, handler.route_layer(from_fn_with_state(guard, authorize))),
         }
     }
     let closed = closed
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
         .method_not_allowed_fallback(wrong_method)
-        .layer(from_fn_with_state(Arc::new(keys), authenticate));
+        .layer(from_fn_with_state(Arc::new(Door { runtime: runtime.clone(), keys }), authenticate));
     open.method_not_allowed_fallback(wrong_method).merge(closed).with_state(runtime)
 }
 
-async fn authorize(State(rule): State<Rule>, request: Request, next: Next) -> Answer<Response> {
-    if !request.extensions().get::<Caller>().is_some_and(|caller| caller.may(rule)) {
-        return Err(Problem::new(
-            StatusCode::FORBIDDEN,
-            "forbidden",
-            "This credential may not use this route.",
-        ));
-    }
-    Ok(next.run(request).await)
-}
-
-async fn authenticate(State(keys): State<Arc<Keys>>, mut request: Request, next: Next) -> Answer<Response> {
-    let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let caller = authorization
-        .and_then(|authorization| keys.caller(authorization))
-        .ok_or_else(Problem::unauthorized)?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+/// Each route's method and path.
+pub(crate) fn route_names() -> Vec<String> {
+    routes::all().iter().map(|route| format!("{} {}", route.method, route.path)).collect()
 }
 
 async fn wrong_method() -> Problem {

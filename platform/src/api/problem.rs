@@ -43,6 +43,15 @@ impl Problem {
         )
     }
 
+    pub(super) fn internal(error: impl std::fmt::Display) -> Self {
+        tracing::error!(%error, "a request failed");
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal_error",
+            "The request failed. The server's log says why.",
+        )
+    }
+
     pub(super) fn draining() -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "shutting_down", "The server is shutting down.")
     }
@@ -58,16 +67,12 @@ impl From<StoreError> for Problem {
         if matches!(error, StoreError::Closed) {
             return Self::draining();
         }
-        tracing::error!(%error, "a request failed in the database");
         if error.is_outage() {
+            tracing::error!(%error, "a request failed in the database");
             let detail = "The database is not available. Try again, with the same Idempotency-Key.";
             return Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", detail);
         }
-        Self::new(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "internal_error",
-            "The request failed. The server's log says why.",
-        )
+        Self::internal(error)
     }
 }
 

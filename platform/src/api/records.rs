@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -12,6 +12,7 @@ use super::extract::{Body, Id};
 use super::list::List;
 use super::query::{ListQuery, StrictQuery};
 use super::{Answer, Problem, Shared};
+use crate::auth::Caller;
 use crate::runtime::{ContextRefusal, RecordEdit, Revising, Runtime};
 use crate::store::{Record, RecordScope, Revision};
 
@@ -64,9 +65,11 @@ impl Place {
     async fn revise(
         self,
         runtime: &Arc<Runtime>,
+        caller: &Caller,
         edit: RecordEdit,
         Terms { version, author, reason }: Terms,
     ) -> Answer<Json<Option<Record>>> {
+        let author = caller.staff_name().map(str::to_owned).or(author);
         let (scope, author) = (self.scope(runtime).await?, author.unwrap_or_else(|| THE_APP.into()));
         let revising = Revising { scope, key: self.key, edit, version, author, reason };
         runtime.check_revising(&revising)?;
@@ -110,26 +113,39 @@ pub(super) async fn revisions(
 
 pub(super) async fn change(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(place): Id<Place>,
     Body(Change { value, version, author, reason }): Body<Change>,
 ) -> Answer<Json<Option<Record>>> {
     place
-        .revise(&runtime, RecordEdit::Change(Some(value.get().to_owned())), Terms { version, author, reason })
+        .revise(
+            &runtime,
+            &caller,
+            RecordEdit::Change(Some(value.get().to_owned())),
+            Terms { version, author, reason },
+        )
         .await
 }
 
 pub(super) async fn remove(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(place): Id<Place>,
     StrictQuery(terms): StrictQuery<Terms>,
 ) -> Answer<Json<serde_json::Value>> {
-    place.revise(&runtime, RecordEdit::Change(None), terms).await.map(|_| Json(serde_json::json!({})))
+    place
+        .revise(&runtime, &caller, RecordEdit::Change(None), terms)
+        .await
+        .map(|_| Json(serde_json::json!({})))
 }
 
 pub(super) async fn comment(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(place): Id<Place>,
     Body(Comment { text, author }): Body<Comment>,
 ) -> Answer<Json<Option<Record>>> {
-    place.revise(&runtime, RecordEdit::Comment, Terms { version: None, author, reason: Some(text) }).await
+    place
+        .revise(&runtime, &caller, RecordEdit::Comment, Terms { version: None, author, reason: Some(text) })
+        .await
 }

@@ -7,8 +7,8 @@ use axum::http::Method;
 use axum::routing::{self, MethodRouter};
 
 use super::{
-    agents, approvals, calls, channels, chat, context, events, files, health, links, notices, records, runs,
-    signals, snapshots, threads, turns, usage, users, webhooks,
+    agents, approvals, audit, calls, channels, chat, context, events, files, health, keys, links, notices,
+    records, runs, sessions, signals, snapshots, staff, threads, turns, usage, users, webhooks,
 };
 use crate::auth::{Rule, Scope};
 use crate::runtime::Runtime;
@@ -19,6 +19,7 @@ const READ: Rule = Rule::Needs(Scope::Read);
 const WRITE: Rule = Rule::Needs(Scope::Write);
 const STAFF: Rule = Rule::Needs(Scope::Staff);
 const ADMIN: Rule = Rule::Needs(Scope::Admin);
+const SIGNED_IN: Rule = Rule::SignedIn;
 
 pub(crate) struct Route {
     pub(crate) method: Method,
@@ -104,6 +105,24 @@ pub(crate) fn all() -> Vec<Route> {
         get("/v1/files/{id}", READ, files::download, "Download a file"),
         get("/v1/usage", READ, usage::list, "Add up what models have used"),
         get("/v1/notices", READ, notices::list, "List the notices for staff"),
+        post("/v1/sessions", OPEN, sessions::sign_in, "Sign in"),
+        post("/v1/password-resets", OPEN, sessions::mail_link, "Ask for a link by mail"),
+        post("/v1/password-resets/redeem", OPEN, sessions::redeem, "Set a password by a one-time link"),
+        get("/v1/session", SIGNED_IN, sessions::show, "Read one's own account"),
+        delete("/v1/session", SIGNED_IN, sessions::sign_out, "Sign out"),
+        post("/v1/session/password", SIGNED_IN, sessions::set_password, "Change one's password"),
+        post("/v1/session/totp", SIGNED_IN, sessions::begin_totp, "Start to set up TOTP"),
+        post("/v1/session/totp/confirm", SIGNED_IN, sessions::confirm_totp, "Turn TOTP on"),
+        post("/v1/session/totp/remove", SIGNED_IN, sessions::remove_totp, "Turn TOTP off"),
+        get("/v1/staff", ADMIN, staff::list, "List the accounts"),
+        post("/v1/staff", ADMIN, staff::invite, "Invite a member of staff"),
+        post("/v1/staff/{id}", ADMIN, staff::edit, "Change an account's name or role"),
+        post("/v1/staff/{id}/reset", ADMIN, staff::reset, "Make a link that resets a password"),
+        delete("/v1/staff/{id}", ADMIN, staff::remove, "Remove an account"),
+        get("/v1/keys", ADMIN, keys::list, "List the API keys"),
+        post("/v1/keys", ADMIN, keys::make, "Make an API key"),
+        delete("/v1/keys/{id}", ADMIN, keys::revoke, "Revoke an API key"),
+        get("/v1/audit", ADMIN, audit::list, "List what staff have done"),
         get("/healthz", OPEN, health::alive, "Whether the server is alive"),
         get("/readyz", OPEN, health::ready, "Whether the server is ready"),
         get("/webhooks/{kind}/{name}", OPEN, webhooks::receive, "A provider's handshake"),

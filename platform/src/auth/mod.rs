@@ -1,8 +1,31 @@
 //! Who is calling.
 
+pub(crate) mod accounts;
+mod denial;
+mod links;
+mod own_account;
+mod passwords;
+mod sessions;
+mod stored;
+mod tokens;
+mod totp;
+mod tries;
+
+use std::sync::Arc;
+
 use sha2::{Digest, Sha256};
 
+pub(crate) use denial::Denial;
+pub(crate) use links::{Redemption, mail_link, redeem, setup_link};
+pub(crate) use own_account::OwnAccount;
+pub(crate) use sessions::{Credentials, Entrance, SESSION_TIME, Session, sign_in};
+pub(crate) use stored::make_key;
+pub(crate) use totp::Enrolment;
+
 use crate::config::Secret;
+use crate::store::StaffRole;
+
+const KEY_PREFIX: &str = "dbk_";
 
 /// What a credential may be used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -10,6 +33,7 @@ use crate::config::Secret;
 pub(crate) enum Scope {
     /// Talking to agents, and following a thread whose id is known.
     Chat,
+    /// Every GET but staff's and admins'.
     Read,
     /// Changing runs, records, context and users.
     Write,
@@ -24,6 +48,8 @@ pub(crate) enum Scope {
 pub(crate) enum Rule {
     /// It shows nothing, or checks a signature of its own.
     Open,
+    /// It is about a member's own account, so no key will do.
+    SignedIn,
     Needs(Scope),
 }
 
@@ -38,19 +64,33 @@ pub(crate) struct Caller {
 pub(crate) enum Identity {
     /// A key of the configuration's.
     AdminKey,
+    Key(Arc<stored::ScopedKey>),
+    Staff(Arc<Session>),
 }
 
 impl Caller {
-    pub(crate) fn may(&self, rule: Rule) -> bool {
-        match (&self.identity, rule) {
-            (Identity::AdminKey, _) => true,
+    pub(crate) fn may(&self, rule: Rule, is_reading: bool) -> bool {
+        let has = |scope| self.has(scope) || (is_reading && scope == Scope::Chat && self.has(Scope::Read));
+        match rule {
+            Rule::Open => true,
+            Rule::SignedIn => self.staff_name().is_some(),
+            Rule::Needs(scope) => has(scope),
+        }
+    }
+
+    pub(crate) fn has(&self, scope: Scope) -> bool {
+        match &self.identity {
+            Identity::AdminKey => true,
+            Identity::Key(key) => key.scopes.contains(&scope) || key.scopes.contains(&Scope::Admin),
+            Identity::Staff(session) => session.account.role == StaffRole::Admin || scope != Scope::Admin,
         }
     }
 
     /// Of a member of staff who is signed in. Nothing that they do can bear another.
     pub(crate) fn staff_name(&self) -> Option<&str> {
         match &self.identity {
-            Identity::AdminKey => None,
+            Identity::Staff(session) => Some(&session.account.name),
+            _ => None,
         }
     }
 }
@@ -58,7 +98,7 @@ impl Caller {
 /// The local key is new at each start, but whoever reads it is the same caller.
 const LOCAL_CALLER: Caller = Caller { key_hash: [0; 32], identity: Identity::AdminKey };
 
-/// The admin keys. Only their hashes are compared, so the time that takes gives away nothing of a key.
+/// The configuration's keys. Only their hashes are compared, so the time that takes gives away nothing of a key.
 pub(crate) struct Keys {
     hashes: Vec<[u8; 32]>,
     local_hash: [u8; 32],
@@ -74,9 +114,7 @@ impl Keys {
 
     /// From the value of an `Authorization` header.
     pub(crate) fn caller(&self, authorization: &str) -> Option<Caller> {
-        let (_, key) =
-            authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
-        let key_hash = Sha256::digest(key.trim()).into();
+        let key_hash = Sha256::digest(bearer(authorization)?).into();
         if key_hash == self.local_hash {
             return Some(LOCAL_CALLER);
         }
@@ -84,8 +122,13 @@ impl Keys {
     }
 }
 
+pub(crate) fn bearer(authorization: &str) -> Option<&str> {
+    let (scheme, token) = authorization.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 pub(crate) fn generate_key() -> std::io::Result<Secret> {
     let mut random = [0; 24];
     getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
-    Ok(Secret::new(format!("dbk_{}", hex::encode(random))))
+    Ok(Secret::new(format!("{KEY_PREFIX}{}", hex::encode(random))))
 }

@@ -13,6 +13,7 @@ mod serve;
 mod settings;
 mod signals;
 mod simulate;
+mod staff;
 mod table;
 mod usage;
 
@@ -64,6 +65,9 @@ enum Command {
     /// Show the tokens and the cost of model calls
     #[command(after_help = "Examples:\n  deskbell usage\n  deskbell usage --by user --from 2027-01-01")]
     Usage(usage::Arguments),
+    /// List staff accounts, or let somebody who is locked out back in
+    #[command(after_help = "Examples:\n  deskbell staff\n  deskbell staff link ana@clinic.example")]
+    Staff(staff::Arguments),
     /// Replay every unfinished run against this code, with no effect, before a deploy
     #[command(
         after_help = "Example:\n  deskbell check --config /etc/deskbell.toml && systemctl restart deskbell"
@@ -91,6 +95,7 @@ fn execute(app: App, command: Command) -> Result<()> {
         Command::Authorize(arguments) => runtime.block_on(authorize::authorize(arguments)),
         Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
         Command::Usage(arguments) => runtime.block_on(usage::usage(app, arguments)),
+        Command::Staff(arguments) => runtime.block_on(staff::staff(app, arguments)),
         Command::Check(settings) => runtime.block_on(check::check(app, settings)),
     };
     // An author's code may be blocking a thread, and its work has been handed back.

@@ -30,6 +30,12 @@ impl Reach {
             None => start_or_join(app, &self.settings, &environment, duty).await,
         }
     }
+
+    /// Where this machine reaches `deskbell serve`, as it is configured.
+    pub(super) fn usual_url(&self) -> Result<String> {
+        let listen = self.settings.config(&self.settings.environment()?)?.listen;
+        Ok(listen.parse().map_or_else(|_| format!("http://{listen}"), server::local_url))
+    }
 }
 
 fn connect(url: &HttpUrl, settings: &Settings, environment: &Environment) -> Result<Client> {

@@ -11,7 +11,7 @@ use super::{HOW_TO_ADD_A_MODEL, open_files};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::server::{self, DataDir, Duty, Server};
-use crate::telemetry;
+use crate::{auth, telemetry};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,12 +34,14 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     let mut stop_requests = StopRequests::listen()?;
     let data_dir = DataDir::at(&config.data_dir);
     data_dir.announce(&server.local_url(), &server.local_key)?;
+    let setup_link = auth::setup_link(&server.runtime).await?;
     // Only now, since a start that fails prints nothing but its cause.
     if let Some(note) = note {
         tracing::info!("{note}");
     }
+    let welcome = welcome(&server, &config, &data_dir, first.as_ref(), setup_link)?;
     // The server is no worse for nobody reading this.
-    let _ = std::io::stdout().write_all(welcome(&server, &config, &data_dir, first.as_ref())?.as_bytes());
+    let _ = std::io::stdout().write_all(welcome.as_bytes());
 
     stop_requests.next().await;
     tracing::info!(
@@ -50,7 +52,13 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn welcome(server: &Server, config: &Config, data_dir: &DataDir, first: Option<&String>) -> Result<String> {
+fn welcome(
+    server: &Server,
+    config: &Config,
+    data_dir: &DataDir,
+    first: Option<&String>,
+    setup_link: Option<String>,
+) -> Result<String> {
     let url = server.local_url();
     let mut text = format!("Deskbell is listening on {url}\n");
     if server.address.ip().is_unspecified() {
@@ -78,6 +86,12 @@ fn welcome(server: &Server, config: &Config, data_dir: &DataDir, first: Option<&
     }
     if agents.values().any(|agent| agent.model.is_none()) {
         writeln!(text, "\n{HOW_TO_ADD_A_MODEL}")?;
+    }
+    match setup_link {
+        Some(link) => {
+            writeln!(text, "\nTo make the console's first admin, open this link. It works once:\n  {link}")?
+        }
+        None => writeln!(text, "\nThe console is at {}/console", server.runtime.base_url)?,
     }
     if let Some(agent) = first.or(agents.keys().next()) {
         // The line reads the key from a file, since this text often ends up in a log.

@@ -20,6 +20,7 @@ mod names;
 mod outbox;
 mod published;
 mod registry;
+mod reset_mail;
 mod run;
 mod schedules;
 mod schema;

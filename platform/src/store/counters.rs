@@ -20,6 +20,19 @@ impl Connection {
         Ok(count)
     }
 
+    /// Undoes a [`count_within`](Self::count_within).
+    pub(crate) async fn take_one_back(&mut self, name: &str) -> Result<()> {
+        self.execute("UPDATE counters SET count = count - 1 WHERE name = $1 AND count > 0", args![name])
+            .await
+            .map(drop)
+    }
+
+    /// Those named `kind:...` whose window began before `start`.
+    pub(crate) async fn forget_kind_of_counts(&mut self, kind: &str, start: i64) -> Result<()> {
+        let sql = "DELETE FROM counters WHERE name > $1 AND name < $2 AND window_start < $3";
+        self.execute(sql, args![&format!("{kind}:"), &format!("{kind};"), start]).await.map(drop)
+    }
+
     pub(crate) async fn count(&mut self, name: &str, start: i64) -> Result<Option<i64>> {
         self.optional(
             "SELECT count FROM counters WHERE name = $1 AND window_start = $2",

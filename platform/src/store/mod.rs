@@ -8,6 +8,7 @@
 //!
 //! Write `LIMIT $1 + 0`. With a bare parameter there, or as the pattern of a `LIKE`, SQLite prepares the statement anew each time.
 
+mod audit;
 mod calls;
 mod connection;
 mod contacts;
@@ -21,6 +22,7 @@ mod fuse;
 mod hub;
 mod inbox;
 mod journal;
+mod keys;
 mod links;
 mod migrate;
 mod news;
@@ -39,6 +41,7 @@ mod secrets;
 mod signals;
 mod snapshots;
 mod sqlite;
+mod staff;
 mod strays;
 mod subscriptions;
 mod threads;
@@ -51,6 +54,7 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use audit::{Action, AuditEntry};
 pub(crate) use calls::Caller;
 pub(crate) use connection::Connection;
 pub(crate) use contacts::Contact;
@@ -62,6 +66,7 @@ pub(crate) use events::{
 pub(crate) use files::FileData;
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
+pub(crate) use keys::StoredKey;
 pub(crate) use links::{Link, LinkStatus};
 pub(crate) use news::{Activity, Cursors, FoundActivity};
 pub(crate) use nodes::Claimed;
@@ -76,6 +81,7 @@ pub(crate) use run_claims::RunClaim;
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
 pub(crate) use snapshots::Snapshot;
+pub(crate) use staff::{Account, StaffLink, StaffRole};
 pub(crate) use subscriptions::Subscriber;
 pub(crate) use threads::{LockedThread, Outgoing, Thread, ThreadFilter, ThreadStatus, TurnClaim};
 pub(crate) use tries::{Fault, SendError, Try, TryStatus};

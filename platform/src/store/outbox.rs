@@ -73,6 +73,8 @@ pub(crate) struct SendTerms {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ForStaff {
     Alert(String),
+    /// The id of the link that resets their password.
+    Reset(String),
 }
 
 pub(crate) struct NewSend {

@@ -26,3 +26,9 @@ pub use desk::{Desk, DeskBuilder};
 pub use model::ScriptedModel;
 
 pub use crate::simulator::{Mishap, PhoneMessage, ReceivedMail, SimulatedEmail, SimulatedWhatsApp};
+
+/// Each route's method and path, for the platform's own tests.
+#[doc(hidden)]
+pub fn routes() -> Vec<String> {
+    crate::api::route_names()
+}

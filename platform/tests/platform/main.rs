@@ -46,6 +46,7 @@ mod shutdown;
 mod signals;
 mod skills;
 mod snapshots;
+mod staff;
 mod starting_runs;
 mod steps;
 mod streams;

@@ -14,6 +14,7 @@ use super::{Act, Channel, Person, Update};
 use crate::clock::{Timestamp, millis};
 use crate::runtime::Runtime;
 use crate::runtime::outbox::take_status;
+use crate::runtime::reset_mail;
 use crate::store::{
     Addressee, Connection, Contact, ContextKind, FileData, NewEvent, Receipt, Release, Result, TurnClaim,
 };
@@ -97,6 +98,7 @@ async fn receive(connection: &mut Connection, chunk: &Chunk) -> Result<((), Opti
 
 async fn take_update(connection: &mut Connection, receiving: &Receiving<'_>) -> Result<Option<TurnClaim>> {
     let &Receiving { runtime, channel, update, .. } = receiving;
+    reset_mail::end_quoted_links(connection, update).await?;
     let day = connection.now().0 / millis(Duration::from_hours(24));
     Ok(match update {
         Update::Status(status) => take_status(connection, runtime, channel, status).await.map(|()| None)?,

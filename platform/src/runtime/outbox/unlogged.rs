@@ -17,6 +17,7 @@ impl Runtime {
     pub(super) fn render_unlogged(&self, channel: &Channel, send: &OutboxRow) -> Result<Vec<Value>> {
         let text = match &send.terms.for_staff {
             Some(ForStaff::Alert(text)) => text.clone(),
+            Some(ForStaff::Reset(link_id)) => self.reset_message(link_id)?,
             None => self.link_message(send.terms.link.as_deref().unwrap_or_default())?,
         };
         Ok(channel.adapter.render(&Letter {
@@ -75,8 +76,12 @@ pub(in crate::runtime) async fn send_unlogged(
     recipient: &Recipient,
     terms: SendTerms,
 ) -> Result<()> {
-    let locked =
-        open_thread(connection, runtime, recipient, terms.link.as_deref().unwrap_or("staff")).await?;
+    let reset = if let Some(ForStaff::Reset(link_id)) = &terms.for_staff { Some(link_id) } else { None };
+    let matter = terms.link.as_ref().or(reset).map_or("staff", String::as_str);
+    let locked = open_thread(connection, runtime, recipient, matter).await?;
+    if let Some(link_id) = reset {
+        connection.set_mail_token(link_id, &runtime.thread_token(&locked.thread.id)?).await?;
+    }
     let (thread_id, lane) = (locked.thread.id.clone(), locked.thread.contact_id.clone().unwrap_or_default());
     connection.save_thread(locked).await?;
     let send = NewSend { event: None, question_id: None, terms };

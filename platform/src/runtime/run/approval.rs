@@ -95,8 +95,9 @@ impl Runtime {
         Ok(NewApproval { run, question, words: words.trim().to_owned() })
     }
 
-    pub(crate) async fn decide(&self, id: &str, approve: bool) -> Verdict {
-        self.store.write(decide, (id.to_owned(), approve)).await
+    /// An `author` is named in the thread's log.
+    pub(crate) async fn decide(&self, id: &str, approve: bool, author: Option<&str>) -> Verdict {
+        self.store.write(decide, (id.to_owned(), approve, author.map(str::to_owned))).await
     }
 }
 
@@ -165,11 +166,18 @@ pub(crate) async fn close_all(
     Ok(())
 }
 
-async fn decide(connection: &mut Connection, (id, approve): &(String, bool)) -> Verdict {
-    if let Some(question) = connection.approval(id).await?
-        && deliver_answer(connection, &question, &approve.to_string()).await?
-    {
-        return Ok(Ok(()));
+async fn decide(
+    connection: &mut Connection,
+    (id, approve, author): &(String, bool, Option<String>),
+) -> Verdict {
+    if let Some(question) = connection.approval(id).await? {
+        let mut stage = Stage::lock(connection, author.as_ref().map(|_| question.thread_id.as_str())).await?;
+        if deliver_answer(connection, &question, &approve.to_string()).await? {
+            let outcome = if *approve { Decision::Approved } else { Decision::Denied };
+            let data = serde_json::json!({ "id": id, "outcome": outcome, "author": author });
+            stage.emit(connection, NewEvent::new("approval.decided", &data)?).await?;
+            return stage.save(connection).await.map(Ok);
+        }
     }
     let run = connection.run(id).await?.filter(|run| run.workflow == APPROVAL_WORKFLOW);
     Ok(Err(run.map_or(RunRefusal::NoSuchRun, |_| RunRefusal::Ended(store::RunStatus::Done))))

@@ -1,0 +1,55 @@
+//! The admins' routes for API keys.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::extract::{Body, Id};
+use super::list::List;
+use super::query::ListQuery;
+use super::{Answer, Problem, Shared, audit};
+use crate::auth::{self, Scope};
+use crate::store::{self, Connection, StoredKey};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewKey {
+    name: String,
+    scopes: Vec<Scope>,
+}
+
+#[derive(Serialize)]
+struct MadeKey<'a> {
+    #[serde(flatten)]
+    stored: StoredKey,
+    key: &'a str,
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    ListQuery(paging, _): ListQuery,
+) -> Answer<Json<List<StoredKey>>> {
+    let keys = runtime.store.read().await?.keys(paging.by_id()?).await?;
+    Ok(paging.list(keys, |key| key.id.clone()))
+}
+
+pub(super) async fn make(
+    State(runtime): Shared,
+    Body(NewKey { name, scopes }): Body<NewKey>,
+) -> Answer<Response> {
+    let (stored, key) = auth::make_key(&runtime, &name, scopes).await?;
+    let detail = audit::detail(format!("{} {}", stored.name, stored.scopes));
+    Ok((StatusCode::CREATED, detail, Json(MadeKey { stored, key: key.expose() })).into_response())
+}
+
+pub(super) async fn revoke(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
+    async fn delete(connection: &mut Connection, (id,): &(String,)) -> store::Result<Option<StoredKey>> {
+        connection.delete_key(id).await
+    }
+    let key = runtime.store.write(delete, (id.clone(),)).await?;
+    let key = key.ok_or_else(|| Problem::not_found("key_not_found", "key", &id))?;
+    Ok((audit::detail(key.name), Json(json!({}))).into_response())
+}
