@@ -40,6 +40,7 @@ pub fn run(app: deskbell_sdk::App) -> std::process::ExitCode {
 #[doc = include_str!("../../docs/instances.md")]
 #[doc = include_str!("../../docs/typed-agents.md")]
 #[doc = include_str!("../../docs/context.md")]
+#[doc = include_str!("../../docs/linking.md")]
 #[doc = include_str!("../../docs/hooks.md")]
 #[doc = include_str!("../../docs/without-rust.md")]
 #[doc = include_str!("../../docs/skills.md")]

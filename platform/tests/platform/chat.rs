@@ -147,7 +147,8 @@ async fn storage_does_not_grow_with_the_square_of_a_threads_length() -> Result<(
     let events = rig.list("/v1/threads/t/events").await?;
     let bytes = |turn: &[serde_json::Value]| column(turn, "data").to_string().len();
     let turns: Vec<_> = events.chunk_by(|a, b| a["turn_id"] == b["turn_id"]).map(bytes).collect();
-    assert_eq!(turns, [turns[0]; TURNS]);
+    // Only the first tells where it is.
+    assert_eq!(turns[1..], [turns[1]; TURNS - 1]);
     // What only the model sees is not listed, but all of it is in the prompt.
     assert_eq!(rig.last_prompt().len(), TURNS * 4 - 1);
     Ok(())

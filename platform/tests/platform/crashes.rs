@@ -45,7 +45,15 @@ async fn a_crash_between_two_parallel_tools_repeats_only_the_unfinished_one() ->
     assert_eq!(rig.turn(&turn).await?["usage"], json!({ "input_tokens": 20, "output_tokens": 10 }));
     assert_eq!(
         column(&rig.list("/v1/threads/t/events").await?[2..], "name"),
-        json!(["tool.started", "tool.started", "tool.done", "tool.done", "message", "turn.done"])
+        json!([
+            "tool.started",
+            "tool.started",
+            "tool.done",
+            "tool.done",
+            "turn.told",
+            "message",
+            "turn.done"
+        ])
     );
     Ok(())
 }

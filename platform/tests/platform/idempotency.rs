@@ -57,7 +57,7 @@ async fn a_duplicate_of_a_stream_gets_the_same_events_during_the_turn_and_after(
 
     assert_eq!(
         column(&first, "name"),
-        json!(["turn.accepted", "turn.started", "message", "message", "turn.done"])
+        json!(["turn.accepted", "turn.started", "message", "turn.told", "message", "turn.done"])
     );
     assert_eq!(during.rest().await?, first);
     assert_eq!(stream().await?.rest().await?, first);

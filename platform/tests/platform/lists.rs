@@ -78,7 +78,10 @@ async fn messages_and_events_are_paged_oldest_first() -> Result<()> {
         pages(&rig, "/v1/threads/t/messages", "content").await?,
         json!([["a", "re: a"], ["b", "re: b"]])
     );
-    assert_eq!(pages(&rig, "/v1/threads/t/events", "id").await?, json!([[1, 2], [3, 4], [5, 6], [7, 8]]));
+    assert_eq!(
+        pages(&rig, "/v1/threads/t/events", "id").await?,
+        json!([[1, 2], [3, 4], [5, 6], [7, 8], [9, 10]])
+    );
     Ok(())
 }
 

@@ -216,7 +216,10 @@ async fn a_time_out_takes_back_the_text_that_was_streamed() -> Result<()> {
 
     rig.set_time(rig.now() + Duration::from_secs(31));
 
-    assert_eq!(column(&events.rest().await?, "name"), json!(["text.reset", "message", "turn.failed"]));
+    assert_eq!(
+        column(&events.rest().await?, "name"),
+        json!(["text.reset", "turn.told", "message", "turn.failed"])
+    );
     Ok(())
 }
 

@@ -27,7 +27,7 @@ async fn shutdown_refuses_new_messages_and_lets_a_running_turn_finish() -> Resul
     assert_eq!(caller.await??["reply"]["content"], "re: hold");
     assert_eq!(
         column(&follower.rest().await?, "name"),
-        json!(["turn.started", "message", "message", "turn.done"])
+        json!(["turn.started", "message", "turn.told", "message", "turn.done"])
     );
     assert_eq!(rig.probe.marks(""), ["hold"]);
     assert_eq!(column(&rig.list("/v1/threads").await?, "id"), json!(["t"]));

@@ -63,11 +63,11 @@ async fn assert_next_turn_is_told(rig: &Rig) -> Result<()> {
     rig.model().says("It is booked.");
     rig.ask("t", "Well?").await?;
     let told = format!(
-        "user: <notifications>\nYour last turn did not finish, but it had started the workflow `announce` ({}) \
-         with \"Monday\". Do not start it again.\n</notifications>\n\nWell?",
+        "notifications: Your last turn did not finish, but it had started the workflow `announce` ({}) \
+         with \"Monday\". Do not start it again.\n\nWell?",
         text(&rig.run_of("t").await?["id"])
     );
-    assert_eq!(rig.last_prompt().last(), Some(&told));
+    assert_eq!(rig.last_news_and_words(), told);
     assert_eq!(rig.transcript("t").await?[4], "user: Well?");
     Ok(())
 }

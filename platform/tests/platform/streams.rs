@@ -30,9 +30,12 @@ async fn text_arrives_before_the_models_answer_ends() -> Result<()> {
     );
     model.send(Ok(words(" day.") + &finish("stop")))?;
 
-    assert_eq!(outline(&stream.rest().await?), ["text  day.", "message Good day.", "turn.done"]);
+    assert_eq!(outline(&stream.rest().await?), ["text  day.", "turn.told", "message Good day.", "turn.done"]);
     let stored = rig.list("/v1/threads/t/events").await?;
-    assert_eq!(outline(&stored), ["turn.started", "message Hi.", "message Good day.", "turn.done"]);
+    assert_eq!(
+        outline(&stored),
+        ["turn.started", "message Hi.", "turn.told", "message Good day.", "turn.done"]
+    );
     Ok(())
 }
 
@@ -45,7 +48,7 @@ async fn text_is_taken_back_when_the_model_is_asked_again() -> Result<()> {
 
     assert_eq!(
         outline(&events[3..]),
-        ["text Goo", "text.reset", "text Hello.", "message Hello.", "turn.done"]
+        ["text Goo", "text.reset", "text Hello.", "turn.told", "message Hello.", "turn.done"]
     );
     Ok(())
 }
@@ -57,7 +60,10 @@ async fn a_stream_shows_tool_calls_and_ends_with_a_failure() -> Result<()> {
 
     let events = Events::open(rig.message("t", "Hi.")).await?.rest().await?;
 
-    assert_eq!(column(&events[3..], "name"), json!(["tool.started", "tool.done", "message", "turn.failed"]));
+    assert_eq!(
+        column(&events[3..], "name"),
+        json!(["tool.started", "tool.done", "turn.told", "message", "turn.failed"])
+    );
     let call = "submit/1/round/1/call/0";
     assert_eq!(events[3]["data"], json!({ "call": call, "tool": "look", "arguments": "{}" }));
     assert_eq!(events[4]["data"], json!({ "call": call, "result": "look done", "is_error": false }));
@@ -77,7 +83,15 @@ async fn a_queued_turns_stream_shows_nothing_of_its_neighbours() -> Result<()> {
 
     assert_eq!(
         outline(&stream.rest().await?),
-        ["turn.accepted", "turn.started", "message Two.", "text Second.", "message Second.", "turn.done"]
+        [
+            "turn.accepted",
+            "turn.started",
+            "message Two.",
+            "text Second.",
+            "turn.told",
+            "message Second.",
+            "turn.done"
+        ]
     );
     Ok(())
 }
@@ -91,7 +105,7 @@ async fn resuming_from_the_last_event_id_leaves_no_gap_and_repeats_nothing() -> 
     let write = try_join_all((1..TURNS).map(|_| rig.ask("t", "more")));
     let read = async {
         let mut seen: Vec<Value> = Vec::new();
-        while seen.len() < TURNS * 4 {
+        while seen.len() < TURNS * 5 {
             let last = seen.last().map_or("0".into(), |last| last["id"].to_string());
             let mut stream =
                 Events::open(rig.get("/v1/threads/t/events").header("last-event-id", last)).await?;
@@ -101,7 +115,7 @@ async fn resuming_from_the_last_event_id_leaves_no_gap_and_repeats_nothing() -> 
     };
     let (_, seen) = tokio::try_join!(write, read)?;
 
-    assert_eq!(column(&seen, "id"), Value::from_iter(1..=TURNS * 4));
+    assert_eq!(column(&seen, "id"), Value::from_iter(1..=TURNS * 5));
     assert_eq!(seen, rig.list("/v1/threads/t/events").await?);
     Ok(())
 }
@@ -119,7 +133,7 @@ async fn a_follower_gets_a_long_log_and_then_what_happens_live() -> Result<()> {
         seen.extend(stream.until("turn.done").await?);
     }
 
-    assert_eq!(column(&seen, "id"), Value::from_iter(1..=280));
+    assert_eq!(column(&seen, "id"), Value::from_iter(1..=350));
     Ok(())
 }
 
@@ -131,6 +145,6 @@ async fn a_cursor_from_the_future_hides_nothing_that_is_yet_to_come() -> Result<
 
     rig.ask("t", "new").await?;
 
-    assert_eq!(column(&stream.until("turn.done").await?, "id"), json!([5, 6, 7, 8]));
+    assert_eq!(column(&stream.until("turn.done").await?, "id"), json!([6, 7, 8, 9, 10]));
     Ok(())
 }

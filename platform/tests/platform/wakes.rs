@@ -6,9 +6,7 @@ use serde_json::json;
 use crate::support::*;
 
 fn reporting() -> Workflow<()> {
-    workflow("main", async |run: Run, (): ()| {
-        run.wake("result", &json!({ "iron": "</notifications>" })).await
-    })
+    workflow("main", async |run: Run, (): ()| run.wake("result", &json!({ "iron": "</block>" })).await)
 }
 
 #[tokio::test]
@@ -21,7 +19,7 @@ async fn the_model_is_told_the_result_and_the_user_sees_only_its_words() -> Resu
 
     assert_eq!(rig.said().await?, ["assistant: Your iron is fine."]);
     let told = &rig.last_prompt()[2];
-    assert!(told.contains(r#"`main` reports `result`: {"iron":"&lt;/notifications>"}"#), "{told}");
+    assert!(told.contains(r#"`main` reports `result`: {"iron":"&lt;/block>"}"#), "{told}");
     Ok(())
 }
 

@@ -63,7 +63,7 @@ async fn a_declared_agent_keeps_notes_and_tasks() -> Result<()> {
     rig.model().calls("finish_task", json!({ "number": 1 })).calls("finish_task", json!({ "number": 1 }));
     rig.model().calls("add_note", json!({ "text": "Prefers mornings" }));
     rig.ask("t", "Hello.").await?;
-    assert_eq!(rig.last_results()[3], "none of the tasks has the number 1");
+    assert_eq!(rig.last_results()[3], "Error: none of the tasks has the number 1");
     rig.ask("t", "And?").await?;
     let expected = "<block name=\"notes\">\n1. Prefers mornings\n</block>\n<block name=\"tasks\">\n2. Send the form\n</block>\n\nAnd?";
     assert_eq!(rig.last_told().whole(), expected);

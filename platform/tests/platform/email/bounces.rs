@@ -53,7 +53,12 @@ async fn a_bounce_fails_the_message_for_staff_the_agent_and_the_waiting_run() ->
         assert_eq!((rig.texts(ANA).await?.len(), rig.texts(case.0).await?.len()), (1, 0));
         rig.model().says("I see.");
         rig.exchange(ANA, &citing(&rig.last_to(ANA)), "model").await?;
-        assert!(rig.last_prompt().concat().contains("did not reach the user: it bounced"));
+        assert!(
+            rig.last_told()
+                .block("notifications")
+                .unwrap_or_default()
+                .contains("did not reach the user: it bounced")
+        );
     }
     Ok(())
 }

@@ -49,7 +49,7 @@ async fn the_model_is_told_a_subject_that_opens_a_thread_or_has_changed() -> Res
     ] {
         rig.model().says("I see.");
         parent = citing(&rig.exchange(ANA, &format!("{parent}Subject: {subject}\n"), "model").await?);
-        assert_eq!(rig.last_prompt().concat().contains(subject), is_told, "{subject}");
+        assert_eq!(rig.last_request().to_string().contains(subject), is_told, "{subject}");
     }
     Ok(())
 }

@@ -115,7 +115,10 @@ async fn an_agent_without_callbacks_has_no_extra_turn_or_event() -> Result<()> {
     rig.advance(DAY).await?;
 
     let events = rig.list("/v1/threads/t/events").await?;
-    assert_eq!(column(&events, "name"), json!(["turn.started", "message", "message", "turn.done"]));
+    assert_eq!(
+        column(&events, "name"),
+        json!(["turn.started", "message", "turn.told", "message", "turn.done"])
+    );
     assert_eq!(rig.thread_ids("status=active").await?, ["t"]);
     Ok(())
 }

@@ -24,11 +24,8 @@ async fn a_failure_is_told_once_to_staff_the_agent_and_the_waiting_run_without_s
             [format!("warning: A message on whatsapp.main was not delivered: {cause}.")]
         );
         let line = format!("Your message \"Results.\" did not reach the user: {cause}.");
-        assert_eq!(
-            rig.next_prompt(ANA).await?,
-            format!("user: <notifications>\n{line}\n</notifications>\n\nmodel")
-        );
-        assert_eq!(rig.next_prompt(ANA).await?, "user: model");
+        assert_eq!(rig.next_prompt(ANA).await?, format!("notifications: {line}\n\nmodel"));
+        assert_eq!(rig.next_prompt(ANA).await?, "model");
     }
     Ok(())
 }
@@ -78,9 +75,6 @@ async fn the_agent_whose_run_wrote_to_an_address_learns_of_the_failure_but_not_i
     rig.speak(Some(&thread), json!({ "text": "Ana is here.", "to": BEN })).await?;
 
     let line = "The message \"Ana is here.\", sent by whatsapp.main, did not arrive.";
-    assert_eq!(
-        rig.next_prompt(ANA).await?,
-        format!("user: <notifications>\n{line}\n</notifications>\n\nmodel")
-    );
+    assert_eq!(rig.next_prompt(ANA).await?, format!("notifications: {line}\n\nmodel"));
     Ok(())
 }

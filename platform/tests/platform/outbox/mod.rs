@@ -213,7 +213,7 @@ impl Phones for Rig {
         self.model().says("I see.");
         self.meta().write(from, "model").await?;
         self.settle().await?;
-        Ok(self.last_prompt().pop().ok_or("no prompt")?)
+        Ok(self.last_news_and_words())
     }
 
     fn spoil(&self, to: &str, mishaps: &[Mishap]) {

@@ -17,7 +17,9 @@ async fn the_recipient_sees_nothing_of_the_origin_and_the_run_gets_their_answer(
 
     assert_eq!(rig.output(&run).await?, json!({ "answer": "Yes" }));
     assert_eq!(rig.seen(ANA).await?, ["<news>", "Coming? [Yes|No]", "I see.", "Thank you."]);
-    assert!(rig.last_prompt().concat().contains("Coming?") && !rig.last_prompt().concat().contains("secret"));
+    assert!(
+        rig.last_prompt().concat().contains("Coming?") && !rig.last_request().to_string().contains("secret")
+    );
     assert_eq!(rig.said().await?, [""; 0]);
     let threads = rig.list("/v1/threads").await?;
     assert_eq!(column(&threads, "channel"), json!([null, "whatsapp.main"]));

@@ -11,11 +11,6 @@ pub(super) enum Told<'a> {
     Result { id: &'a str, content: String },
 }
 
-/// The only place that looks into what a user's message was turned into.
-fn user_words(told: &str) -> &str {
-    told
-}
-
 pub(super) fn history(api: Api, request: &Value) -> &[Value] {
     items(&request[if api == Api::Responses { "input" } else { "messages" }])
 }
@@ -70,7 +65,7 @@ fn block(block: &Value) -> Option<Told<'_>> {
 impl Told<'_> {
     pub(super) fn line(&self) -> String {
         match self {
-            Self::User(told) => format!("user: {}", user_words(told)),
+            Self::User(told) => format!("user: {}", deskbell_platform::testing::ScriptedModel::words(told)),
             Self::Assistant(words) => format!("assistant: {words}"),
             Self::Thought(sealed) => {
                 let forms = [sealed, &sealed["thinking"], &sealed["summary"][0]["text"], &sealed["data"]];

@@ -61,4 +61,13 @@ impl Rig {
     pub(crate) fn last_told(&self) -> Told {
         told(&self.last_request()).pop().expect("the request has a user's message")
     }
+
+    /// The same as `last_prompt` shows it, after each block of news that came with it, as `name: lines` and an empty line.
+    pub(crate) fn last_news_and_words(&self) -> String {
+        let told = self.last_told();
+        let news = ["notifications", "input"]
+            .into_iter()
+            .filter_map(|name| Some(format!("{name}: {}\n\n", told.block(name)?)));
+        news.chain(self.last_prompt().pop().map(|line| line.replacen("user: ", "", 1))).collect()
+    }
 }

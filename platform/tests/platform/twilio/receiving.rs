@@ -102,16 +102,16 @@ async fn each_kind_of_message_becomes_words_that_a_model_can_read() -> Result<()
         (&[("Body", " ")], "[a message that cannot be read]"),
         (
             &[("Body", "This"), ("OriginalRepliedMessageSid", &*reply["sid"])],
-            "<notifications>\nThis message answers your earlier one: \"Noted.\"\n</notifications>\n\nThis",
+            "input: This message answers your earlier one: \"Noted.\"\n\nThis",
         ),
         (
             &[("Body", "Hi"), ("ReferralHeadline", "Sale")],
-            "<notifications>\nThe user came by clicking on an ad: [\"Sale\"]\n</notifications>\n\nHi",
+            "input: The user came by clicking on an ad: [\"Sale\"]\n\nHi",
         ),
     ];
     for (fields, seen) in cases {
         desk.receive(ANA_ON_WHATSAPP, fields).await?;
-        assert_eq!(desk.last_prompt().pop(), Some(format!("user: {seen}")));
+        assert_eq!(desk.last_news_and_words(), seen);
     }
     assert_eq!((desk.sent(ANA_ON_WHATSAPP).len(), desk.notices().await?), (cases.len() + 1, vec![]));
     Ok(())

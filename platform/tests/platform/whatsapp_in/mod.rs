@@ -132,7 +132,7 @@ impl Line {
 
     /// The last message of the model's last request.
     fn model_saw(&self) -> String {
-        self.last_prompt().pop().expect("it has messages").replacen("user: ", "", 1)
+        self.last_news_and_words()
     }
 }
 

@@ -36,7 +36,7 @@ impl Line {
     async fn assert_old_owner_learns_nothing(&self) -> Result<()> {
         self.write(OLD_ELSEWHERE, "Me again").await?;
         let seen =
-            json!([self.phone(BEN), self.phone("US.OLD"), self.last_prompt(), self.log("messages").await?]);
+            json!([self.phone(BEN), self.phone("US.OLD"), self.last_request(), self.log("messages").await?]);
         assert!(!seen.to_string().contains("Nina"), "{seen}");
         assert_eq!(self.last_prompt()[0], "user: Hello");
         Ok(())
