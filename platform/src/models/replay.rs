@@ -125,7 +125,9 @@ impl Request<'_> {
             files.iter().partition(|file| self.files.contains(file.id.as_str()));
         let mut text = Cow::from(text);
         for file in told.into_iter().filter(|file| !file.has_transcript) {
-            let (name, media_type) = (Value::from(file.file.name()), file.file.media_type());
+            // Escaped, so that a name cannot pose as a block.
+            let (name, media_type) =
+                (Value::from(file.file.name().replace('<', "&lt;")), file.file.media_type());
             text.to_mut().push_str(&format!(
                 "\n[The file {name} ({media_type}) came with this message. You cannot open it.]"
             ));

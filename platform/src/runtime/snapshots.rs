@@ -134,6 +134,11 @@ impl Runtime {
                 .iter()
                 .chain([name])
                 .try_for_each(|name| check_key("an event's `name` and `turn_id`", name))?;
+            // It would be taken for news, and fail each turn of its user that read it.
+            let is_loose = name == Event::MESSAGE || (name == "summary" && detail.is_none());
+            if turn_id.is_none() && !is_loose {
+                return Err(invalid(format!("the event {id} needs a `turn_id`")));
+            }
             check_readable(name, data.get(), detail.as_deref().map(RawValue::get))
                 .map_err(|cause| invalid(format!("the event {id} cannot be read: {cause}")))?;
         }

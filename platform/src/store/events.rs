@@ -341,6 +341,7 @@ impl Connection {
             r#"SELECT number, name, turn_id, data, detail, created_at FROM events
              WHERE thread_pk = $1 AND number > $2 AND number <= (SELECT {} FROM threads WHERE pk = $1)
              AND CASE WHEN turn_id IS NULL THEN name = 'message' AND data NOT LIKE '%,"unanswered":"%'
+                     AND data NOT LIKE '%,"is_notification":true%'
                  ELSE name = 'message' OR addressee = 'agent' END
              ORDER BY number DESC LIMIT $3 + 0"#,
             if is_whole { "last_event" } else { "input_event" }

@@ -17,8 +17,19 @@ pub(crate) struct Activity {
     pub(crate) is_named: bool,
 }
 
+/// The same of one that may belong to none of its user's threads.
+#[derive(Serialize, Deserialize)]
+struct UsersActivity {
+    #[serde(flatten)]
+    activity: Activity,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    woken: Vec<String>,
+}
+
 pub(crate) struct FoundActivity {
     pub(crate) activity: Activity,
+    /// The threads that have had it as the input of a turn.
+    pub(crate) woken: Vec<String>,
     pub(crate) number: i64,
     pub(crate) thread_pk: Option<i64>,
 }
@@ -37,7 +48,14 @@ impl Connection {
     }
 
     /// For activity that belongs to none of the user's threads.
-    pub(crate) async fn insert_users_event(&mut self, user_id: &str, event: NewEvent) -> Result<()> {
+    pub(crate) async fn insert_users_event(
+        &mut self,
+        user_id: &str,
+        event: NewEvent,
+        activity: Activity,
+        woken: Vec<String>,
+    ) -> Result<()> {
+        let event = event.with_detail(Some(serde_json::to_string(&UsersActivity { activity, woken })?));
         self.insert_events(None, Some(user_id), vec![event.numbered(None, 0, self.now)]).await
     }
 
@@ -84,11 +102,9 @@ impl Connection {
                    WHERE user_id = $1 AND news > $3 AND news <= $4 AND detail IS NOT NULL AND (created_at > $5 OR thread_pk + 0 = $2)
                    ORDER BY CASE WHEN thread_pk <> $2 THEN 1 ELSE 0 END, news DESC LIMIT $6 + 0";
         let read = |row: &Row| {
-            let found = FoundActivity {
-                activity: row.json("detail")?,
-                number: row.get("news")?,
-                thread_pk: row.get("thread_pk")?,
-            };
+            let UsersActivity { activity, woken } = row.json("detail")?;
+            let found =
+                FoundActivity { activity, woken, number: row.get("news")?, thread_pk: row.get("thread_pk")? };
             Ok((found, row.get("count")?))
         };
         self.all(sql, args![user_id, thread_pk, after, until, since, limit], read).await.map(with_count)

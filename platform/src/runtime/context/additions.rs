@@ -307,6 +307,8 @@ pub(super) async fn wake(
     );
     let (turn_id, input) =
         (new_id("turn"), TurnInput::from_run(InputKind::Notification, told, to_raw_value(text)?, hops));
+    // So that what a child says of it reaches the person.
+    let input = input.with_root(locked.thread.root_id.clone());
     enqueue(connection, runtime, locked, &turn_id, &input, None).await?;
     Ok(Ok(Some(turn_id)))
 }
@@ -328,7 +330,15 @@ async fn notify(
         (Recipient::User, _) => {
             let mut outgoing = Outgoing::new(line);
             outgoing.message.is_notification = true;
-            connection.say(locked, &outgoing).await?;
+            // Nobody reads a child's own thread.
+            if let Some(root_id) = &locked.thread.root_id
+                && let Some(mut root) = connection.lock_thread(root_id).await?
+            {
+                connection.say(&mut root, &outgoing).await?;
+                connection.save_thread(root).await?;
+            } else {
+                connection.say(locked, &outgoing).await?;
+            }
         }
     }
     Ok(Ok(None))

@@ -24,13 +24,14 @@ pub(super) async fn tell_holders(
 ) -> Result<()> {
     let event =
         NewEvent::new("activity", &json!({ "line": text, "about": mark.subject, "author": mark.author }))?;
-    let (holders, mut users) = (connection.mark_holdings(mark).await?, Vec::new());
+    let (holders, mut users, mut woken) = (connection.mark_holdings(mark).await?, Vec::new(), Vec::new());
     for Holder { user_id, thread_id } in holders.iter().take(MOST_TOLD) {
         if wakes
             && let Some(mut locked) = connection.lock_thread(thread_id).await?
             && wake(connection, runtime, &mut locked, (event.clone(), text), 0).await?.is_ok()
         {
             connection.save_thread(locked).await?;
+            woken.push((user_id.as_str(), thread_id));
         } else {
             users.push(user_id.as_str());
         }
@@ -43,7 +44,9 @@ pub(super) async fn tell_holders(
             about: Some(mark.subject.to_owned()),
             is_named: Some(user_id) == named_user,
         };
-        connection.insert_users_event(user_id, event.clone().as_activity(&activity)?).await?;
+        let theirs =
+            woken.iter().filter(|(owner, _)| *owner == user_id).map(|(_, id)| (*id).clone()).collect();
+        connection.insert_users_event(user_id, event.clone(), activity, theirs).await?;
     }
     Ok(())
 }

@@ -3,13 +3,13 @@
 use deskbell_sdk::internal::{self, LookUp};
 use deskbell_sdk::{Role, Subject};
 
-use super::records::revision_line;
+use super::records::{BY_STEP, revision_line};
 use super::{MOST_LINES, line, top_lines, view_lines};
 use crate::clock::Timestamp;
 use crate::runtime::names::check_key;
 use crate::runtime::turn::logged_messages;
 use crate::runtime::{Runtime, check_thread_id};
-use crate::store::{Connection, ContextKind, Page, RecordScope, Result, Thread, TurnClaim};
+use crate::store::{Connection, ContextKind, Page, RecordScope, Result, RevisionKind, Thread, TurnClaim};
 
 struct Reach<'a> {
     runtime: &'a Runtime,
@@ -87,9 +87,9 @@ impl Reach<'_> {
                 self.time(*updated_at)
             ));
             let state = connection.all_records(&RecordScope::thread(id)).await?;
-            lines.extend(
-                (!state.is_empty()).then(|| line(&format!("Its state: {}", serde_json::json!(state)))),
-            );
+            if !state.is_empty() {
+                lines.push(line(&format!("Its state: {}", serde_json::to_string(&state)?)));
+            }
         }
         Ok(lines.join("\n"))
     }
@@ -137,7 +137,18 @@ impl Reach<'_> {
             return Ok(String::new());
         }
         let page = Page { after: 0, limit: MOST_LINES as i64 };
-        let lines = connection.revisions((&scope, &key), page, true).await?.into_iter().map(|revision| {
+        let mut revisions = connection.revisions((&scope, &key), page, true).await?;
+        if !self.is_staff && scope.owner().is_none() {
+            // An earlier record under this key may have been another user's, and so may a step's run.
+            let mut earlier = revisions.iter().take(revisions.len().saturating_sub(1));
+            let start =
+                earlier.rposition(|revision| revision.kind == RevisionKind::Removal).map_or(0, |at| at + 1);
+            revisions.drain(..start);
+            for revision in &mut revisions {
+                revision.reason.take_if(|reason| reason.starts_with(BY_STEP));
+            }
+        }
+        let lines = revisions.into_iter().map(|revision| {
             let what = revision_line(subject, revision.kind, &revision.author, revision.reason.as_deref());
             format!("{}, version {}: {what}", self.time(revision.created_at), revision.version)
         });

@@ -15,8 +15,8 @@ const LONGEST_AGO: Duration = Duration::from_hours(30 * 24);
 pub(in crate::runtime) struct News {
     pub(in crate::runtime) activity: String,
     pub(in crate::runtime) notifications: String,
-    /// Once both have been told.
-    pub(in crate::runtime) cursors: Option<Cursors>,
+    /// How far telling both moves the thread's cursors.
+    pub(in crate::runtime) advance: Option<Cursors>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,9 @@ pub(in crate::runtime) async fn read_news(
     let (user_id, Cursors { seen, notified }, last) = connection.last_news(claim).await?;
     let (thread, since) =
         ((user_id.as_str(), claim.thread_pk), Timestamp(connection.now().0 - millis(LONGEST_AGO)));
-    let (found, happened) = connection.activity(thread, (seen, last), since, MOST_RANKED).await?;
+    let (mut found, happened) = connection.activity(thread, (seen, last), since, MOST_RANKED).await?;
+    let happened =
+        count(happened) - found.extract_if(.., |found| found.woken.contains(&claim.thread_id)).count();
     let (notifications, waiting) = connection.notifications(thread, (notified, last), MOST_LINES).await?;
 
     let holds = |subject: &String| {
@@ -55,18 +57,18 @@ pub(in crate::runtime) async fn read_news(
         }
     };
     let mut ranked: Vec<_> = found.iter().filter_map(|found| Some((rank(found)?, found))).collect();
-    let rest = if is_called || is_first { 0 } else { count(happened) - ranked.len() };
+    let rest = if is_called || is_first { 0 } else { happened - ranked.len() };
     // The latest of each rank are kept, and are told in the order in which they happened.
     ranked.sort_by(|(one, first), (other, second)| one.cmp(other).then(second.number.cmp(&first.number)));
     let rest = rest + ranked.split_off(ranked.len().min(MOST_LINES)).len();
     ranked.sort_by(|(one, first), (other, second)| one.cmp(other).then(first.number.cmp(&second.number)));
 
     let untold = count(waiting) - notifications.len();
-    let notified = notifications.last().filter(|_| untold > 0).map_or(last, |(number, _)| *number);
+    let until = notifications.last().filter(|_| untold > 0).map_or(last, |(number, _)| *number);
     Ok(News {
         activity: top_lines(ranked.iter().map(|(_, found)| &found.activity.line), rest),
         notifications: top_lines(notifications.iter().map(|(_, line)| line), untold),
-        cursors: Some(Cursors { seen: last, notified }),
+        advance: Some(Cursors { seen: last - seen, notified: until - notified }),
     })
 }
 

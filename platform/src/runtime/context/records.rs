@@ -11,6 +11,9 @@ use crate::runtime::Runtime;
 use crate::runtime::names::check_key;
 use crate::store::{Changes, Connection, Mark, Record, RecordScope, Result, RevisionKind, Run};
 
+/// How the reason starts that a step's change is given.
+pub(super) const BY_STEP: &str = "its step ";
+
 pub(crate) enum RecordEdit {
     /// With no value, it is removed.
     Change(Option<String>),
@@ -119,7 +122,7 @@ pub(in crate::runtime) async fn revise_by_step(
     changes: &Changes,
 ) -> Result<()> {
     connection.change_records(scope, changes).await?;
-    let (author, reason) = (format!("the workflow {}", run.workflow), format!("its step {step}"));
+    let (author, reason) = (format!("the workflow {}", run.workflow), format!("{BY_STEP}{step}"));
     for (key, value) in changes {
         let (subject, kind) = (
             subject_of(scope, key),

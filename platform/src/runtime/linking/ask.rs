@@ -6,7 +6,7 @@ use std::time::Duration;
 use deskbell_sdk::{Error, ErrorKind, Severity};
 use serde_json::json;
 
-use super::{LinkRefusal, notification};
+use super::{LinkRefusal, notification, persons_thread};
 use crate::clock::{Timestamp, millis};
 use crate::runtime::channel::Recipient;
 use crate::runtime::outbox::send_unlogged;
@@ -78,7 +78,9 @@ pub(in crate::runtime) async fn ask(
     if connection.link(&id).await?.is_some() {
         return Ok(Ok(()));
     }
-    let Some(thread) = connection.thread(thread_id).await? else { return Ok(Err(LinkRefusal::NoSuchThread)) };
+    let Some(thread) = persons_thread(connection, thread_id).await? else {
+        return Ok(Err(LinkRefusal::NoSuchThread));
+    };
     if thread.status == ThreadStatus::Terminated {
         return Ok(Err(LinkRefusal::Terminated));
     }
@@ -90,7 +92,7 @@ pub(in crate::runtime) async fn ask(
     }
     let now = connection.now();
     connection.forget_links_before(Timestamp(now.0 - millis(DAY))).await?;
-    connection.insert_link(&id, thread_id, address, now.after(CODE_TIME)).await?;
+    connection.insert_link(&id, &thread.id, address, now.after(CODE_TIME)).await?;
     let terms = SendTerms {
         link: Some(id),
         address: Some(address.address.clone()),

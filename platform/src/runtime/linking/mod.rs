@@ -75,6 +75,14 @@ impl Runtime {
     }
 }
 
+/// The thread that the person is in, so that a child may do no more than its caller.
+async fn persons_thread(connection: &mut Connection, thread_id: &str) -> Result<Option<Thread>> {
+    match connection.thread(thread_id).await? {
+        Some(Thread { root_id: Some(id), .. }) => connection.thread(&id).await,
+        own => Ok(own),
+    }
+}
+
 fn notification(line: &str) -> Result<NewEvent> {
     Ok(NewEvent::new("notification", &json!({ "line": line }))?.to(Addressee::Agent))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{APP_ADDRESS, LinkRefusal};
+use super::{APP_ADDRESS, LinkRefusal, persons_thread};
 use crate::runtime::Runtime;
 use crate::store::{Address, Connection, Contact, Receipt, Release, Result};
 
@@ -41,7 +41,9 @@ pub(in crate::runtime) async fn unlink(
     if connection.find_receipt(&key).await?.is_some() {
         return Ok(Ok(()));
     }
-    let Some(thread) = connection.thread(thread_id).await? else { return Ok(Err(LinkRefusal::NoSuchThread)) };
+    let Some(thread) = persons_thread(connection, thread_id).await? else {
+        return Ok(Err(LinkRefusal::NoSuchThread));
+    };
     if !runtime.may_change_links(connection, &thread).await? {
         return Ok(Err(LinkRefusal::Unverified));
     }

@@ -136,7 +136,7 @@ pub(super) async fn gather(turn: &Arc<ActiveTurn>, living: &[&BlockDefinition]) 
     let has_rested = history.last_told_at.is_some_and(|time| time.after(agent.idle_time) < history.began_at);
     Ok(Told {
         time: is_on(WHERE).then(|| runtime.local_time(history.began_at).strftime("%H:%M").to_string()),
-        cursors: news.cursors,
+        advance: news.advance,
         ..changes(current, &history.standing, has_rested)
     })
 }

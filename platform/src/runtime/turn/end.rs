@@ -23,8 +23,8 @@ use crate::store::{
 };
 use crate::usage::Usage;
 
-/// How much of a run's input the model is reminded of.
-const LONGEST_QUOTE: usize = 300;
+/// How much of a run's input the model is reminded of. The whole reminder must fit in a block's line.
+const LONGEST_QUOTE: usize = 100;
 
 pub(super) enum Ending {
     Done(Reply),
@@ -160,10 +160,9 @@ async fn record_told(
     if let Some(standing) = work.and_then(|work| work.standing.as_ref()) {
         told = told.in_full(standing);
     }
-    if let Some(cursors) = told.cursors.take() {
-        // They have moved further if the user has been merged into another meanwhile.
-        locked.cursors.seen = locked.cursors.seen.max(cursors.seen);
-        locked.cursors.notified = locked.cursors.notified.max(cursors.notified);
+    if let Some(advance) = told.advance.take() {
+        locked.cursors.seen += advance.seen;
+        locked.cursors.notified += advance.notified;
     }
     for marked in work.iter().flat_map(|work| &work.marked).filter(|marked| marked.was_looked_at) {
         connection.clear_marks(&locked.thread.id, &marked.subject, marked.marks).await?;

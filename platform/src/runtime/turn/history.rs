@@ -1,5 +1,6 @@
 //! A thread's log as an agent and its model see it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use deskbell_sdk::{Input, InputKind, Message, Role, internal};
@@ -42,8 +43,8 @@ pub(super) struct History {
 #[derive(Default)]
 struct Reader {
     messages: Vec<Message>,
-    /// The turn of the last messages, and how many of them are its input.
-    last_input: (Option<String>, usize),
+    /// The turn that is yet to be told, and which of the messages are its input.
+    last_input: Option<(String, Range<usize>)>,
     standing: Vec<ToldBlock>,
     last_told_at: Option<Timestamp>,
     /// Of the turn that it is read for.
@@ -57,14 +58,29 @@ impl Reader {
             if event.name != TOLD_EVENT {
                 let is_input = turn_id.is_some() && event.turn_id.as_deref() == turn_id;
                 reader.read_message(event, is_input)?;
-            } else if reader.last_input.0 == event.turn_id {
+            } else if let Some((_, input)) =
+                reader.last_input.take_if(|(id, _)| event.turn_id.as_ref() == Some(id))
+            {
                 let told: Told = event.data()?;
                 told.update(&mut reader.standing);
                 reader.last_told_at = Some(event.timestamp);
-                retell(&mut reader.messages, reader.last_input.1, told, None);
+                // A message that gets no turn, such as STOP, may have come during this one.
+                let later = reader.messages.split_off(input.end);
+                retell(&mut reader.messages, input.len(), told, None);
+                reader.messages.extend(later);
             }
         }
         Ok(reader)
+    }
+
+    /// For the message of this turn's that is added next. Whatever came between those of a burst is left out.
+    fn note_place(&mut self, turn_id: String, role: Role) {
+        let begun = self.last_input.take().filter(|(id, _)| *id == turn_id);
+        if role == Role::User {
+            let input = begun.map_or(self.messages.len()..self.messages.len(), |(_, input)| input);
+            self.messages.truncate(input.end);
+            self.last_input = Some((turn_id, input.start..input.end + 1));
+        }
     }
 
     fn read_message(&mut self, event: Event, is_input: bool) -> Result<()> {
@@ -85,8 +101,9 @@ impl Reader {
         };
         let text = Arc::<str>::from(text);
         let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
-        let earlier = if self.last_input.0 == event.turn_id { self.last_input.1 } else { 0 };
-        self.last_input = if role == Role::User { (event.turn_id, earlier + 1) } else { (None, 0) };
+        if let Some(turn_id) = event.turn_id.filter(|_| kind != Some(InputKind::Named)) {
+            self.note_place(turn_id, role);
+        }
         if role == Role::User {
             let detail = detail.get_or_insert_default();
             detail.is_report = kind.is_some();
@@ -248,7 +265,8 @@ impl Telling {
     /// It has blocks once the turn has ended.
     pub(crate) async fn of(connection: &mut Connection, turn_id: &str) -> Result<Self> {
         let mut inputs = Reader::read(connection.history_of_turn(turn_id).await?, None)?.messages;
-        inputs.retain(|message| message.role() == Role::User);
+        // After its reply come only the copies that restores have made.
+        inputs.truncate(inputs.iter().take_while(|message| message.role() == Role::User).count());
         let told = inputs
             .first()
             .and_then(|message| Detail::of(message)?.told.as_deref().cloned())

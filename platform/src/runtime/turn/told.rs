@@ -33,9 +33,9 @@ pub(super) struct Told {
     /// Of day, as it is stamped on the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) time: Option<String>,
-    /// If it has told any news.
+    /// By how much it moves the thread's cursors. Not to where, since a merge of users may renumber the news meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) cursors: Option<Cursors>,
+    pub(super) advance: Option<Cursors>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -136,3 +136,25 @@ async fn a_log_is_read_as_hooks_have_left_it() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn a_records_history_has_neither_an_earlier_record_of_its_key_nor_a_steps_name() -> Result<()> {
+    let booking = workflow("booking", async |run: Run, (): ()| {
+        run.step("for-RUI", async |step| step.records().set("slot", &2).await).await
+    });
+    let app = App::new().agent(looking("desk")).agent(looking("office").staff_only()).workflow(booking);
+    let rig = opened(app).await?;
+    ok(rig.put("records/slot", json!({ "value": 1, "reason": "RUI is ill" }))).await?;
+    ok(rig.keyless(reqwest::Method::DELETE, "/v1/records/slot?reason=RUI").bearer_auth(rig.api_key()))
+        .await?;
+    rig.launch("booking", json!({})).await?;
+    rig.settle().await?;
+    rig.add("threads/t/holdings", json!({ "subject": "record:slot", "why": "hers" })).await?;
+    let subject = json!({ "subject": "record:slot" });
+    assert_eq!(
+        look(&rig, ("desk", "t"), "record_history", subject.clone()).await?,
+        "2027-01-04 08:00, version 3: record:slot was changed by the workflow booking"
+    );
+    assert_eq!(look(&rig, ("office", "o"), "record_history", subject).await?.matches("RUI").count(), 3);
+    Ok(())
+}

@@ -1,9 +1,11 @@
 //! What a model is told besides instructions and messages. Threads are called `t`, and start on a Monday at 08:00.
 
 mod adding;
+mod children;
 mod custom;
 mod holding;
 mod lookups;
+mod once;
 mod telling;
 mod waking;
 
