@@ -20,6 +20,7 @@ const MODEL_TIME: Duration = Duration::from_secs(30);
 pub(crate) fn health_chat() -> Agent {
     chat_agent("health-chat", execute)
         .tools(tools::all().into_iter().chain(link_tools()))
+        .tools([deskbell_sdk::person_tool()])
         .skills([policies()])
         .wants("default", [Tools, Image, Pdf])
 }

@@ -58,6 +58,9 @@ CREATE TABLE threads (
     contact_id  TEXT REFERENCES contacts (id),
     root_id     TEXT,                       -- of a child: the thread that the person is in
     status      TEXT NOT NULL DEFAULT 'active' CHECK (status IN ('active', 'suspended', 'terminated')),
+    taken_by    TEXT,                       -- the member of staff who has taken it over
+    waiting_since INTEGER,                  -- it needs a person
+    remind_at   INTEGER,                    -- when staff are reminded of their takeover or, with none, the user is told that nobody came
     suspend_at  INTEGER,                    -- only if its agent has a callback for that
     last_event  INTEGER NOT NULL DEFAULT 0,
     undone      INTEGER NOT NULL DEFAULT 0, -- a restore has replaced the messages up to this event
@@ -81,6 +84,8 @@ CREATE TABLE threads (
 ) STRICT;
 CREATE INDEX threads_by_user ON threads (user_id, pk);
 CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT NULL;
+CREATE INDEX threads_waiting ON threads (waiting_since) WHERE waiting_since IS NOT NULL;
+CREATE INDEX threads_to_remind ON threads (remind_at) WHERE remind_at IS NOT NULL;
 CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
 CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
 
@@ -190,6 +195,25 @@ CREATE TABLE deferred_messages (
     PRIMARY KEY (thread_pk, number)
 ) STRICT;
 
+-- The wakes and questions that wait for a thread to be handed back.
+CREATE TABLE held_back (
+    pk        INTEGER PRIMARY KEY,
+    thread_pk INTEGER NOT NULL REFERENCES threads (pk) ON DELETE CASCADE,
+    data      TEXT NOT NULL
+) STRICT;
+CREATE INDEX held_back_by_thread ON held_back (thread_pk);
+
+-- The notices that somebody has yet to deal with. An urgent one alerts staff at `alert_at`.
+CREATE TABLE work (
+    notice    INTEGER NOT NULL PRIMARY KEY,
+    kind      TEXT NOT NULL CHECK (kind IN ('approval', 'turn', 'run', 'delivery', 'person', 'notice')),
+    subject   TEXT NOT NULL, -- by which it is closed when its cause is gone
+    is_urgent INTEGER NOT NULL,
+    alert_at  INTEGER
+) STRICT;
+CREATE INDEX work_by_subject ON work (subject);
+CREATE INDEX work_to_alert ON work (alert_at) WHERE alert_at IS NOT NULL;
+
 -- A file with a `source` has yet to be fetched from its channel.
 CREATE TABLE files (
     id         TEXT NOT NULL PRIMARY KEY,
@@ -225,7 +249,7 @@ CREATE TABLE outbox (
     announcement_id TEXT,
     terms           TEXT NOT NULL,
     status          TEXT NOT NULL
-        CHECK (status IN ('queued', 'held', 'sent', 'failed', 'forwarded', 'withdrawn', 'delivered', 'read')),
+        CHECK (status IN ('queued', 'held', 'draft', 'sent', 'failed', 'forwarded', 'withdrawn', 'delivered', 'read')),
     error           TEXT,
     parts           INTEGER NOT NULL DEFAULT 0,
     due_at          INTEGER,
@@ -238,6 +262,7 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_by_message ON outbox (thread_id, event);
 CREATE INDEX outbox_queued ON outbox (lane, pk) WHERE status = 'queued';
 CREATE UNIQUE INDEX outbox_heads ON outbox (lane) WHERE status = 'queued' AND due_at IS NOT NULL;
+CREATE INDEX outbox_drafts ON outbox (thread_id) WHERE status = 'draft';
 CREATE INDEX outbox_held ON outbox (lane) WHERE status = 'held';
 CREATE INDEX outbox_held_questions ON outbox (question_id) WHERE status = 'held';
 CREATE INDEX outbox_due ON outbox (channel, due_at) WHERE node IS NULL AND due_at IS NOT NULL;

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::internal::{self, Addition, Bindings, BoxFuture, Recipient, Scope};
-use crate::{Records, Result, json};
+use crate::{Records, Result, Tool, ToolCall, define_tool, json};
 
 /// What a thread's agent is told besides its instructions and messages. See [`Turn::context`](crate::Turn::context).
 ///
@@ -82,6 +82,12 @@ impl Context {
         self.0.add(Addition::Note { text: text.into() }).await
     }
 
+    /// Alerts staff that the thread needs a person. The agent goes on answering until one takes it over. Outside opening
+    /// hours, or if nobody comes, the user is told.
+    pub async fn ask_for_person(&self, reason: impl Into<String>) -> Result<()> {
+        self.0.add(Addition::Person { reason: reason.into(), is_users_wish: false }).await
+    }
+
     /// Lists `subject` in the `holding` block, where it is marked when somebody else changes it or comments. A thread
     /// holds at most 100.
     pub async fn hold(&self, subject: Subject, why: impl Into<String>) -> Result<()> {
@@ -117,6 +123,20 @@ impl Context {
     fn state(&self) -> Records {
         Records::new(self.0.clone(), Scope::Thread)
     }
+}
+
+/// The tool `ask_for_person`, by which a model [asks for one](Context::ask_for_person).
+pub fn person_tool() -> Tool {
+    #[derive(Deserialize, schemars::JsonSchema)]
+    struct Request {
+        /// For staff, in one line.
+        reason: String,
+    }
+    let description = "Ask a member of staff to join, if the user wants a person or you cannot help.";
+    define_tool("ask_for_person", description, async |call: ToolCall, Request { reason }| {
+        call.context().ask_for_person(reason).await?;
+        Ok("Staff have been asked. Promise no time: if they are away, a separate message says so.")
+    })
 }
 
 /// A line about to be added, from [`Context::activity`] or [`Context::notify`].

@@ -71,7 +71,7 @@ mod workflow;
 pub use agent::{Agent, chat_agent};
 pub use app::App;
 pub use block::{Block, block};
-pub use context::{Adding, BlockState, Context, Subject};
+pub use context::{Adding, BlockState, Context, Subject, person_tool};
 pub use env::Env;
 pub use error::{Error, ErrorKind, Permanent, Result};
 pub use file::{Attachment, File};

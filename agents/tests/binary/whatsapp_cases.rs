@@ -160,7 +160,14 @@ async fn reactions_deletions_echoes_and_a_marketing_stop_are_recorded() {
     scene.post(&read("16-edit-and-revoke.json")).await;
     assert_eq!(scene.events("message.deleted").await.len(), 1);
     scene.post(&read("26-echo-and-marketing-stop.json")).await;
-    assert_eq!(scene.events("echo").await[0]["content"], "Owner here, I will call you");
+    assert_eq!(scene.events("takeover").await[0]["author"], "The owner");
+    assert!(
+        scene
+            .events("message")
+            .await
+            .iter()
+            .any(|message| message["content"] == "Owner here, I will call you")
+    );
 
     scene.earlier("+12025550126", "Hello").await;
     scene.write_first(json!({ "to": "+12025550126", "message": "Half price!", "marketing": true })).await;

@@ -12,12 +12,24 @@ use super::list::List;
 use super::query::ListQuery;
 use super::{Answer, Problem, Shared, receipts};
 use crate::auth::Caller;
+use crate::config::ChannelMode;
+use crate::runtime::Runtime;
+use crate::runtime::channel::Channel;
 
 #[derive(Serialize)]
 pub(super) struct ChannelView {
     id: String,
     agent: String,
     webhook_url: Option<String>,
+    has_window: bool,
+    mode: ChannelMode,
+    only: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewMode {
+    mode: ChannelMode,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,14 +57,33 @@ pub(super) async fn list(
     ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<ChannelView>>> {
     let page = paging.by_id()?;
-    let channels = runtime.channels.all().filter(|channel| channel.id.as_str() > page.after).map(|channel| {
-        ChannelView {
-            id: channel.id.clone(),
-            agent: channel.settings.agent.clone(),
-            webhook_url: channel.webhook_url(&runtime.base_url),
-        }
-    });
-    Ok(paging.list(channels.collect(), |channel| channel.id.clone()))
+    let mut views = Vec::new();
+    for channel in runtime.channels.all().filter(|channel| channel.id.as_str() > page.after) {
+        views.push(view(&runtime, channel).await?);
+    }
+    Ok(paging.list(views, |channel| channel.id.clone()))
+}
+
+async fn view(runtime: &Runtime, channel: &Channel) -> Answer<ChannelView> {
+    Ok(ChannelView {
+        id: channel.id.clone(),
+        agent: channel.settings.agent.clone(),
+        webhook_url: channel.webhook_url(&runtime.base_url),
+        has_window: channel.adapter.traits().window.is_some(),
+        mode: channel.mode(&mut runtime.store.read().await?).await?,
+        only: channel.settings.only.clone(),
+    })
+}
+
+pub(super) async fn set_mode(
+    State(runtime): Shared,
+    Id(id): Id,
+    Body(NewMode { mode }): Body<NewMode>,
+) -> Answer<Json<ChannelView>> {
+    let channel =
+        runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
+    runtime.set_mode(channel.clone(), mode).await?;
+    view(&runtime, channel).await.map(Json)
 }
 
 pub(super) async fn write_first(
@@ -76,7 +107,9 @@ pub(super) async fn write_first(
         is_marketing: marketing,
         ..Speech::default()
     };
-    let (recipient, outgoing) = (runtime.recipient(&to, Some(&id))?, runtime.outgoing("`message`", &speech)?);
+    let (recipient, mut outgoing) =
+        (runtime.recipient(&to, Some(&id))?, runtime.outgoing("`message`", &speech)?);
+    outgoing.message.author = caller.staff_name().map(str::to_owned);
     let thread_id = runtime.write_first(recipient, outgoing, receipt).await?.ok_or_else(receipts::reused)?;
     Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": thread_id }))))
 }

@@ -63,6 +63,12 @@ pub(super) struct NewView {
     view: Value,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Wish {
+    reason: Option<String>,
+}
+
 #[derive(Serialize)]
 pub(super) struct HoldingView {
     /// Its subject.
@@ -158,6 +164,11 @@ pub(super) async fn note(
 
 pub(super) async fn set_view(adder: Adder, Id(id): Id, Body(NewView { view }): Body<NewView>) -> Accepted {
     adder.add(Audience::Thread(id), Addition::View(view), None).await
+}
+
+pub(super) async fn ask_for_person(adder: Adder, Id(id): Id, Body(Wish { reason }): Body<Wish>) -> Accepted {
+    let reason = reason.unwrap_or_else(|| "the user has asked".into());
+    adder.add(Audience::Thread(id), Addition::Person { reason, is_users_wish: true }, None).await
 }
 
 pub(super) async fn hold(

@@ -30,11 +30,13 @@ mod snapshots;
 mod staff;
 mod stream;
 mod submission;
+mod takeover;
 mod threads;
 mod turns;
 mod usage;
 mod users;
 mod webhooks;
+mod work;
 
 use std::sync::Arc;
 

@@ -1,12 +1,12 @@
 use axum::Json;
 use axum::extract::State;
 use deskbell_sdk::Severity;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::list::List;
 use super::query::ListQuery;
 use super::{Answer, Shared};
-use crate::store::Event;
+use crate::store::{Event, Gist};
 
 /// An event for staff, with what they need to see first.
 #[derive(Serialize)]
@@ -17,29 +17,14 @@ pub(super) struct Notice {
     message: String,
 }
 
-/// An event has either the first two, or an error.
-#[derive(Deserialize)]
-struct Gist {
-    severity: Option<Severity>,
-    message: Option<String>,
-    error: Option<Cause>,
-}
-
-/// Turns and sends have kinds of error of their own, so only the words are read.
-#[derive(Deserialize)]
-struct Cause {
-    message: String,
-}
-
 pub(super) async fn list(
     State(runtime): Shared,
     ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<Notice>>> {
     let mut notices = Vec::new();
     for event in runtime.store.read().await?.notices(paging.by_number()?).await? {
-        let Gist { severity, message, error } = event.data()?;
-        let message = message.or(error.map(|error| error.message)).unwrap_or_default();
-        notices.push(Notice { event, severity: severity.unwrap_or(Severity::Warning), message });
+        let gist: Gist = event.data()?;
+        notices.push(Notice { event, severity: gist.severity(), message: gist.message() });
     }
     Ok(paging.list(notices, |notice| notice.event.id.to_string()))
 }

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::runtime::{ContextRefusal, Refusal, RunRefusal};
+use crate::runtime::{ContextRefusal, Refusal, RunRefusal, StaffRefusal};
 use crate::store::StoreError;
 
 /// A detail may quote the request, and must not echo a megabyte of it.
@@ -101,6 +101,7 @@ impl From<Refusal> for Problem {
             Refusal::OtherChannel => (StatusCode::CONFLICT, "wrong_channel"),
             Refusal::Terminated => (StatusCode::CONFLICT, "thread_terminated"),
             Refusal::Busy | Refusal::Cycle(_) => (StatusCode::CONFLICT, "thread_busy"),
+            Refusal::TakenOver => (StatusCode::CONFLICT, "thread_taken_over"),
             Refusal::Exists => (StatusCode::CONFLICT, "thread_exists"),
             Refusal::QueueFull(_) => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
             Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
@@ -137,6 +138,20 @@ impl From<ContextRefusal> for Problem {
             ContextRefusal::OtherVersion(_) => (StatusCode::CONFLICT, "wrong_version"),
             ContextRefusal::Full(..) => (StatusCode::CONFLICT, "context_full"),
             ContextRefusal::Flood => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+        };
+        Self::new(status, code, sentence(refusal))
+    }
+}
+
+impl From<StaffRefusal> for Problem {
+    fn from(refusal: StaffRefusal) -> Self {
+        let (status, code) = match refusal {
+            StaffRefusal::Thread(refusal) => return refusal.into(),
+            StaffRefusal::NoSuchThread => (StatusCode::NOT_FOUND, "thread_not_found"),
+            StaffRefusal::NoSuchTurn => (StatusCode::NOT_FOUND, "turn_not_found"),
+            StaffRefusal::NoSuchMessage => (StatusCode::NOT_FOUND, "message_not_found"),
+            StaffRefusal::NotFailed => (StatusCode::CONFLICT, "turn_not_failed"),
+            StaffRefusal::NoPerson => (StatusCode::CONFLICT, "wrong_agent"),
         };
         Self::new(status, code, sentence(refusal))
     }

@@ -8,7 +8,8 @@ use axum::routing::{self, MethodRouter};
 
 use super::{
     agents, approvals, audit, calls, channels, chat, context, events, files, health, keys, links, notices,
-    records, runs, sessions, signals, snapshots, staff, threads, turns, usage, users, webhooks,
+    records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users, webhooks,
+    work,
 };
 use crate::auth::{Rule, Scope};
 use crate::runtime::Runtime;
@@ -86,7 +87,17 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/runs/{id}/retry", WRITE, runs::retry, "Retry a failed run"),
         post("/v1/runs/{id}/signals/{name}", WRITE, signals::with_key, "Send a run a signal"),
         post("/v1/workflows/{workflow}/runs", WRITE, runs::start, "Start a run"),
-        get("/v1/approvals", READ, approvals::list, "List the open approvals"),
+        post("/v1/threads/{id}/takeover", STAFF, takeover::take_over, "Take a thread over"),
+        post("/v1/threads/{id}/handback", STAFF, takeover::hand_back, "Hand a thread back to its agent"),
+        post("/v1/threads/{id}/replies", STAFF, takeover::reply, "Reply as staff"),
+        post("/v1/threads/{id}/person", CHAT, context::ask_for_person, "Ask for a person"),
+        post("/v1/threads/{id}/messages/{number}/send", STAFF, takeover::send, "Send a draft, or a message that failed"),
+        post("/v1/threads/{id}/messages/{number}/drop", STAFF, takeover::drop_draft, "Drop a draft"),
+        post("/v1/turns/{id}/retry", STAFF, takeover::retry_turn, "Retry a failed turn"),
+        get("/v1/work", READ, work::list, "List what staff have yet to deal with"),
+        post("/v1/work/{id}/acknowledge", STAFF, work::acknowledge, "Acknowledge a notice"),
+        post("/v1/channels/{channel}", ADMIN, channels::set_mode, "Set a channel's mode"),
+        get("/v1/approvals",  READ, approvals::list, "List the open approvals"),
         post("/v1/approvals/{id}", STAFF, approvals::decide, "Approve or deny a tool call"),
         get("/v1/channels", READ, channels::list, "List the channels"),
         post("/v1/channels/{channel}/messages", WRITE, channels::write_first, "Write to an address first"),

@@ -49,14 +49,22 @@ pub(super) async fn submit(
     // Listening starts before the turn can, so that nothing of it is missed. A duplicate's turn is read back.
     if stream::is_asked_for(headers) {
         let feed = Feed::new(runtime.clone(), Log::thread(&incoming.to.thread_id));
-        let Accepted { thread_id, turn_id, after_event } = runtime.accept(incoming).await??;
+        let accepted = runtime.accept(incoming).await??;
+        let Accepted { thread_id, turn_id: Some(turn_id), after_event } = accepted else {
+            return Ok(still_working(&accepted));
+        };
         let feed = after_event
             .map_or_else(|| Feed::new(runtime, Log::thread(&thread_id)), |event| feed.live_after(event));
         return Ok(stream::of_turn(feed, &thread_id, &turn_id));
     }
     let listening = runtime.store.hub.subscribe(Topic::Turn(incoming.turn_id.clone()));
     let accepted = runtime.accept(incoming).await??;
-    match runtime.outcome(&accepted.turn_id, accepted.after_event.map(|_| listening)).await {
+    let Some(turn_id) = &accepted.turn_id else { return Ok(still_working(&accepted)) };
+    match runtime.outcome(turn_id, accepted.after_event.map(|_| listening)).await {
+        // Staff have taken the thread over, and will answer.
+        Some(outcome) if outcome.status == TurnStatus::Cancelled && outcome.error.is_some() => {
+            Ok(still_working(&accepted))
+        }
         Some(outcome) => whole(&outcome),
         // The server is stopping. An error would make the caller send again what will yet be answered.
         None => Ok(still_working(&accepted)),
@@ -65,7 +73,8 @@ pub(super) async fn submit(
 
 fn still_working(Accepted { thread_id, turn_id, .. }: &Accepted) -> Response {
     let body = Json(json!({ "thread_id": thread_id, "turn_id": turn_id }));
-    (StatusCode::ACCEPTED, [(LOCATION, format!("/v1/turns/{turn_id}"))], body).into_response()
+    let location = turn_id.as_ref().map(|turn_id| [(LOCATION, format!("/v1/turns/{turn_id}"))]);
+    (StatusCode::ACCEPTED, location, body).into_response()
 }
 
 /// For a turn that has ended, and is not done.

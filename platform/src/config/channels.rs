@@ -8,10 +8,25 @@ use serde::Deserialize;
 use super::values::{Count, Period, QuietHours};
 use super::{ApiKey, HttpUrl, Secret};
 
+/// How far a channel's agent is trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ChannelMode {
+    #[default]
+    Live,
+    /// What it and its runs say waits for staff.
+    Draft,
+    /// The same, and messages get no turn.
+    Paused,
+}
+
 /// What every channel's table may hold.
 #[derive(Clone, Debug)]
 pub(crate) struct ChannelSettings {
     pub(crate) agent: String,
+    pub(crate) mode: ChannelMode,
+    pub(crate) only: Option<Vec<String>>,
+    pub(crate) disclosure: Option<String>,
     pub(crate) fallback: Option<String>,
     pub(crate) quiet_hours: Option<QuietHours>,
     pub(crate) burst_time: Option<Duration>,
@@ -33,6 +48,10 @@ macro_rules! channel_table {
         pub(crate) struct $name {
             agent: String,
             pub(crate) fallback: Option<String>,
+            #[serde(default)]
+            mode: ChannelMode,
+            only: Option<Vec<String>>,
+            disclosure: Option<String>,
             quiet_hours: Option<QuietHours>,
             burst_time: Option<Period>,
             new_thread_after: Option<Period>,
@@ -49,6 +68,9 @@ macro_rules! channel_table {
             pub(crate) fn settings(&self) -> ChannelSettings {
                 ChannelSettings {
                     agent: self.agent.clone(),
+                    mode: self.mode,
+                    only: self.only.clone(),
+                    disclosure: self.disclosure.clone(),
                     fallback: self.fallback.clone(),
                     quiet_hours: self.quiet_hours,
                     burst_time: self.burst_time.map(|period| period.0),

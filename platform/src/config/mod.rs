@@ -7,6 +7,7 @@ mod limits;
 mod models;
 mod parse;
 mod phrases;
+mod staff;
 mod text_file;
 mod tool_secrets;
 mod values;
@@ -18,7 +19,7 @@ use serde::Deserialize;
 
 pub(crate) use agents::{AgentConfig, Headers, McpConfig, ToolConfig};
 pub(crate) use channels::{
-    ChannelSettings, EmailConfig, OAuthConfig, OAuthProvider, TwilioConfig, WhatsAppConfig,
+    ChannelMode, ChannelSettings, EmailConfig, OAuthConfig, OAuthProvider, TwilioConfig, WhatsAppConfig,
 };
 pub(crate) use dotenv::Environment;
 pub(crate) use limits::Limits;
@@ -27,6 +28,7 @@ pub(crate) use models::{
 };
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
+pub(crate) use staff::StaffConfig;
 pub(crate) use values::{ApiKey, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
 
 /// Why a file cannot be used, starting with its name and, if known, the line.
@@ -57,6 +59,7 @@ pub(crate) struct Config {
     pub(crate) whatsapp: BTreeMap<String, WhatsAppConfig>,
     pub(crate) twilio: BTreeMap<String, TwilioConfig>,
     pub(crate) email: BTreeMap<String, EmailConfig>,
+    pub(crate) staff: StaffConfig,
     pub(crate) budgets: Budgets,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
@@ -91,6 +94,7 @@ impl Default for Config {
             whatsapp: BTreeMap::new(),
             twilio: BTreeMap::new(),
             email: BTreeMap::new(),
+            staff: StaffConfig::default(),
             budgets: Budgets::default(),
             limits: Limits::default(),
             phrases: Phrases::default(),

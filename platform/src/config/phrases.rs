@@ -35,6 +35,14 @@ pub(crate) struct Phrases {
     pub(crate) opted_in: String,
     #[serde(deserialize_with = "words")]
     pub(crate) mail_subject: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) person_asked: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) staff_away: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) staff_busy: String,
+    #[serde(deserialize_with = "words")]
+    pub(crate) staff_signature: String,
     #[serde(deserialize_with = "words_with_code")]
     pub(crate) link_code: String,
 }
@@ -53,6 +61,10 @@ impl Default for Phrases {
             approval_no: "No".into(),
             mail_subject: "A message from {name}".into(),
             link_code: "Your code is {code}. Type it in the chat where you asked for it, within 10 minutes. Never share it: it gives access to your conversations with us.".into(),
+            person_asked: "I have asked one of our staff to join.".into(),
+            staff_away: "Our staff are away until {opening}. They will answer here then.".into(),
+            staff_busy: "Sorry, none of our staff is free just now. They will answer here as soon as they can.".into(),
+            staff_signature: "{message}\n\n— {author}".into(),
             choose: "Choose".into(),
             reply_with_number: "Please reply with a number.".into(),
             opted_out: "You will get no more messages from us. Send {start} to get them again.".into(),

@@ -57,7 +57,8 @@ pub(crate) enum Content {
 /// A message that is on disk. For a duplicate, these are the first one's ids.
 pub(crate) struct Accepted {
     pub(crate) thread_id: String,
-    pub(crate) turn_id: String,
+    /// With none, staff have taken the thread over, and the message is in the log.
+    pub(crate) turn_id: Option<String>,
     /// The turn's events all come after this one. Unknown for a duplicate.
     pub(crate) after_event: Option<i64>,
 }
@@ -75,6 +76,8 @@ pub(crate) enum Refusal {
     Terminated,
     #[error("{0} messages already wait in this thread")]
     QueueFull(usize),
+    #[error("staff have taken this thread over")]
+    TakenOver,
     #[error("a turn is running in this thread")]
     Busy,
     #[error("a thread has this id already")]
@@ -149,10 +152,17 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     if let Some(receipt) = &incoming.receipt
         && let Some((fingerprint, turn_id)) = connection.find_receipt(&receipt.key).await?
     {
-        let first = connection.turn(&turn_id).await?.filter(|_| fingerprint == receipt.fingerprint);
-        let accepted =
-            first.map(|first| Accepted { thread_id: first.outcome.thread_id, turn_id, after_event: None });
-        return Ok((accepted.ok_or(Refusal::KeyReused), None));
+        // With no turn, the receipt names the thread.
+        let accepted = match connection.turn(&turn_id).await? {
+            Some(first) => {
+                Accepted { thread_id: first.outcome.thread_id, turn_id: Some(turn_id), after_event: None }
+            }
+            None => Accepted { thread_id: turn_id, turn_id: None, after_event: None },
+        };
+        return Ok((
+            if fingerprint == receipt.fingerprint { Ok(accepted) } else { Err(Refusal::KeyReused) },
+            None,
+        ));
     }
     let is_named = matches!(&incoming.content, Content::Input(input) if input.is_named());
     let mut locked = match admit(connection, runtime, found, &incoming.to, is_named).await? {
@@ -161,8 +171,12 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     };
 
     let Incoming { turn_id, to: Destination { thread_id, .. }, content, receipt } = incoming;
+    let has_turn = is_named || locked.thread.taken_by.is_none();
+    if !has_turn && matches!(content, Content::Input(_)) {
+        return Ok((Err(Refusal::TakenOver), None));
+    }
     if let Some(receipt) = receipt {
-        connection.insert_receipt(receipt, turn_id).await?;
+        connection.insert_receipt(receipt, if has_turn { turn_id } else { thread_id }).await?;
     }
     let after_event = Some(locked.thread.last_event);
     let written;
@@ -194,7 +208,14 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     let claim =
         enqueue(connection, runtime, &mut locked, turn_id, input, may_claim.then_some(&runtime.node)).await?;
     connection.save_thread(locked).await?;
-    Ok((Ok(Accepted { thread_id: thread_id.clone(), turn_id: turn_id.clone(), after_event }), claim))
+    Ok((
+        Ok(Accepted {
+            thread_id: thread_id.clone(),
+            turn_id: has_turn.then(|| turn_id.clone()),
+            after_event,
+        }),
+        claim,
+    ))
 }
 
 /// Checks that a message may join the thread that was `found`, or makes the thread.

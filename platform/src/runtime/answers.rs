@@ -13,7 +13,7 @@ pub(super) async fn take_answer(
     question_id: Option<&str>,
     written_at: Option<Timestamp>,
 ) -> Result<Option<String>> {
-    if !locked.has_questions {
+    if !locked.has_questions || locked.thread.taken_by.is_some() {
         return Ok(None);
     }
     let open = connection.questions_for_user(&locked.thread.id).await?;

@@ -21,7 +21,7 @@ pub(super) fn apply(
     let in_rust = app.tools.iter().chain(app.agents.iter().flat_map(|agent| &agent.tools));
     let mut offered: Vec<_> =
         configured_tools.iter().map(|configured| &configured.tool).chain(in_rust).cloned().collect();
-    for tool in internal::look_up_tools().into_iter().chain(internal::link_tools()) {
+    for tool in internal::built_in_tools().into_iter().chain(internal::link_tools()) {
         offered.extend(offered.iter().all(|other| other.name != tool.name).then_some(tool));
     }
     for (id, table) in &config.agents {

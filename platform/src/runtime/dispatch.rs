@@ -9,6 +9,7 @@ use std::time::Duration;
 use deskbell_sdk::{ErrorKind, Result};
 
 use super::instances::suspend_idle;
+use super::staff::remind_and_alert;
 use super::workers::Slot;
 use super::{Runtime, SAFETY_POLL, lasting};
 use crate::clock::Timestamp;
@@ -46,6 +47,7 @@ struct Claims {
     suspect_turns: Vec<TurnClaim>,
     suspect_runs: Vec<RunClaim>,
     next_wake: Option<Timestamp>,
+    next_reminder: Timestamp,
 }
 
 impl Runtime {
@@ -86,7 +88,8 @@ impl Runtime {
 
     async fn is_idle(&self) -> store::Result<bool> {
         let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
-        Ok(self.next_schedule().min(self.next_suspension().await?) > self.clock.now()
+        let next_reminder = self.store.read().await?.next_reminder().await?;
+        Ok(self.next_schedule().min(self.next_suspension().await?).min(next_reminder) > self.clock.now()
             && self.store.read().await?.is_idle(&agents, &workflows, &self.channels.ids()).await?)
     }
 
@@ -98,11 +101,11 @@ impl Runtime {
         Ok(self.store.read().await?.next_suspension(&agents).await?.unwrap_or(Timestamp::NEVER))
     }
 
-    /// When a run, a schedule, a suspension or a send is next due.
+    /// When a run, a schedule, a suspension, a reminder or a send is next due.
     async fn next_due(&self) -> store::Result<Timestamp> {
         let mut times = vec![Some(self.next_suspension().await?)];
         let mut connection = self.store.read().await?;
-        times.push(connection.next_wake().await?);
+        times.extend([connection.next_wake().await?, Some(connection.next_reminder().await?)]);
         for channel in self.channels.all() {
             times.push(connection.next_send(&channel.id).await?);
         }
@@ -143,7 +146,9 @@ impl Runtime {
             runs: run_slots.len(),
             suspects: suspect_slots.len(),
         };
+        let mut next_reminder = Timestamp::NEVER;
         let next_pass = self.store.write(claim, capacity).await.map(|claims| {
+            next_reminder = claims.next_reminder;
             let turn = |claim, slot| workers.spawn(self.clone().work_on_thread(claim, slot));
             let run = |claim, slot| workers.spawn(self.clone().advance(claim, slot));
             let may_be_more = assign(claims.turns, &mut turn_slots, turn)
@@ -165,7 +170,10 @@ impl Runtime {
         workers.turns.give_back(turn_slots);
         workers.runs.give_back(run_slots);
         workers.suspects.give_back(suspect_slots);
-        next_pass
+        if next_reminder <= self.clock.now() {
+            self.store.write(remind_and_alert, self.clone()).await?;
+        }
+        next_pass.map(|time| time.map(|time| time.min(next_reminder)))
     }
 }
 
@@ -185,5 +193,12 @@ async fn claim(connection: &mut Connection, capacity: &Capacity) -> store::Resul
     let runs = connection.claim_runs(trusted(workflows, capacity.runs)).await?;
     let suspects_left = capacity.suspects - suspect_turns.len();
     let suspect_runs = connection.claim_runs(suspect(workflows, suspects_left)).await?;
-    Ok(Claims { turns, runs, suspect_turns, suspect_runs, next_wake: connection.next_wake().await? })
+    Ok(Claims {
+        turns,
+        runs,
+        suspect_turns,
+        suspect_runs,
+        next_wake: connection.next_wake().await?,
+        next_reminder: connection.next_reminder().await?,
+    })
 }

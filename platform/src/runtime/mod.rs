@@ -27,6 +27,7 @@ mod schema;
 mod signing;
 mod snapshots;
 mod spending;
+mod staff;
 mod toolset;
 mod turn;
 mod workers;
@@ -50,10 +51,11 @@ pub(crate) use registry::{Agent, Registry};
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use snapshots::{Export, Source};
+pub(crate) use staff::{StaffAct, StaffRefusal, StaffReply, Verdict};
 pub(crate) use turn::{Cancelled, Provenance, Telling};
 
 use crate::clock::{Clock, Timestamp};
-use crate::config::{Budgets, Config, Limits, Phrases, Secret};
+use crate::config::{Budgets, Config, Limits, Phrases, Secret, StaffConfig};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::Redactor;
@@ -79,6 +81,7 @@ pub(crate) struct Runtime {
     reservations_ended: tokio::sync::Notify,
     ambient: Ambient,
     phrases: Phrases,
+    staff: StaffConfig,
     redactor: Redactor,
     requests: Requests,
     /// Where the outside reaches the server.
@@ -123,6 +126,7 @@ impl Runtime {
             budgets: config.budgets.clone(),
             reservations_ended: tokio::sync::Notify::new(),
             phrases: config.phrases.clone(),
+            staff: config.staff.clone(),
             node: store::new_id("node"),
             draining: CancellationToken::new(),
             halted: CancellationToken::new(),

@@ -15,7 +15,7 @@ use super::{Runtime, lasting};
 use crate::store::{Connection, NewEvent, Result, RunStatus, Subscriber, ThreadStatus, new_id};
 
 /// The platform's other events have a dot in their names, which an author's cannot.
-const OWN_NAMES: [&str; 13] = [
+const OWN_NAMES: [&str; 15] = [
     "message",
     "input",
     "summary",
@@ -26,7 +26,9 @@ const OWN_NAMES: [&str; 13] = [
     "note",
     "delivery",
     "reaction",
-    "echo",
+    "takeover",
+    "handback",
+    "disclosure",
     "opted_in",
     "opted_out",
 ];

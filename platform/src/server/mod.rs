@@ -167,6 +167,7 @@ impl Server {
             Parts { store, registry, channels, models, ambient, redactor, clock, base_url },
             config,
         );
+        runtime.check_alerts()?;
         if duty == Duty::Work {
             runtime
                 .start([new_key()?, new_key()?])

@@ -9,6 +9,7 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite, SqliteConnection};
 
+use super::batch::Batch;
 use super::postgres::Lent;
 use super::{Change, Result, StoreError};
 use crate::clock::Timestamp;
@@ -25,6 +26,7 @@ pub(crate) struct Connection {
     pub(super) now: Timestamp,
     /// What to publish after the commit.
     pub(super) changes: Vec<Change>,
+    pub(super) batch: Batch,
 }
 
 /// Text that is put together only from this module's own constants. Values always go in as arguments.
@@ -56,7 +58,7 @@ macro_rules! on_link {
 
 impl Connection {
     pub(super) fn new(link: Link, now: Timestamp) -> Self {
-        Self { link, now, changes: Vec::new() }
+        Self { link, now, changes: Vec::new(), batch: Batch::default() }
     }
 
     /// The time of this transaction, or at which this connection was lent.
@@ -70,8 +72,29 @@ impl Connection {
 
     /// Gives the number of rows changed.
     pub(super) async fn execute(&mut self, sql: impl Into<Sql>, args: &[Arg<'_>]) -> Result<u64> {
-        let sql = sql.into();
+        self.flush().await?;
+        self.execute_now(sql.into(), args).await
+    }
+
+    async fn execute_now(&mut self, sql: Sql, args: &[Arg<'_>]) -> Result<u64> {
         on_link!(&mut self.link, sql, args, |query, link, _| Ok(query.execute(link).await?.rows_affected()))
+    }
+
+    /// For a change whose count is of no interest. It is made before any later statement, whose error its own may be.
+    pub(super) async fn change(&mut self, sql: impl Into<Sql>, args: &[Arg<'_>]) -> Result<()> {
+        if !matches!(self.link, Link::SqliteWriter(_)) {
+            return self.execute_now(sql.into(), args).await.map(drop);
+        }
+        self.batch.push(&sql.into(), args);
+        if self.batch.is_full() { self.flush().await } else { Ok(()) }
+    }
+
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        let mut batch = std::mem::take(&mut self.batch);
+        if !batch.is_empty() {
+            self.execute_now(std::mem::take(&mut batch.sql).into(), &batch.args()).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn all<T>(
@@ -80,7 +103,11 @@ impl Connection {
         args: &[Arg<'_>],
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let sql = sql.into();
+        let (mut sql, mut args, mut batch) = (sql.into(), Cow::from(args), std::mem::take(&mut self.batch));
+        if !batch.is_empty() {
+            batch.push(&sql, &args);
+            (sql, args) = (std::mem::take(&mut batch.sql).into(), batch.args().into());
+        }
         on_link!(&mut self.link, sql, args, |query, link, wrap| {
             query.fetch_all(link).await?.into_iter().map(|row| read(&wrap(row))).collect()
         })
@@ -112,17 +139,14 @@ impl Connection {
         table: &'static str,
         rows: &[[Arg<'_>; COLUMNS]],
         ending: &'static str,
-    ) -> Result<u64> {
-        let mut inserted = 0;
+    ) -> Result<()> {
         // Each number of rows is a statement of its own to prepare and cache.
         for rows in rows.chunks(8) {
             let values = (0..rows.len()).map(|row| format!("({})", placeholders(row * COLUMNS + 1, COLUMNS)));
             let values = values.collect::<Vec<_>>().join(", ");
-            inserted += self
-                .execute(format!("INSERT INTO {table} VALUES {values} {ending}"), rows.as_flattened())
-                .await?;
+            self.change(format!("INSERT INTO {table} VALUES {values} {ending}"), rows.as_flattened()).await?;
         }
-        Ok(inserted)
+        Ok(())
     }
 
     pub(crate) async fn ping(&mut self) -> Result<()> {

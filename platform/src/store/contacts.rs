@@ -142,7 +142,7 @@ impl Connection {
         let ending = "ON CONFLICT (id) DO UPDATE SET user_id = $3, address = $4, spelling = $5, handle = $6,
                       previous_handle = $7, name = $8, thread_id = $9, heard_at = $10, active_at = $11, paced_until = $12,
                       is_verified = $13, arrived_at = $14";
-        self.insert_rows(table, &[row], ending).await.map(drop)
+        self.insert_rows(table, &[row], ending).await
     }
 
     /// Gives one contact's threads and sends to another, and removes it.

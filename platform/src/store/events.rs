@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
-use super::{Activity, Change, Connection, FileData, Page, Result};
+use super::{Activity, Change, Connection, FileData, Page, Result, StoreError};
 use crate::clock::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub(crate) struct Event {
 
 impl Event {
     pub(crate) const MESSAGE: &str = "message";
+    /// A message that was taken back before it left.
+    pub(crate) const WITHDRAWN: &str = "message.withdrawn";
     /// Its data is the answer to a named message.
     pub(crate) const OUTPUT: &str = "turn.output";
 
@@ -56,7 +58,7 @@ impl Event {
         Ok(Self { detail: row.get("detail")?, ..Self::from_row(row, None)? })
     }
 
-    fn from_row(row: &Row, thread_id: Option<String>) -> Result<Self> {
+    pub(super) fn from_row(row: &Row, thread_id: Option<String>) -> Result<Self> {
         let has_addressee = row.get::<Option<&str>>("addressee")?.is_some();
         Ok(Self {
             id: row.get("number")?,
@@ -97,6 +99,9 @@ pub(crate) struct EventFilter<'a> {
 pub(crate) struct MessageData {
     pub(crate) role: Role,
     pub(crate) content: String,
+    /// The member of staff who wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) author: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) question: Option<QuestionData>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -122,6 +127,10 @@ pub(crate) enum Unanswered {
     OptedOut,
     /// No person seems to be waiting for an answer to it.
     Automatic,
+    /// The channel is paused.
+    Paused,
+    /// The channel answers only some addresses, and not this one.
+    NotListed,
 }
 
 /// What a client needs to show a question's buttons.
@@ -136,6 +145,7 @@ impl MessageData {
         Self {
             role,
             content: content.to_owned(),
+            author: None,
             question: None,
             files: Vec::new(),
             unanswered: None,
@@ -203,7 +213,7 @@ impl NewEvent {
     }
 }
 
-const COLUMNS: &str = "e.name, e.turn_id, e.run_id, e.addressee, e.data, e.created_at";
+pub(super) const COLUMNS: &str = "e.name, e.turn_id, e.run_id, e.addressee, e.data, e.created_at";
 
 impl Connection {
     pub(super) async fn insert_events(
@@ -219,6 +229,9 @@ impl Connection {
                 Some(Addressee::Agent) => (Some("agent"), None),
                 None => (None, None),
             };
+            if let Some(notice) = notice {
+                self.open_work(notice, event).await?;
+            }
             let user_id = user_id.filter(|_| event.is_news());
             let news = match user_id {
                 Some(id) => Some(self.next_news(id).await?),
@@ -241,7 +254,8 @@ impl Connection {
             ]);
         }
         let table = "events (thread_pk, number, name, turn_id, run_id, addressee, notice, user_id, news, data, detail, created_at)";
-        if self.insert_rows(table, &rows, "").await? > 0 {
+        self.insert_rows(table, &rows, "").await?;
+        if !events.is_empty() {
             self.changes.push(Change::Events(events.into()));
         }
         Ok(())
@@ -307,7 +321,7 @@ impl Connection {
         .await
     }
 
-    /// The latest message of the user's, up to the event `last`, with its detail. With `is_answered`, one that got a turn.
+    /// The latest message of the user's, up to the event `last`, with its detail. With `is_answered`, one that was not set aside.
     pub(crate) async fn users_message(
         &mut self,
         thread_id: &str,
@@ -317,12 +331,12 @@ impl Connection {
         let sql = format!(
             "SELECT e.number, {COLUMNS}, e.detail FROM events e
              WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number <= $2 AND e.name = 'message'
-               AND e.data LIKE $3 AND (e.turn_id IS NOT NULL OR $4 = 0)
+               AND e.data LIKE $3 AND (e.data NOT LIKE $5 OR $4 = 0)
              ORDER BY e.number DESC LIMIT 1"
         );
         self.optional(
             sql,
-            args![thread_id, last, r#"{"role":"user"%"#, i64::from(is_answered)],
+            args![thread_id, last, r#"{"role":"user"%"#, i64::from(is_answered), r#"%,"unanswered":"%"#],
             Event::with_detail,
         )
         .await
@@ -337,30 +351,46 @@ impl Connection {
         is_whole: bool,
         limit: usize,
     ) -> Result<Vec<Event>> {
+        // As one text, since each row is a trip between threads. Neither JSON nor a name has a control character of these.
+        const SEPARATORS: (&str, &str) = ("\u{1e}", "\u{1f}");
         let sql = format!(
-            r#"SELECT number, name, turn_id, data, detail, created_at FROM events
-             WHERE thread_pk = $1 AND number > $2 AND number <= (SELECT {} FROM threads WHERE pk = $1)
-             AND CASE WHEN turn_id IS NULL THEN name = 'message' AND data NOT LIKE '%,"unanswered":"%'
-                     AND data NOT LIKE '%,"is_notification":true%'
-                 ELSE name = 'message' OR addressee = 'agent' END
-             ORDER BY number DESC LIMIT $3 + 0"#,
+            r#"SELECT string_agg(concat_ws($5, number, created_at, name, COALESCE(turn_id, ''), data, COALESCE(detail, '')), $4) AS events
+             FROM (SELECT number, created_at, name, turn_id, data, detail FROM events
+                 WHERE thread_pk = $1 AND number > $2 AND number <= (SELECT {} FROM threads WHERE pk = $1)
+                 AND CASE WHEN turn_id IS NULL THEN name = 'message' AND data NOT LIKE '%,"unanswered":"%'
+                         AND data NOT LIKE '%,"is_notification":true%'
+                     ELSE name = 'message' OR addressee = 'agent' END
+                 ORDER BY number DESC LIMIT $3 + 0) AS latest"#,
             if is_whole { "last_event" } else { "input_event" }
         );
-        let read = |row: &Row| {
-            Ok(Event {
-                id: row.get("number")?,
-                name: row.get("name")?,
+        let event = |text: &str| {
+            let mut fields = text.split(SEPARATORS.1);
+            let (id, time, name, turn_id, data) =
+                (fields.next()?, fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+            let filled = |field: &str| (!field.is_empty()).then(|| field.to_owned());
+            Some(Event {
+                id: id.parse().ok()?,
+                name: name.to_owned(),
                 thread_id: None,
-                turn_id: row.get("turn_id")?,
+                turn_id: filled(turn_id),
                 run_id: None,
                 addressee: None,
-                data: row.raw_json("data")?,
-                detail: row.get("detail")?,
-                timestamp: row.time("created_at")?,
+                data: RawValue::from_string(data.to_owned()).ok()?,
+                detail: fields.next().and_then(filled),
+                timestamp: Timestamp(time.parse().ok()?),
             })
         };
-        let mut events = self.all(sql, args![thread_pk, after, limit], read).await?;
-        events.reverse();
+        let read = |row: &Row| {
+            let texts =
+                row.get::<Option<&str>>("events")?.into_iter().flat_map(|all| all.split(SEPARATORS.0));
+            texts
+                .map(event)
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(|| StoreError::Malformed("an event of the thread".into()))
+        };
+        let mut events =
+            self.one(sql, args![thread_pk, after, limit, SEPARATORS.0, SEPARATORS.1], read).await?;
+        events.sort_by_key(|event| event.id);
         Ok(events)
     }
 
@@ -374,7 +404,17 @@ impl Connection {
         self.all(sql, args![turn_id], Event::with_detail).await
     }
 
-    /// For what has been learnt of a message's files before its turn.
+    /// What started a turn, and then the calls that it began.
+    pub(crate) async fn inputs_of_turn(&mut self, turn_id: &str) -> Result<Vec<Event>> {
+        let sql = format!(
+            r#"SELECT e.number, {COLUMNS}, e.detail FROM events e
+             WHERE e.thread_pk = (SELECT thread_pk FROM turns WHERE id = $1) AND e.turn_id = $1
+             AND (e.name IN ('input', 'tool.started') OR (e.name = 'message' AND e.data LIKE '{{"role":"user"%')) ORDER BY e.number"#
+        );
+        self.all(sql, args![turn_id], Event::with_detail).await
+    }
+
+    /// For what has been learnt of a message's files before its turn, and for a draft that staff edit.
     pub(crate) async fn replace_message(
         &mut self,
         thread_pk: i64,

@@ -17,7 +17,6 @@ impl Connection {
         let row = *args![channel, provider_id, thread_id, &excerpt];
         self.insert_rows("inbox (channel, provider_id, thread_id, excerpt)", &[row], "ON CONFLICT DO NOTHING")
             .await
-            .map(drop)
     }
 
     pub(crate) async fn thread_of_arrival(

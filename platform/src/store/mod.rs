@@ -9,6 +9,7 @@
 //! Write `LIMIT $1 + 0`. With a bare parameter there, or as the pattern of a `LIKE`, SQLite prepares the statement anew each time.
 
 mod audit;
+mod batch;
 mod calls;
 mod connection;
 mod contacts;
@@ -44,11 +45,13 @@ mod sqlite;
 mod staff;
 mod strays;
 mod subscriptions;
+mod takeovers;
 mod threads;
 mod tries;
 mod turns;
 mod usage;
 mod users;
+mod work;
 mod writer;
 
 use std::path::Path;
@@ -83,11 +86,14 @@ pub(crate) use signals::Signal;
 pub(crate) use snapshots::Snapshot;
 pub(crate) use staff::{Account, StaffLink, StaffRole};
 pub(crate) use subscriptions::Subscriber;
+pub(crate) use takeovers::HeldBack;
 pub(crate) use threads::{LockedThread, Outgoing, Thread, ThreadFilter, ThreadStatus, TurnClaim};
 pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use usage::{Grouping, ModelCall, Payer, Total, UsageFilter};
 pub(crate) use users::{Address, Profile};
+
+pub(crate) use work::{Gist, Work, WorkKind, message_subject, person_subject};
 
 use crate::clock::Clock;
 use crate::config::{Limits, SchemaName};

@@ -41,7 +41,7 @@ impl Connection {
         let rows: Vec<_> = keys.iter().map(|key| *args![key, &scope, i64::from(is_out), at]).collect();
         let ending = "ON CONFLICT (key, scope) DO UPDATE SET is_out = excluded.is_out, changed_at = excluded.changed_at
                       WHERE opt_outs.changed_at <= excluded.changed_at";
-        self.insert_rows("opt_outs (key, scope, is_out, changed_at)", &rows, ending).await.map(drop)
+        self.insert_rows("opt_outs (key, scope, is_out, changed_at)", &rows, ending).await
     }
 
     pub(crate) async fn delete_opt_outs(&mut self, key: &str) -> Result<()> {

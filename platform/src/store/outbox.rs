@@ -14,6 +14,8 @@ pub(crate) enum SendStatus {
     Queued,
     /// It waits for the person to write, or for quiet hours to end.
     Held,
+    /// It waits for staff to send, edit or drop it.
+    Draft,
     Sent,
     Failed,
     /// It was handed to the fallback channel, or to its address's new owner.
@@ -64,6 +66,9 @@ pub(crate) struct SendTerms {
     /// What it tells a member of staff, in place of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) for_staff: Option<ForStaff>,
+    /// Staff have written or approved it, or it is the platform's own, so it is never a draft.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_approved: bool,
     /// Somebody is waiting for it, so it keeps no quiet hours.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_urgent: bool,
@@ -261,14 +266,26 @@ impl Connection {
 
     pub(crate) async fn save_send(&mut self, send: &OutboxRow) -> Result<()> {
         let OutboxRow { id, announcement_id, node, .. } = send;
-        let OutboxRow { parts, due_at, fence, attempts, .. } = *send;
+        let OutboxRow { parts, due_at, fence, attempts, created_at, .. } = *send;
         let (status, terms) = (variant_name(send.status)?, serde_json::to_string(&send.terms)?);
         let error = send.error.as_ref().map(serde_json::to_string).transpose()?;
         let sql = "UPDATE outbox SET announcement_id = $2, terms = $3, status = $4, error = $5, parts = $6, due_at = $7,
-                                     node = $8, fence = $9, attempts = $10 WHERE id = $1";
+                                     node = $8, fence = $9, attempts = $10, created_at = $11 WHERE id = $1";
         self.execute(
             sql,
-            args![id, announcement_id, &terms, &status, &error, parts, due_at, node, fence, attempts],
+            args![
+                id,
+                announcement_id,
+                &terms,
+                &status,
+                &error,
+                parts,
+                due_at,
+                node,
+                fence,
+                attempts,
+                created_at
+            ],
         )
         .await?;
         if due_at.is_some() && node.is_none() {

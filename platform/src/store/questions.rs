@@ -50,10 +50,10 @@ impl Connection {
             *expires_at,
             *created_at
         ];
-        self.insert_rows(table, &[row], "").await.map(drop)
+        self.insert_rows(table, &[row], "").await
     }
 
-    pub(super) async fn mark_questions_sent(&mut self, thread_id: &str) -> Result<()> {
+    pub(crate) async fn mark_questions_sent(&mut self, thread_id: &str) -> Result<()> {
         let sql = "UPDATE questions SET sent_at = $2 WHERE thread_id = $1 AND sent_at IS NULL";
         self.execute(sql, args![thread_id, self.now]).await.map(drop)
     }
@@ -104,6 +104,9 @@ impl Connection {
         let sql = format!("DELETE FROM questions WHERE {condition} RETURNING id, sent_at");
         let closed =
             self.all(sql, args, |row| Ok((row.get::<String>("id")?, row.optional_time("sent_at")?))).await?;
+        for (id, _) in &closed {
+            self.close_work(id).await?;
+        }
         for (id, _) in closed.iter().filter(|(_, sent_at)| sent_at.is_none()) {
             self.wake_held_question(id).await?;
         }

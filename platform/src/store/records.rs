@@ -108,6 +108,6 @@ impl Connection {
         }
         let ending =
             "ON CONFLICT (scope, key) DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at";
-        self.insert_rows("records (scope, key, value, updated_at)", &rows, ending).await.map(drop)
+        self.insert_rows("records (scope, key, value, updated_at)", &rows, ending).await
     }
 }

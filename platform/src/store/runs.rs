@@ -251,6 +251,7 @@ impl Connection {
     }
 
     pub(crate) async fn reopen_run(&mut self, id: &str) -> Result<()> {
+        self.close_work(id).await?;
         self.changes.push(Change::Work);
         self.take_run_back(id, "status = 'running', wake_at = $2, error = NULL", args![]).await
     }

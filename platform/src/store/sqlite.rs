@@ -15,6 +15,7 @@ use crate::clock::Clock;
 
 /// Bounds how long the first write of a commit waits for the last.
 const WRITES_PER_COMMIT: usize = 256;
+const CACHED_STATEMENTS: usize = 200;
 const READERS: u32 = 4;
 /// In KiB. Each commit empties the readers' caches, so a larger one would hold memory for nothing.
 const READER_CACHE: &str = "-256";
@@ -82,7 +83,12 @@ async fn start_writer(
         TryLockError::Error(error) => unusable(&error),
     })?;
 
-    let mut link = options.create_if_missing(true).connect().await.map_err(|error| unusable(&error))?;
+    let mut link = options
+        .create_if_missing(true)
+        .statement_cache_capacity(CACHED_STATEMENTS)
+        .connect()
+        .await
+        .map_err(|error| unusable(&error))?;
     migrate::run(&mut link, place, None, |migration| migration.sqlite).await?;
     // Only now, since it changes the file and a newer schema must stay untouched.
     sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut link).await.map_err(|error| unusable(&error))?;

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders, variant_name};
 use super::{
-    Change, ClaimTerms, Connection, Contact, Cursors, Event, MessageData, NewEvent, NewSend, Page, Profile,
-    Result, SendTerms, StoreError,
+    Change, ClaimTerms, Connection, Contact, Cursors, Event, HeldBack, MessageData, NewEvent, NewSend, Page,
+    Profile, Result, SendTerms, StoreError,
 };
 use crate::clock::Timestamp;
 
@@ -38,6 +38,10 @@ pub(crate) struct Thread {
     /// Of a child: the thread that the person is in, on whose behalf its latest turn ran.
     pub(crate) root_id: Option<String>,
     pub(crate) status: ThreadStatus,
+    /// The member of staff who has taken it over.
+    pub(crate) taken_by: Option<String>,
+    /// Since when it needs a person.
+    pub(crate) waiting_since: Option<Timestamp>,
     /// A restore has replaced the messages up to this event.
     #[serde(skip)]
     pub(crate) undone: i64,
@@ -84,6 +88,11 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
+    /// The configuration's own words, which need nobody's review.
+    pub(crate) fn of_platform(content: &str) -> Self {
+        Self { terms: SendTerms { is_approved: true, ..SendTerms::default() }, ..Self::new(content) }
+    }
+
     pub(crate) fn new(content: &str) -> Self {
         Self {
             message: MessageData::new(deskbell_sdk::Role::Assistant, content),
@@ -93,12 +102,17 @@ impl Outgoing {
     }
 }
 
+type Staffing = (Option<String>, Option<Timestamp>, Option<Timestamp>);
+
 pub(crate) struct LockedThread {
     pub(crate) thread: Thread,
     pub(crate) last_turn: i64,
     /// Whether the current turn is for a named message.
     pub(crate) is_quiet: bool,
     pub(crate) suspend_at: Option<Timestamp>,
+    pub(crate) remind_at: Option<Timestamp>,
+    /// These three as they are stored. They seldom change, and writing them costs their indexes.
+    stored_staffing: Staffing,
     /// Whether a question or an approval was open when the thread was locked.
     pub(crate) has_questions: bool,
     /// The number of the current turn's input, or of its last message.
@@ -118,13 +132,15 @@ pub(crate) struct LockedThread {
 }
 
 const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, root_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
-    status, suspend_at, undone, is_quiet, input_event, summary, summed_up, seen, notified, has_context,
+    status, taken_by, waiting_since, remind_at, suspend_at, undone, is_quiet, input_event, summary, summed_up, seen, notified, has_context,
     (SELECT profile FROM users WHERE users.id = threads.user_id) AS profile,
     (SELECT last_news FROM users WHERE users.id = threads.user_id) AS last_news,
     (SELECT count(*) FROM questions WHERE questions.thread_id = threads.id) AS questions";
 
 impl LockedThread {
     fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
+        let staffing: Staffing =
+            (row.get("taken_by")?, row.optional_time("waiting_since")?, row.optional_time("remind_at")?);
         Ok(Self {
             thread: Thread {
                 pk: row.get("pk")?,
@@ -135,6 +151,8 @@ impl LockedThread {
                 contact_id: row.get("contact_id")?,
                 root_id: row.get("root_id")?,
                 status: row.variant("status")?,
+                taken_by: staffing.0.clone(),
+                waiting_since: staffing.1,
                 undone: row.get("undone")?,
                 turn_id: row.get("turn_id")?,
                 queued: row.get("queued")?,
@@ -142,6 +160,8 @@ impl LockedThread {
                 created_at: row.time("created_at")?,
                 updated_at: row.time("updated_at")?,
             },
+            remind_at: staffing.2,
+            stored_staffing: staffing,
             last_turn: row.get("last_turn")?,
             is_quiet: row.get::<i64>("is_quiet")? != 0,
             suspend_at: row.optional_time("suspend_at")?,
@@ -231,7 +251,11 @@ impl LockedThread {
 }
 
 impl Connection {
-    async fn select_threads(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<LockedThread>> {
+    pub(super) async fn select_threads(
+        &mut self,
+        ending: &str,
+        args: &[Arg<'_>],
+    ) -> Result<Vec<LockedThread>> {
         let now = self.now;
         self.all(format!("SELECT {COLUMNS} FROM threads {ending}"), args, |row| {
             LockedThread::from_row(row, now)
@@ -334,6 +358,12 @@ impl Connection {
     }
 
     pub(crate) async fn save_thread(&mut self, locked: LockedThread) -> Result<()> {
+        let staffing = (locked.thread.taken_by.clone(), locked.thread.waiting_since, locked.remind_at);
+        if staffing != locked.stored_staffing {
+            let sql = "UPDATE threads SET taken_by = $2, waiting_since = $3, remind_at = $4 WHERE pk = $1";
+            self.change(sql, args![locked.thread.pk, &staffing.0, staffing.1, staffing.2]).await?;
+            self.changes.push(Change::Work);
+        }
         let LockedThread {
             thread,
             last_turn,
@@ -385,7 +415,7 @@ impl Connection {
             i64::from(has_context),
             &thread.root_id
         ];
-        self.execute(sql, args).await?;
+        self.change(sql, args).await?;
         if turn_id.is_some() && node.is_none() {
             self.changes.push(Change::Work);
         }
@@ -415,8 +445,11 @@ impl Connection {
         Ok(claims.into_iter().flatten().collect())
     }
 
-    /// Speaks now or, while a turn runs, right after its reply.
+    /// Speaks now or, while a turn runs, right after its reply. During a takeover, a question waits for the handback.
     pub(crate) async fn say(&mut self, locked: &mut LockedThread, outgoing: &Outgoing) -> Result<()> {
+        if locked.thread.taken_by.is_some() && outgoing.message.question.is_some() {
+            return self.hold_back(locked, &HeldBack::Question(Box::new(outgoing.clone()))).await;
+        }
         if locked.thread.turn_id.is_none() {
             return locked.speak(outgoing, |event| event).map(drop);
         }
@@ -438,7 +471,7 @@ impl Connection {
         let read = |row: &Row| Ok((row.get::<i64>("number")?, row.json("data")?));
         let mut messages = self.all(sql, args![locked.thread.pk], read).await?;
         messages.sort_by_key(|(number, _)| *number);
-        if locked.thread.channel.is_none() {
+        if locked.thread.channel.is_none() && locked.thread.taken_by.is_none() {
             self.mark_questions_sent(&locked.thread.id).await?;
         }
         Ok(messages.into_iter().map(|(_, message)| message).collect())

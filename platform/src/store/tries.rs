@@ -115,7 +115,12 @@ impl Connection {
         let row = *args![id, channel, send_id, part, provider_id, &status, &error, created_at, updated_at];
         let ending =
             "ON CONFLICT (id) DO UPDATE SET provider_id = $5, status = $6, error = $7, updated_at = $9";
-        self.insert_rows(table, &[row], ending).await.map(drop)
+        self.insert_rows(table, &[row], ending).await
+    }
+
+    /// So that a send can start afresh.
+    pub(crate) async fn delete_tries_of(&mut self, send_id: &str) -> Result<()> {
+        self.change("DELETE FROM tries WHERE send_id = $1", args![send_id]).await
     }
 
     pub(crate) async fn delete_try(&mut self, id: &str) -> Result<()> {

@@ -117,7 +117,7 @@ impl Connection {
         let sql = "INSERT INTO turns (id, thread_pk, number, status, input, created_at, started_at)
                    VALUES ($1, $2, $3, $4, $5, $6, $7)";
         let args = args![id, locked.thread.pk, locked.last_turn, status, queued, self.now, started_at];
-        self.execute(sql, args).await.map(drop)
+        self.change(sql, args).await
     }
 
     /// The id and the input of the first turn in the queue.

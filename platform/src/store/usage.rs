@@ -131,7 +131,7 @@ impl Connection {
             node,
             call.created_at
         ];
-        self.insert_rows(table, &[row], "ON CONFLICT (id) DO NOTHING").await.map(drop)
+        self.insert_rows(table, &[row], "ON CONFLICT (id) DO NOTHING").await
     }
 
     /// Adds what a child has used to its caller's sums. A run that was retried replaces its earlier total.

@@ -62,7 +62,7 @@ impl Connection {
 
     pub(crate) async fn insert_user(&mut self, address: Option<&Address>) -> Result<String> {
         let id = new_id("user");
-        self.execute("INSERT INTO users (id, created_at) VALUES ($1, $2)", args![&id, self.now]).await?;
+        self.change("INSERT INTO users (id, created_at) VALUES ($1, $2)", args![&id, self.now]).await?;
         if let Some(address) = address {
             self.insert_address(address, &id).await?;
         }

@@ -97,7 +97,8 @@ async fn transaction(
         if connection.is_postgres() { "BEGIN ISOLATION LEVEL READ COMMITTED" } else { "BEGIN IMMEDIATE" };
     connection.execute(begin, args![]).await.map_err(|error| (None, error))?;
     for (index, job) in jobs.iter_mut().enumerate() {
-        job.apply(connection).await.map_err(|error| (Some(index), error))?;
+        let applied = async { job.apply(connection).await.and(connection.flush().await) };
+        applied.await.map_err(|error| (Some(index), error))?;
     }
     connection.execute("COMMIT", args![]).await.map(drop).map_err(|error| (None, error))
 }

@@ -51,6 +51,7 @@ mod starting_runs;
 mod steps;
 mod streams;
 mod support;
+mod takeover;
 mod tools;
 mod twilio;
 mod typed_output;

@@ -50,6 +50,10 @@ pub enum Addition {
         text: Option<String>,
     },
     View(serde_json::Value),
+    Person {
+        reason: String,
+        is_users_wish: bool,
+    },
 }
 
 pub enum LookUp {
@@ -82,8 +86,9 @@ pub fn built_in_blocks() -> [BlockDefinition; 2] {
     [Block::notes().0, Block::tasks().0]
 }
 
-pub fn look_up_tools() -> [ToolDefinition; 4] {
+pub fn built_in_tools() -> [ToolDefinition; 5] {
     [
+        crate::person_tool().0,
         lookups::current_view().0,
         lookups::list_threads().0,
         lookups::read_thread().0,

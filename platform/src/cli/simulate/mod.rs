@@ -114,6 +114,7 @@ fn keep_one_of_each(config: &mut Config, target: Option<&str>, agent: &str) -> R
     keep(&mut config.whatsapp, made_up.whatsapp, named("whatsapp."), |table| table.settings().agent == agent);
     keep(&mut config.email, made_up.email, named("email."), |table| table.settings().agent == agent);
     config.twilio.clear();
+    config.staff.alert.clear();
     for table in config.whatsapp.values_mut() {
         table
             .fallback

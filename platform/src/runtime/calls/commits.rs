@@ -43,6 +43,9 @@ async fn queue(
         Ok(locked) => locked,
         Err(refusal) => return Ok(Err(refusal)),
     };
+    if locked.thread.taken_by.is_some() && !input.is_named() {
+        return Ok(Err(Refusal::TakenOver));
+    }
     if let Err(refusal) = check_meeting(connection, caller.as_ref(), &locked.thread).await? {
         return Ok(Err(refusal));
     }

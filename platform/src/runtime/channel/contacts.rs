@@ -256,6 +256,7 @@ pub(super) async fn current_thread(
         && let Some(locked) = connection.lock_thread(id).await?
         && locked.thread.status != crate::store::ThreadStatus::Terminated
         && (locked.has_questions
+            || locked.thread.taken_by.is_some()
             || locked.thread.turn_id.is_some()
             || (!has_lapsed && locked.thread.agent == settings.agent))
     {

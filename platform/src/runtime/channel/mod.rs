@@ -76,6 +76,16 @@ impl Channels {
                 let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();
                 return Err(format!("[{id}]: there is no agent `{}`{hint}", settings.agent));
             }
+            if let Some(address) =
+                settings.only.iter().flatten().find(|address| channel.adapter.person_at(address).is_none())
+            {
+                return Err(format!(
+                    "[{id}]: `only` lists {address:?}, which is no address of this channel's"
+                ));
+            }
+            if settings.disclosure.as_ref().is_some_and(|text| text.trim().is_empty()) {
+                return Err(format!("[{id}]: `disclosure` is empty; leave it out to give none"));
+            }
             channel.check_words().map_err(|cause| format!("[{id}]: {cause}"))?;
             if let Some(fallback) = &settings.fallback
                 && (fallback == id || channels.get(fallback).is_none())

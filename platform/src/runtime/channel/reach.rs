@@ -10,7 +10,7 @@ use super::contacts::{begin_thread, current_thread, meet};
 use super::{Channel, Person};
 use crate::clock::Timestamp;
 use crate::runtime::names::check_key;
-use crate::runtime::{Runtime, lasting};
+use crate::runtime::{Runtime, lasting, staff};
 use crate::store::{Address, Connection, LockedThread, Outgoing, Receipt, Result, SendTerms, new_id};
 
 const MOST_PARAMETERS: usize = 20;
@@ -103,7 +103,11 @@ impl Runtime {
         Ok(ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, recipient)| recipient))
     }
 
-    fn recipients(&self, address: &str, via: Option<&str>) -> impl Iterator<Item = Recipient> {
+    pub(in crate::runtime) fn recipients(
+        &self,
+        address: &str,
+        via: Option<&str>,
+    ) -> impl Iterator<Item = Recipient> {
         (self.channels.all().filter(move |channel| via.is_none_or(|via| via == channel.id))).filter_map(
             move |channel| {
                 Some(Recipient { person: channel.adapter.person_at(address)?, channel: channel.clone() })
@@ -116,7 +120,7 @@ impl Runtime {
         self.store.write(link_address, (user_id, address)).await
     }
 
-    /// Gives the thread's id, or `None` if the receipt was used for another request.
+    /// A message with an author takes the thread over. Gives the thread's id, or `None` if the receipt was used for another request.
     pub(crate) async fn write_first(
         self: &Arc<Self>,
         recipient: Recipient,
@@ -170,6 +174,11 @@ async fn write_first(
     let thread_id = locked.thread.id.clone();
     if let Some(receipt) = receipt {
         connection.insert_receipt(receipt, &thread_id).await?;
+    }
+    if let Some(author) = &outgoing.message.author {
+        return staff::reply(connection, runtime, locked, (author, outgoing.clone()), true)
+            .await
+            .map(|_| Some(thread_id));
     }
     connection.say(&mut locked, outgoing).await?;
     connection.save_thread(locked).await.map(|()| Some(thread_id))

@@ -12,15 +12,17 @@ use super::message::{LockedSender, take_message};
 use super::threading::place;
 use super::{Act, Channel, Person, Update};
 use crate::clock::{Timestamp, millis};
-use crate::runtime::Runtime;
 use crate::runtime::outbox::take_status;
-use crate::runtime::reset_mail;
+use crate::runtime::{Runtime, reset_mail, staff};
 use crate::store::{
-    Addressee, Connection, Contact, ContextKind, FileData, NewEvent, Receipt, Release, Result, TurnClaim,
+    Addressee, Connection, Contact, FileData, NewEvent, Outgoing, Receipt, Release, Result, TurnClaim,
 };
 
 /// More would keep other writes waiting, and on PostgreSQL would hold many people's locks at once.
 const UPDATES_PER_COMMIT: usize = 50;
+
+/// The author of what is written from the WhatsApp Business app.
+const NUMBERS_OWNER: &str = "The owner";
 
 type Addressed = (Arc<Channel>, Arc<Update>);
 
@@ -188,9 +190,10 @@ async fn take_act(
             Some(NewEvent::new("message.deleted", &data)?.to(Addressee::Agent))
         }
         Act::WasWrittenTo { text } => {
-            connection.put_context(&mut locked, ContextKind::Presence, "the number's owner", &()).await?;
-            let data = json!({ "content": text, "line": format!("Staff wrote to the user directly: {}", json!(text)) });
-            Some(NewEvent::new("echo", &data)?.to(Addressee::Agent))
+            connection.save_contact(&contact).await?;
+            return staff::reply(connection, runtime, locked, (NUMBERS_OWNER, Outgoing::new(text)), false)
+                .await
+                .map(|_| None);
         }
         Act::Moved(_) => Some(NewEvent::new(
             "address.changed",

@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::message::LockedSender;
 use super::{Arrival, Threading};
+use crate::config::ChannelMode;
 use crate::runtime::Runtime;
 use crate::runtime::turn::{TurnInput, enqueue};
 use crate::store::{
-    Addressee, Connection, LockedThread, MessageData, NewEvent, Receipt, Result, Unanswered, new_id,
+    Addressee, Connection, LockedThread, MessageData, NewEvent, Outgoing, Receipt, Result, Unanswered, new_id,
 };
 
 fn exceeds(count: i64, limit: usize) -> bool {
@@ -34,9 +35,52 @@ impl LockedSender<'_> {
                 Unanswered::OptedOut
             }));
         }
+        // Staff who have a thread get its messages, whoever else would not.
+        if locked.thread.taken_by.is_none() && !self.is_listed(arrival) {
+            return Ok(Some(Unanswered::NotListed));
+        }
+        if locked.thread.taken_by.is_none() && self.channel.mode(connection).await? == ChannelMode::Paused {
+            return Ok(Some(Unanswered::Paused));
+        }
         let is_queue_full =
             connection.has_queued_messages(locked, self.runtime.limits.queued_messages).await?;
         Ok((self.is_flooding(connection, arrival).await? || is_queue_full).then_some(Unanswered::Flood))
+    }
+
+    fn is_listed(&self, arrival: &Arrival) -> bool {
+        let own =
+            arrival.threading.as_ref().map(|threading| &threading.sender).or(self.contact.address.as_ref());
+        let is_own = |listed: &String| {
+            own.is_some()
+                && self.channel.adapter.person_at(listed).and_then(|person| person.address).as_ref() == own
+        };
+        self.channel.settings.only.as_ref().is_none_or(|only| only.iter().any(is_own))
+    }
+
+    /// Says, once to each person, what the channel's `disclosure` does.
+    pub(super) async fn disclose(
+        &self,
+        connection: &mut Connection,
+        locked: &mut LockedThread,
+        arrival: &Arrival,
+    ) -> Result<()> {
+        let Some(text) =
+            self.channel.settings.disclosure.as_ref().filter(|_| locked.thread.taken_by.is_none())
+        else {
+            return Ok(());
+        };
+        let receipt = Receipt { key: format!("disclosure/{}", self.contact.id), fingerprint: String::new() };
+        if connection.find_receipt(&receipt.key).await?.is_some() {
+            return Ok(());
+        }
+        connection.insert_receipt(&receipt, &locked.thread.id).await?;
+        let mut notice = Outgoing::of_platform(text);
+        notice.message.is_notification = true;
+        notice.terms.reply_context =
+            arrival.threading.as_ref().map(|threading| threading.reply_context.clone());
+        let number = locked.speak(&notice, |event| event)?;
+        locked.append(NewEvent::new("disclosure", &json!({ "text": text, "message_id": number }))?);
+        Ok(())
     }
 
     /// Counts the message, from the narrowest limit to the widest, so that one sender cannot spend what all share.
@@ -111,7 +155,12 @@ impl LockedSender<'_> {
         let message = MessageData { unanswered: Some(why), ..input.message() };
         let number =
             locked.append(NewEvent::message(&message)?.with_detail(Some(serde_json::to_string(input)?)));
+        if matches!(why, Unanswered::Paused | Unanswered::NotListed) {
+            locked.thread.waiting_since.get_or_insert(connection.now());
+        }
         let (severity, notice) = match why {
+            Unanswered::Paused => (Severity::Info, "The channel is paused, so a message is stored and not answered.".into()),
+            Unanswered::NotListed => (Severity::Info, "The sender is not among the channel's `only`, so their message is stored and not answered.".into()),
             Unanswered::Automatic => (Severity::Info, format!("A message is not answered, since {}.", arrival.set_aside.unwrap_or_default())),
             Unanswered::OptedOut => (Severity::Warning, "A user who has opted out has written. It is stored, and cannot be answered until they opt back in.".into()),
             Unanswered::Flood if arrival.threading.is_some() => (Severity::Warning, "Mail is coming faster than a limit allows. What is over it is stored, and not answered.".into()),
@@ -154,6 +203,9 @@ async fn release(
     let Some(input) = event.and_then(|event| event.detail) else { return Ok(None) };
     let turn_id = new_id("turn");
     connection.insert_receipt(&receipt, &turn_id).await?;
+    if locked.remind_at.is_none() && !connection.has_drafts(thread_id).await? {
+        locked.thread.waiting_since = None;
+    }
     enqueue(connection, runtime, &mut locked, &turn_id, &serde_json::from_str(&input)?, None).await?;
     connection.save_thread(locked).await.map(|()| Some(turn_id))
 }

@@ -13,6 +13,7 @@ use super::{check_view, line};
 use crate::runtime::names::{check_id, check_key};
 use crate::runtime::run::control::check_hops;
 use crate::runtime::run::lifecycle::is_within_reach;
+use crate::runtime::staff::ask_for_person;
 use crate::runtime::turn::{TurnInput, enqueue};
 use crate::runtime::{Refusal, Runtime, lasting};
 use crate::store::{
@@ -105,6 +106,7 @@ impl Runtime {
                 text.iter().try_for_each(|text| check_text("the text", text))?;
             }
             Addition::View(view) => check_view(view)?,
+            Addition::Person { reason, .. } => check_text("the reason", reason)?,
         }
         Ok(NewAddition { addition, author, receipt: None })
     }
@@ -254,6 +256,20 @@ pub(in crate::runtime) async fn add(
         Addition::Pin { name, text: None } => {
             Ok(connection.remove_context(&thread_id, ContextKind::Pin, name).await.map(|()| None)?)
         }
+        Addition::Person { reason, is_users_wish } => {
+            let wish = (reason.as_str(), *is_users_wish);
+            // Nobody reads a child's own thread.
+            match locked.thread.root_id.clone() {
+                Some(root_id) => {
+                    if let Some(mut root) = connection.lock_thread(&root_id).await? {
+                        ask_for_person(connection, runtime, &mut root, wish, false).await?;
+                        connection.save_thread(root).await?;
+                    }
+                }
+                None => ask_for_person(connection, runtime, locked, wish, false).await?,
+            }
+            Ok(None)
+        }
         Addition::View(view) => {
             Ok(connection.put_context(locked, ContextKind::View, "", view).await.map(|()| None)?)
         }
@@ -296,7 +312,10 @@ pub(super) async fn wake(
     if locked.thread.status == ThreadStatus::Terminated {
         return Ok(Err(ContextRefusal::Thread(Refusal::Terminated)));
     }
-    if connection.has_queued_messages(locked, most).await? {
+    let held = if locked.thread.taken_by.is_some() { connection.count_held_back(locked).await? } else { 0 };
+    if usize::try_from(held).is_ok_and(|held| held >= most)
+        || connection.has_queued_messages(locked, most).await?
+    {
         return Ok(Err(ContextRefusal::Thread(Refusal::QueueFull(most))));
     }
     locked.append(event);

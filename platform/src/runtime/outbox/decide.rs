@@ -25,6 +25,7 @@ pub(super) enum Decision {
     Wait(Timestamp),
     /// An earlier send has rejoined the order.
     GiveWay,
+    HoldForStaff,
     HoldForMorning(Timestamp),
     HoldForAnswer(Timestamp),
     Finish(SendStatus),
@@ -43,6 +44,7 @@ pub(super) struct Situation<'a> {
     pub(super) opt_outs: Vec<OptOut>,
     /// Its question or its link has closed, or it announces nothing any more.
     pub(super) has_lost_purpose: bool,
+    pub(super) needs_review: bool,
     pub(super) announcement_error: Option<SendError>,
     /// When the quiet hours end, if they are on.
     pub(super) quiet_until: Option<Timestamp>,
@@ -141,6 +143,8 @@ impl Situation<'_> {
             fail(Fault::MarketingOptedOut, "the user has opted out of marketing")
         } else if is_astray(send, contact) || (contact.spelling.is_none() && contact.handle.is_none()) {
             fail(Fault::Undeliverable, "the user's address is somebody else's now")
+        } else if self.needs_review {
+            Decision::HoldForStaff
         } else if send.is_announcement() || channel.is_window_open(contact, now) {
             Decision::HoldForMorning(self.quiet_until.filter(|_| !is_prompted)?.min(deadline))
         } else {

@@ -146,7 +146,11 @@ impl Runtime {
         };
         let (mut connection, traits) = (self.store.read().await?, channel.adapter.traits());
         let event = connection.event(&send.thread_id, number).await?;
-        let MessageData { content, question, files, .. } = event.data()?;
+        let MessageData { mut content, author, question, files, .. } = event.data()?;
+        if let Some(author) = author {
+            content =
+                self.phrases.staff_signature.replace("{author}", &author).replacen("{message}", &content, 1);
+        }
         let subject = match &send.terms.subject {
             None if traits.is_threaded => connection.last_subject(&send.thread_id, number).await?,
             own => own.clone(),

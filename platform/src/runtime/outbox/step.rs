@@ -8,6 +8,7 @@ use deskbell_sdk::internal::Template;
 use super::decide::{Decision, Situation};
 use super::locked::LockedSend;
 use crate::clock::Timestamp;
+use crate::config::ChannelMode;
 use crate::runtime::Runtime;
 use crate::runtime::channel::{Channel, Person, Sent, follow};
 use crate::store::{
@@ -115,7 +116,12 @@ impl LockedSend<'_> {
             (None, None) => send.is_announcement() && !connection.is_announcing(send).await?,
         };
         let quiet_hours = channel.settings.quiet_hours.filter(|_| !send.terms.is_urgent);
+        let may_need_review = send.event.is_some()
+            && tries.is_empty()
+            && !send.terms.is_approved
+            && !send.terms.confirms_opt_out;
         let situation = Situation {
+            needs_review: may_need_review && channel.mode(connection).await? != ChannelMode::Live,
             opt_outs: connection.opt_outs(&runtime.opt_out_keys(contact)?).await?,
             quiet_until: quiet_hours.and_then(|hours| hours.end(now, &runtime.timezone)),
             limits: &runtime.limits,
@@ -217,6 +223,10 @@ impl LockedSend<'_> {
             Decision::Send { .. } => self.send.due_at = Some(connection.now()),
             Decision::Wait(until) => self.send.due_at = Some(until),
             Decision::GiveWay => drop(connection.release_held(&self.send.lane, Release::Due).await?),
+            Decision::HoldForStaff => {
+                self.thread.thread.waiting_since.get_or_insert(connection.now());
+                self.set_status(connection, SendStatus::Draft).await?
+            }
             Decision::HoldForMorning(until) => self.hold(connection, until).await?,
             Decision::HoldForAnswer(until) => {
                 self.announce(connection).await?;

@@ -197,6 +197,7 @@ pub(crate) fn cancel<'a>(
         if run.status == RunStatus::Done {
             return Ok(Err(RunRefusal::Ended(run.status)));
         }
+        connection.close_work(id).await?;
         // Only a server that has the workflow can tell whether it has a clean-up.
         let workflow = runtime.registry.workflows.get(&run.workflow);
         if run.is_approval() || workflow.is_some_and(|workflow| workflow.clean_up.is_none()) {

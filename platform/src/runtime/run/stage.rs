@@ -64,7 +64,8 @@ impl Stage {
         mut outgoing: Outgoing,
     ) -> Result<()> {
         let Some(thread) = self.thread() else { return Ok(()) };
-        let sent_at = (thread.turn_id.is_none() && thread.channel.is_none()).then(|| connection.now());
+        let sent_at = (thread.turn_id.is_none() && thread.channel.is_none() && thread.taken_by.is_none())
+            .then(|| connection.now());
         connection
             .insert_question(&Question { thread_id: thread.id.clone(), sent_at, ..question.clone() })
             .await?;

@@ -37,6 +37,15 @@ pub(super) struct Detail {
     /// Of an input from a run or an agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) provenance: Option<Provenance>,
+    /// Of a user's message that came during a takeover.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) was_for_staff: bool,
+    /// Of such a message, if a hook must see it before any model does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) needs_hook: bool,
+    /// Of an input that gives the user's earlier words another turn.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_repeated: bool,
     /// Of an input whose words are the platform's, not the user's.
     #[serde(skip)]
     pub(super) is_report: bool,
@@ -160,6 +169,10 @@ impl Detail {
                 .into(),
             )
         }));
+        lines
+            .extend(self.is_repeated.then(|| {
+                "The user has not written again. This, from above, still needs your answer:".into()
+            }));
         lines.extend(self.is_report.then(|| words.into()));
         if !lines.is_empty() {
             push_block(&mut text, "input", &lines.join("\n"));

@@ -16,7 +16,8 @@ use super::told::{TOLD_EVENT, Told, ToldBlock};
 use crate::runtime::answers::drop_closed_questions;
 use crate::runtime::dialogue::Summary;
 use crate::runtime::spending::{Bill, Tab};
-use crate::runtime::{Runtime, calls, instances};
+use crate::runtime::staff::ask_for_person;
+use crate::runtime::{Refusal, Runtime, calls, instances};
 use crate::store::{
     Addressee, Changes, Connection, Event, Failure, LockedThread, MessageData, NewEvent, Outgoing,
     RecordScope, Result, TurnClaim, TurnOutcome, TurnStatus,
@@ -30,8 +31,11 @@ pub(super) enum Ending {
     Done(Reply),
     /// The message answered this run's question, so the agent was not asked.
     Answered(String),
+    /// The message was nothing but a call for a person, so the agent was not asked.
+    AskedForPerson,
     Failed(Failure),
     Cancelled,
+    TakenOver,
 }
 
 /// What a turn did, as its worker knows it.
@@ -140,11 +144,18 @@ pub(super) async fn end_turn(
         }
     };
     close_turn(connection, runtime, locked, turn_id, ending, said, usage).await?;
-    if !locked.is_quiet && matches!(ending, Ending::Failed(_) | Ending::Cancelled) {
+    if !locked.is_quiet && matches!(ending, Ending::Failed(_) | Ending::Cancelled | Ending::TakenOver) {
         tell_of_surviving_runs(connection, locked, turn_id).await?;
     }
+    if let Ending::AskedForPerson = ending {
+        ask_for_person(connection, runtime, locked, ("the user has asked", true), true).await?;
+    }
     for said in deferred {
-        locked.speak(&said, |event| event)?;
+        if locked.thread.taken_by.is_some() && said.message.question.is_some() {
+            connection.say(locked, &said).await?;
+        } else {
+            locked.speak(&said, |event| event)?;
+        }
     }
     Ok(())
 }
@@ -177,7 +188,8 @@ async fn record_told(
 async fn is_silent(connection: &mut Connection, locked: &LockedThread, ending: &Ending) -> Result<bool> {
     match ending {
         Ending::Done(reply) => Ok(reply.content() == internal::SILENCE),
-        Ending::Answered(_) => Ok(false),
+        Ending::Answered(_) | Ending::AskedForPerson => Ok(false),
+        Ending::TakenOver => Ok(true),
         Ending::Failed(_) | Ending::Cancelled => {
             let input = connection.event(&locked.thread.id, locked.input_event).await?;
             Ok(input.data::<Notification>().is_ok_and(|input| input.kind == Some(InputKind::Notification)))
@@ -216,7 +228,8 @@ async fn reply_to(
         }
         Ending::Failed(Failure { kind: ErrorKind::Budget, .. }) => Outgoing::new(&phrases.over_budget),
         Ending::Failed(_) => Outgoing::new(&phrases.turn_failed),
-        Ending::Cancelled => Outgoing::new(&phrases.turn_cancelled),
+        Ending::AskedForPerson => Outgoing::of_platform(&runtime.words_for_asker()),
+        Ending::Cancelled | Ending::TakenOver => Outgoing::new(&phrases.turn_cancelled),
     })
 }
 
@@ -239,7 +252,11 @@ pub(super) async fn close_turn(
     usage: Usage,
 ) -> Result<()> {
     let (status, error, event) = match ending {
-        Ending::Done(_) | Ending::Answered(_) => {
+        Ending::TakenOver => {
+            let error = Failure { kind: ErrorKind::Cancelled, message: Refusal::TakenOver.to_string() };
+            (TurnStatus::Cancelled, Some(error), NewEvent::new("turn.cancelled", &json!({ "usage": usage }))?)
+        }
+        Ending::Done(_) | Ending::Answered(_) | Ending::AskedForPerson => {
             (TurnStatus::Done, None, NewEvent::new("turn.done", &json!({ "usage": usage }))?)
         }
         Ending::Cancelled => {

@@ -37,6 +37,8 @@ pub(super) struct History {
     /// The blocks as the earlier messages leave them with the model.
     pub(super) standing: Vec<ToldBlock>,
     pub(super) last_told_at: Option<Timestamp>,
+    /// The number and the words of each message that came during a takeover, and is withheld until a hook has seen it.
+    pub(super) unscreened: Vec<(i64, String)>,
 }
 
 /// Reads events in order.
@@ -47,6 +49,9 @@ struct Reader {
     last_input: Option<(String, Range<usize>)>,
     standing: Vec<ToldBlock>,
     last_told_at: Option<Timestamp>,
+    unscreened: Vec<(i64, String)>,
+    /// Of messages that came during a takeover.
+    unchecked_files: Vec<(i64, FileData)>,
     /// Of the turn that it is read for.
     own: Option<History>,
 }
@@ -64,6 +69,7 @@ impl Reader {
                 let told: Told = event.data()?;
                 told.update(&mut reader.standing);
                 reader.last_told_at = Some(event.timestamp);
+                reader.unscreened.retain(|_| told.is_withheld);
                 // A message that gets no turn, such as STOP, may have come during this one.
                 let later = reader.messages.split_off(input.end);
                 retell(&mut reader.messages, input.len(), told, None);
@@ -84,7 +90,7 @@ impl Reader {
     }
 
     fn read_message(&mut self, event: Event, is_input: bool) -> Result<()> {
-        let (role, text, kind, data, files) = match event.name.as_str() {
+        let (role, text, kind, data, mut files) = match event.name.as_str() {
             Event::MESSAGE => {
                 let MessageData { role, content, files, is_notification: false, .. } = event.data()? else {
                     return Ok(());
@@ -96,11 +102,26 @@ impl Reader {
                 let Notification { line, kind, data } = event.data()?;
                 (Role::User, line, kind, data, Vec::new())
             }
-            SILENT_EVENT => (Role::Assistant, internal::SILENCE.into(), None, None, Vec::new()),
+            SILENT_EVENT | Event::WITHDRAWN => {
+                (Role::Assistant, internal::SILENCE.into(), None, None, Vec::new())
+            }
             _ => return Ok(()),
         };
-        let text = Arc::<str>::from(text);
+        let mut text = Arc::<str>::from(text);
         let mut detail = event.detail.as_deref().map(serde_json::from_str::<Detail>).transpose()?;
+        if let Some(detail) = &mut detail {
+            // The provider's own form of a reply has the words that were withdrawn or edited.
+            detail.answer.take_if(|answer| *answer.text != *text);
+            if detail.was_for_staff {
+                self.unchecked_files.extend(
+                    files.iter().filter(|file| !file.is_checked).map(|file| (event.id, file.clone())),
+                );
+            }
+            if detail.needs_hook {
+                self.unscreened.push((event.id, std::mem::replace(&mut text, WITHHELD.into()).to_string()));
+                (*detail, files) = (Detail::default(), Vec::new());
+            }
+        }
         if let Some(turn_id) = event.turn_id.filter(|_| kind != Some(InputKind::Named)) {
             self.note_place(turn_id, role);
         }
@@ -135,6 +156,7 @@ impl Reader {
                     .collect(),
                 standing: Vec::new(),
                 last_told_at: None,
+                unscreened: Vec::new(),
             };
             self.own = Some(match self.own.take() {
                 Some(earlier) => earlier.joined_by(this),
@@ -178,10 +200,13 @@ impl History {
     }
 
     fn new(summary: Option<Summary>, events: impl IntoIterator<Item = Event>, turn_id: &str) -> Result<Self> {
-        let Reader { mut messages, standing, last_told_at, own, .. } = Reader::read(events, Some(turn_id))?;
+        let Reader { mut messages, standing, last_told_at, unscreened, mut unchecked_files, own, .. } =
+            Reader::read(events, Some(turn_id))?;
         messages.splice(..0, summary.as_ref().map(summary_message));
-        let own = own.ok_or_else(|| StoreError::Malformed("the turn's input is not in the log".into()))?;
-        Ok(Self { messages, standing, last_told_at, ..own })
+        let mut own =
+            own.ok_or_else(|| StoreError::Malformed("the turn's input is not in the log".into()))?;
+        unchecked_files.append(&mut own.unchecked_files);
+        Ok(Self { messages, standing, last_told_at, unscreened, unchecked_files, ..own })
     }
 
     /// The messages of a burst are one input, a line each.
@@ -218,6 +243,13 @@ impl History {
 
 /// Puts the blocks before the last `count` messages. With a hook's words, it makes one message of those.
 fn retell(messages: &mut Vec<Message>, count: usize, told: Told, in_full: Option<Told>) {
+    for (number, text) in &told.screened {
+        for message in messages.iter_mut().filter(|message| internal::number(message) == *number) {
+            let words =
+                internal::message(Role::User, text.as_str().into(), internal::detail(message).cloned());
+            *message = internal::stored(words, *number, Vec::new());
+        }
+    }
     let first = messages.len().saturating_sub(count);
     if let Some(text) = told.is_withheld.then_some(WITHHELD).or(told.text.as_deref()).filter(|_| count > 0) {
         let (mut detail, mut attachments, mut number) = (Detail::default(), Vec::new(), 0);
@@ -225,7 +257,8 @@ fn retell(messages: &mut Vec<Message>, count: usize, told: Told, in_full: Option
             number = internal::number(&message);
             if !told.is_withheld {
                 let own = Detail::of(&message).cloned().unwrap_or_default();
-                (detail.origin, detail.is_report) = (own.origin, own.is_report);
+                (detail.origin, detail.is_report, detail.is_repeated) =
+                    (own.origin, own.is_report, own.is_repeated);
                 detail.files.extend(own.files);
                 attachments.extend_from_slice(message.attachments());
             }
@@ -246,7 +279,7 @@ fn retell(messages: &mut Vec<Message>, count: usize, told: Told, in_full: Option
 /// What the user and the assistant have said in these events, as far as a model may know it.
 pub(in crate::runtime) fn logged_messages(events: Vec<Event>) -> Result<Vec<Message>> {
     Ok(Reader::read(
-        events.into_iter().filter(|event| event.name != SILENT_EVENT && event.name != INPUT_EVENT),
+        events.into_iter().filter(|event| event.name == Event::MESSAGE || event.name == TOLD_EVENT),
         None,
     )?
     .messages)
@@ -287,7 +320,7 @@ pub(in crate::runtime) fn check_readable(name: &str, data: &str, detail: Option<
         Event::MESSAGE => serde_json::from_str::<MessageData>(data).map(drop),
         "summary" => serde_json::from_str::<Summary>(data).map(drop),
         TOLD_EVENT => serde_json::from_str::<Told>(data).map(drop),
-        SILENT_EVENT => Ok(()),
+        SILENT_EVENT | Event::WITHDRAWN => Ok(()),
         _ => serde_json::from_str::<Notification>(data).map(drop),
     };
     let detail = read

@@ -1,15 +1,18 @@
 //! What starts a turn, and putting it in a thread's queue.
 
+use deskbell_sdk::hooks::BeforeTurn;
 use deskbell_sdk::{InputKind, Role, Severity};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::detail::{Detail, Origin};
-use crate::runtime::Runtime;
 use crate::runtime::instances::awaken;
+use crate::runtime::staff::hold_input;
+use crate::runtime::{Agent, Runtime};
 use crate::store::{
-    Addressee, Connection, FileData, LockedThread, MessageData, NewEvent, Result, ThreadStatus, TurnClaim,
+    Addressee, Connection, Event, FileData, LockedThread, MessageData, NewEvent, Result, ThreadStatus,
+    TurnClaim,
 };
 
 /// The name of the event that logs an input which the user did not write.
@@ -108,6 +111,57 @@ impl TurnInput {
         Self { root_id, ..self }
     }
 
+    /// For words of the user's that are in the log already.
+    pub(crate) fn unanswered(text: String) -> Self {
+        Self {
+            detail: Detail { is_repeated: true, ..Detail::default() },
+            ..Self::from_user(text, None, None)
+        }
+    }
+
+    /// What these events of a turn's stand for. An approved call is not made twice, so after that an approval is a wake.
+    pub(crate) fn again(inputs: &[Event]) -> Result<Option<Self>> {
+        let Some(first) = inputs.first() else { return Ok(None) };
+        if first.name == Event::MESSAGE {
+            let words = inputs
+                .iter()
+                .filter(|event| event.name == Event::MESSAGE)
+                .map(|event| event.data().map(|MessageData { content, .. }| content));
+            return Ok(Some(Self::unanswered(words.collect::<Result<Vec<_>>>()?.join("\n"))));
+        }
+        let Notification { line, kind, data } = first.data()?;
+        Ok(Some(match kind.unwrap_or(InputKind::Wake) {
+            InputKind::Message => Self::unanswered(line),
+            InputKind::Approval if inputs.len() > 1 => {
+                Self::from_run(InputKind::Wake, line, data.unwrap_or_default(), 0)
+            }
+            kind => Self::from_run(kind, line, data.unwrap_or_default(), 0),
+        }))
+    }
+
+    pub(crate) fn is_message(&self) -> bool {
+        self.kind == InputKind::Message
+    }
+
+    pub(super) fn is_repeated(&self) -> bool {
+        self.detail.is_repeated
+    }
+
+    /// For a message that gets no turn, since staff have the thread. An agent that this node does not have may have a hook.
+    pub(crate) fn event_for_staff(&self, agent: Option<&Agent>) -> Result<NewEvent> {
+        let needs_hook = agent.is_none_or(Agent::has_hook::<BeforeTurn>);
+        let detail = Detail { was_for_staff: true, needs_hook, answers: None, ..self.detail.clone() };
+        Ok(NewEvent::message(&self.message())?.with_detail(detail.stored()?))
+    }
+
+    pub(crate) fn was_for_staff(message: &Event) -> bool {
+        message
+            .detail
+            .as_deref()
+            .and_then(|detail| serde_json::from_str::<Detail>(detail).ok())
+            .is_some_and(|detail| detail.was_for_staff)
+    }
+
     pub(crate) fn is_named(&self) -> bool {
         self.kind == InputKind::Named
     }
@@ -121,7 +175,7 @@ impl TurnInput {
     }
 
     pub(super) fn event(&self) -> Result<NewEvent> {
-        let event = if self.kind == InputKind::Message {
+        let event = if self.is_message() && !self.is_repeated() {
             NewEvent::message(&self.message())?
         } else {
             let input =
@@ -133,7 +187,7 @@ impl TurnInput {
     }
 }
 
-/// Adds a turn to the thread's queue. On an idle thread it starts at once and, with a `node`, is claimed.
+/// Adds a turn to the thread's queue, unless staff have taken it over. On an idle thread it starts at once and, with a `node`, is claimed.
 pub(crate) async fn enqueue(
     connection: &mut Connection,
     runtime: &Runtime,
@@ -149,6 +203,9 @@ pub(crate) async fn enqueue(
             &format!("The thread is terminated, so this got no turn: {start}"),
         )?);
         return Ok(None);
+    }
+    if locked.thread.taken_by.is_some() && !input.is_named() {
+        return hold_input(connection, runtime, locked, turn_id, input).await.map(|()| None);
     }
     let callback = awaken(connection, runtime, locked, node).await?;
     Ok(callback.or(push_turn(connection, locked, turn_id, input, node).await?))

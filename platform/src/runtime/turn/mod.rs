@@ -19,6 +19,7 @@ mod links;
 mod messages;
 mod remote;
 mod submit;
+mod takeover;
 mod told;
 mod wrapped;
 
@@ -36,6 +37,7 @@ pub(super) use history::{WITHHELD, check_readable, logged_messages};
 pub(crate) use input::{Provenance, TurnInput};
 pub(super) use input::{enqueue, push_turn};
 pub(super) use journal::recorded_changes;
+pub(super) use takeover::end_for_takeover;
 pub(super) use wrapped::{chain_of, is_wrapped};
 
 use super::dispatch::check_attempts;
@@ -137,6 +139,14 @@ impl Runtime {
             let _ = guard("the turn", clock, limit, told::tell(turn)).await;
             let _ = self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running).await;
             return Ok(Ending::Answered(run_id.clone()));
+        }
+        let input = &turn.history.input;
+        if input.kind() == InputKind::Message
+            && turn.history.provenance.hops == 0
+            && agent.definition.input.is_none()
+            && self.is_call_for_person(input.text())
+        {
+            return Ok(Ending::AskedForPerson);
         }
         let reply = match turn.claim.named_input {
             Some(_) => guard("the turn", clock, limit, handle(turn, agent)).await,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use deskbell_sdk::Result;
 use deskbell_sdk::hooks::BeforeTurn;
+use deskbell_sdk::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{age_blocks, gather};
@@ -33,6 +33,9 @@ pub(super) struct Told {
     /// Of day, as it is stamped on the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) time: Option<String>,
+    /// What a hook has left of each message that came during a takeover, by its number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) screened: Vec<(i64, String)>,
     /// By how much it moves the thread's cursors. Not to where, since a merge of users may renumber the news meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) advance: Option<Cursors>,
@@ -80,6 +83,21 @@ impl Told {
     }
 }
 
+async fn screen_earlier(turn: &Arc<ActiveTurn>) -> Result<Vec<(i64, String)>> {
+    let mut screened = Vec::new();
+    for (number, text) in &turn.history.unscreened {
+        match turn
+            .pass(&format!("message/{number}"), |point: &mut BeforeTurn| point.text.clone_from(text))
+            .await
+        {
+            Ok(point) => screened.push((*number, point.map_or_else(|| text.clone(), |point| point.text))),
+            Err(error) if error.kind() == ErrorKind::Refused => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(screened)
+}
+
 pub(super) async fn tell(turn: &Arc<ActiveTurn>) -> Result<()> {
     let living = age_blocks(turn).await?;
     let replayed = lock(&turn.journal).replay(TOLD_EVENT);
@@ -92,7 +110,9 @@ pub(super) async fn tell(turn: &Arc<ActiveTurn>) -> Result<()> {
                 .await?
                 .map(|point| point.text);
             text.iter().try_for_each(|text| turn.runtime.check_words("a hook's text", text))?;
-            let told = Told { text: text.filter(|text| text != original), ..gather(turn, &living).await? };
+            let screened = screen_earlier(turn).await?;
+            let told =
+                Told { screened, text: text.filter(|text| text != original), ..gather(turn, &living).await? };
             lock(&turn.journal).note(TOLD_EVENT.into(), Entry::Told(told.clone()));
             told
         }

@@ -164,7 +164,7 @@ async fn reactions_deletions_echoes_and_notices_are_recorded_and_not_answered() 
     let events = line.log("events").await?.split_off(before);
     assert_eq!(
         column(&events, "name"),
-        json!(["reaction", "reaction", "message.deleted", "address.changed", "echo"])
+        json!(["reaction", "reaction", "message.deleted", "address.changed", "takeover", "message"])
     );
     assert_eq!(
         column(&events[..2], "data"),
@@ -172,9 +172,20 @@ async fn reactions_deletions_echoes_and_notices_are_recorded_and_not_answered() 
     );
     assert_eq!((line.model().requests().len(), line.phone(ANA).len()), (1, 1));
 
+    assert_eq!(
+        events[5]["data"],
+        json!({ "role": "assistant", "content": "I will call you", "author": "The owner" })
+    );
+
     line.write(ANA, "Well?").await?;
-    let lines = "The user deleted an earlier message: \"Oops\"\nStaff wrote to the user directly: \"I will call you\"";
-    assert_eq!(line.model_saw(), format!("notifications: {lines}\n\nWell?"));
+    assert_eq!(line.model().requests().len(), 1);
+    ok(line.post(&format!("/v1/threads/{}/handback", text(&events[0]["thread_id"]))).json(&json!({})))
+        .await?;
+    line.settle().await?;
+    assert_eq!(line.last_prompt()[2..4], ["assistant: I will call you", "user: Well?"]);
+    let first_notification =
+        line.last_told().block("notifications").and_then(|lines| lines.lines().next()).map(str::to_owned);
+    assert_eq!(first_notification.as_deref(), Some("The user deleted an earlier message: \"Oops\""));
     Ok(())
 }
 
