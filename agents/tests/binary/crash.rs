@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use deskbell_platform::testing::ScriptedModel;
 use futures_util::future::join_all;
 
 use crate::support::{Database, Hold, Model, Server, Site, booking_request, slot, wait_until};
@@ -116,7 +117,8 @@ impl Scene {
         }
         let requests = self.model.script.requests();
         let last_messages = requests.iter().filter_map(|request| request["messages"].as_array()?.last());
-        assert_eq!(last_messages.filter(|message| message["content"] == self.sent[0]).count(), times_asked);
+        let words = last_messages.filter_map(|message| message["content"].as_str().map(ScriptedModel::words));
+        assert_eq!(words.filter(|words| *words == self.sent[0]).count(), times_asked);
     }
 }
 

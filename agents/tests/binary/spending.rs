@@ -58,7 +58,8 @@ async fn reservations_are_released_after_a_kill_and_what_was_spent_is_not() {
     server.process.kill();
     let spent =
         ["input_tokens", "output_tokens"].iter().filter_map(|count| total[count].as_u64()).sum::<u64>();
-    site.configure(&settings(spent + 100_000));
+    // The two calls that were cut off count for half of a prompt's reservation, so one more fits only if they are forgotten.
+    site.configure(&settings(2 * spent + 100_000));
     let server = site.serve().await;
     assert_contains(&server.chat("late", "hello").await, "I have reached my limit");
     assert_contains(
