@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::extract::{BodyWithFiles, Id};
 use super::files::{self, Upload};
-use super::submission::{destination, find_agent, submit, unanswered};
-use super::{Answer, Problem, Shared, receipts};
+use super::submission::{find_agent, submit, unanswered};
+use super::{Answer, Problem, Shared, receipts, visitors};
 use crate::auth::Caller;
 use crate::runtime::{Content, Incoming, Runtime, check_view};
 use crate::store::{MessageData, Profile, TurnOutcome, TurnStatus, new_id};
@@ -50,7 +50,8 @@ pub(super) async fn chat(
 ) -> Answer<Response> {
     super::guard::check_agent(&caller, find_agent(&runtime, &agent)?)?;
     let incoming = request.into_incoming(&runtime, agent, &caller, &headers)?;
-    submit(runtime, &headers, incoming, whole).await
+    submit(runtime, &headers, incoming, if caller.visitor().is_some() { visitors::whole } else { whole })
+        .await
 }
 
 fn whole(outcome: &TurnOutcome) -> Answer<Response> {
@@ -76,8 +77,9 @@ impl ChatRequest {
                 "This agent takes typed input: POST it to /v1/agents/{agent}/calls."
             )));
         }
-        let to = destination(agent.clone(), self.thread_id.clone(), self.user.as_deref())?;
-        self.check(runtime.limits.message_bytes)?;
+        let to = visitors::destination(caller, agent.clone(), self.thread_id.clone(), self.user.as_deref())?;
+        let (message_bytes, file_bytes) = visitors::largest(caller, &runtime.limits);
+        self.check(message_bytes)?;
         let request = || {
             json!([
                 agent,
@@ -91,9 +93,9 @@ impl ChatRequest {
             ])
         };
         let receipt = receipts::from_header(headers, caller, json!(self.user), request)?;
-        let profile = Profile { name: self.name, language: self.language };
+        let profile = visitors::profile(caller, Profile { name: self.name, language: self.language })?;
         super::users::check_profile(&profile)?;
-        let files = files::decode(self.files, runtime.limits.file_bytes)?;
+        let files = files::decode(self.files, file_bytes)?;
         let label = |file: &deskbell_sdk::File| format!("[file: {}]", file.name());
         let content = Content::Words {
             view: self.view.and_then(|view| serde_json::value::to_raw_value(&view).ok()),

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Deserialize;
 
 use super::extract::Id;
 use super::list::event_number;
 use super::query::ListQuery;
 use super::{Answer, Problem, Shared, runs, stream, threads};
-use crate::runtime::{Feed, Runtime};
+use crate::auth::Caller;
+use crate::runtime::{Feed, Runtime, Visitor, shown_event};
 use crate::store::{EventFilter, Log, Page};
 
 #[derive(Deserialize)]
@@ -24,12 +26,13 @@ pub(super) struct Filter {
 
 pub(super) async fn of_thread(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(id): Id,
     query: ListQuery<Filter>,
     headers: HeaderMap,
 ) -> Answer<Response> {
     let last_event = threads::find(&runtime, &id).await?.last_event;
-    read(runtime, Log::thread(&id), last_event, query, &headers).await
+    read(runtime, Log::thread(&id), last_event, query, &headers, caller.visitor()).await
 }
 
 pub(super) async fn of_run(
@@ -39,7 +42,7 @@ pub(super) async fn of_run(
     headers: HeaderMap,
 ) -> Answer<Response> {
     let thread_id = runs::find(&runtime, &id).await?.0.thread_id;
-    read(runtime, Log { thread_id, run_id: Some(id) }, i64::MAX - 1, query, &headers).await
+    read(runtime, Log { thread_id, run_id: Some(id) }, i64::MAX - 1, query, &headers, None).await
 }
 
 async fn read(
@@ -48,6 +51,7 @@ async fn read(
     last_event: i64,
     ListQuery(paging, filter): ListQuery<Filter>,
     headers: &HeaderMap,
+    visitor: Option<&Arc<Visitor>>,
 ) -> Answer<Response> {
     let page = paging.by_number()?;
     if !stream::is_asked_for(headers) {
@@ -55,7 +59,8 @@ async fn read(
         let page = Page { limit: page.limit - i64::from(filter.latest), ..page };
         let filter = EventFilter { name: filter.name.as_deref(), is_from_end: filter.latest };
         let events = runtime.store.read().await?.events(&log, filter, page).await?;
-        return Ok(paging.list(events, |event| event.id.to_string()).into_response());
+        let Json(list) = paging.list(events, |event| event.id.to_string());
+        return Ok(Json(if visitor.is_some() { list.filter_map(shown_event) } else { list }).into_response());
     }
     if filter.latest || filter.name.is_some() {
         return Err(Problem::invalid("A stream takes neither `name` nor `latest`."));
@@ -65,5 +70,5 @@ async fn read(
         None => page.after,
     };
     // A cursor from the future, as after a restore, must not hide the events that are yet to come.
-    Ok(stream::of_thread(Feed::new(runtime, log).resume_after(after.min(last_event))))
+    Ok(stream::of_thread(Feed::new(runtime, log).seen_by(visitor).resume_after(after.min(last_event))))
 }

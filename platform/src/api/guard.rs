@@ -49,7 +49,8 @@ fn authorization(headers: &HeaderMap) -> Option<&str> {
 
 impl Door {
     fn caller(&self, authorization: &str) -> Option<Caller> {
-        self.keys.caller(authorization)
+        let visitor = || self.runtime.visitor(auth::bearer(authorization)?).map(Caller::of_visitor);
+        self.keys.caller(authorization).or_else(visitor)
     }
 
     async fn look_up(&self, method: &Method, headers: &HeaderMap) -> Answer<Caller> {

@@ -22,6 +22,13 @@ pub(super) struct List<T> {
     next: Option<String>,
 }
 
+impl<T> List<T> {
+    /// The cursor stays, so a page may be short, or empty, and yet have a next.
+    pub(super) fn filter_map(self, keep: impl FnMut(T) -> Option<T>) -> Self {
+        Self { data: self.data.into_iter().filter_map(keep).collect(), next: self.next }
+    }
+}
+
 impl Paging {
     /// Asks for one item more than the limit, to learn whether another page follows.
     pub(super) fn by_id(&self) -> Answer<Page<&str>> {

@@ -35,6 +35,7 @@ mod threads;
 mod turns;
 mod usage;
 mod users;
+mod visitors;
 mod webhooks;
 mod work;
 
@@ -59,6 +60,12 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
     let (mut open, mut closed) = (Router::new(), Router::new());
     for Route { path, rule, handler, summary, .. } in routes::all() {
         let guard = Arc::new(Guard { runtime: runtime.clone(), rule, summary });
+        let handler = match rule {
+            Rule::VisitorOr(_) if !runtime.widgets.is_empty() => {
+                handler.route_layer(from_fn_with_state((runtime.clone(), path), visitors::admit))
+            }
+            _ => handler,
+        };
         match rule {
             Rule::Open => open = open.route(path, handler),
             _ => closed = closed.route(path, handler.route_layer(from_fn_with_state(guard, authorize))),
@@ -68,7 +75,8 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "route_not_found", "There is no such route."))
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn_with_state(Arc::new(Door { runtime: runtime.clone(), keys }), authenticate));
-    open.method_not_allowed_fallback(wrong_method).merge(closed).with_state(runtime)
+    let router = open.method_not_allowed_fallback(wrong_method).merge(closed).with_state(runtime.clone());
+    visitors::allow_origins(router, runtime)
 }
 
 /// Each route's method and path.

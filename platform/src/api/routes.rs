@@ -8,14 +8,15 @@ use axum::routing::{self, MethodRouter};
 
 use super::{
     agents, approvals, audit, calls, channels, chat, context, events, files, health, keys, links, notices,
-    records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users, webhooks,
-    work,
+    records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users, visitors,
+    webhooks, work,
 };
 use crate::auth::{Rule, Scope};
 use crate::runtime::Runtime;
 
 const OPEN: Rule = Rule::Open;
 const CHAT: Rule = Rule::Needs(Scope::Chat);
+const VISITOR: Rule = Rule::VisitorOr(Scope::Chat);
 const READ: Rule = Rule::Needs(Scope::Read);
 const WRITE: Rule = Rule::Needs(Scope::Write);
 const STAFF: Rule = Rule::Needs(Scope::Staff);
@@ -43,20 +44,20 @@ methods!(get GET post POST put PUT delete DELETE);
 pub(crate) fn all() -> Vec<Route> {
     vec![
         get("/v1/agents", CHAT, agents::list, "List the agents"),
-        post("/v1/agents/{agent}/chat", CHAT, chat::chat, "Send a message to an agent"),
+        post("/v1/agents/{agent}/chat", VISITOR, chat::chat, "Send a message to an agent"),
         post("/v1/agents/{agent}/calls", CHAT, calls::call, "Call a typed agent"),
-        post("/v1/agents/{agent}/threads", CHAT, threads::open, "Start an instance"),
+        post("/v1/agents/{agent}/threads", VISITOR, threads::open, "Start an instance"),
         get("/v1/threads", READ, threads::list, "List threads"),
         get("/v1/threads/{id}", CHAT, threads::show, "Read a thread"),
-        get("/v1/threads/{id}/messages", CHAT, threads::messages, "List what the user saw"),
+        get("/v1/threads/{id}/messages", VISITOR, threads::messages, "List what the user saw"),
         post("/v1/threads/{id}/messages", CHAT, calls::send_named, "Send a named message"),
         post("/v1/threads/{id}/messages/{number}/release", STAFF, threads::release, "Give an unanswered message its turn"),
-        get("/v1/threads/{id}/events", CHAT, events::of_thread, "List or follow a thread's events"),
+        get("/v1/threads/{id}/events", VISITOR, events::of_thread, "List or follow a thread's events"),
         get("/v1/threads/{id}/state", READ, threads::state, "Read a thread's state"),
         post("/v1/threads/{id}/terminate", WRITE, threads::terminate, "Terminate an instance"),
-        get("/v1/turns/{id}", CHAT, turns::show, "Read a turn"),
+        get("/v1/turns/{id}", VISITOR, turns::show, "Read a turn"),
         get("/v1/turns/{id}/told", READ, turns::told, "Read what a turn told its model"),
-        post("/v1/turns/{id}/cancel", CHAT, turns::cancel, "Cancel a turn"),
+        post("/v1/turns/{id}/cancel", VISITOR, turns::cancel, "Cancel a turn"),
         post("/v1/imports", ADMIN, snapshots::import, "Make a thread of an export"),
         get("/v1/threads/{id}/export", READ, snapshots::export, "Export a thread"),
         get("/v1/threads/{id}/snapshots", READ, snapshots::list, "List a thread's snapshots"),
@@ -68,7 +69,7 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/threads/{id}/activity", WRITE, context::thread_activity, "Add to a thread's activity"),
         post("/v1/threads/{id}/notifications", WRITE, context::notify, "Notify the agent, the user or staff"),
         post("/v1/threads/{id}/notes", STAFF, context::note, "Add a private note"),
-        post("/v1/threads/{id}/view", CHAT, context::set_view, "Say what the user is looking at"),
+        post("/v1/threads/{id}/view", VISITOR, context::set_view, "Say what the user is looking at"),
         get("/v1/threads/{id}/holdings", READ, context::holdings, "List what a thread holds"),
         post("/v1/threads/{id}/holdings", WRITE, context::hold, "Have a thread hold something"),
         delete("/v1/threads/{id}/holdings/{subject}", WRITE, context::release, "Have a thread let go of something"),
@@ -90,7 +91,7 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/threads/{id}/takeover", STAFF, takeover::take_over, "Take a thread over"),
         post("/v1/threads/{id}/handback", STAFF, takeover::hand_back, "Hand a thread back to its agent"),
         post("/v1/threads/{id}/replies", STAFF, takeover::reply, "Reply as staff"),
-        post("/v1/threads/{id}/person", CHAT, context::ask_for_person, "Ask for a person"),
+        post("/v1/threads/{id}/person", VISITOR, context::ask_for_person, "Ask for a person"),
         post("/v1/threads/{id}/messages/{number}/send", STAFF, takeover::send, "Send a draft, or a message that failed"),
         post("/v1/threads/{id}/messages/{number}/drop", STAFF, takeover::drop_draft, "Drop a draft"),
         post("/v1/turns/{id}/retry", STAFF, takeover::retry_turn, "Retry a failed turn"),
@@ -113,7 +114,7 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/users/{id}/addresses", ADMIN, links::link, "Link an address that you have verified"),
         delete("/v1/users/{id}/addresses/{kind}/{address}", WRITE, links::unlink, "Undo a link"),
         post("/v1/threads/{id}/links", CHAT, links::send_code, "Send a code that proves an address"),
-        get("/v1/files/{id}", READ, files::download, "Download a file"),
+        get("/v1/files/{id}", Rule::VisitorOr(Scope::Read), files::download, "Download a file"),
         get("/v1/usage", READ, usage::list, "Add up what models have used"),
         get("/v1/notices", READ, notices::list, "List the notices for staff"),
         post("/v1/sessions", OPEN, sessions::sign_in, "Sign in"),
@@ -134,6 +135,9 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/keys", ADMIN, keys::make, "Make an API key"),
         delete("/v1/keys/{id}", ADMIN, keys::revoke, "Revoke an API key"),
         get("/v1/audit", ADMIN, audit::list, "List what staff have done"),
+        get("/v1/widgets/{widget}", OPEN, visitors::describe, "Read what a widget shows"),
+        post("/v1/widgets/{widget}/tokens", OPEN, visitors::issue_token, "Get or renew a visitor's token"),
+        get("/widget.js", OPEN, visitors::script, "The chat widget's script"),
         get("/healthz", OPEN, health::alive, "Whether the server is alive"),
         get("/readyz", OPEN, health::ready, "Whether the server is ready"),
         get("/webhooks/{kind}/{name}", OPEN, webhooks::receive, "A provider's handshake"),

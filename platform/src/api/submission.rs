@@ -49,13 +49,15 @@ pub(super) async fn submit(
     // Listening starts before the turn can, so that nothing of it is missed. A duplicate's turn is read back.
     if stream::is_asked_for(headers) {
         let feed = Feed::new(runtime.clone(), Log::thread(&incoming.to.thread_id));
+        let visitor =
+            if let Owner::Visitor(visitor) = &incoming.to.owner { Some(visitor.clone()) } else { None };
         let accepted = runtime.accept(incoming).await??;
         let Accepted { thread_id, turn_id: Some(turn_id), after_event } = accepted else {
             return Ok(still_working(&accepted));
         };
         let feed = after_event
             .map_or_else(|| Feed::new(runtime, Log::thread(&thread_id)), |event| feed.live_after(event));
-        return Ok(stream::of_turn(feed, &thread_id, &turn_id));
+        return Ok(stream::of_turn(feed.seen_by(visitor.as_ref()), &thread_id, &turn_id));
     }
     let listening = runtime.store.hub.subscribe(Topic::Turn(incoming.turn_id.clone()));
     let accepted = runtime.accept(incoming).await??;

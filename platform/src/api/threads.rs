@@ -1,19 +1,20 @@
 use std::collections::HashMap;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
-use super::submission::{destination, find_agent};
-use super::{Answer, Problem, Shared};
+use super::submission::find_agent;
+use super::{Answer, Problem, Shared, visitors};
+use crate::auth::Caller;
 use crate::clock::Timestamp;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, shown_message};
 use crate::store::{
     Event, EventFilter, Log, MessageData, OutboxRow, Page, SendError, SendStatus, StoreError, Thread,
     ThreadFilter,
@@ -43,6 +44,11 @@ impl MessageView {
         let (data, Event { id, turn_id, run_id, timestamp, .. }) = (event.data()?, event);
         Ok(Self { id, data, turn_id, run_id, delivery: None, created_at: timestamp })
     }
+
+    fn for_visitor(self) -> Option<Self> {
+        let Self { id, data, turn_id, created_at, .. } = self;
+        Some(Self { id, data: shown_message(data)?, turn_id, run_id: None, delivery: None, created_at })
+    }
 }
 
 #[derive(Serialize)]
@@ -66,6 +72,7 @@ pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<Thre
 
 pub(super) async fn messages(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(id): Id,
     ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<MessageView>>> {
@@ -87,7 +94,8 @@ pub(super) async fn messages(
         messages
             .push(MessageView { delivery: deliveries.remove(&Some(event.id)), ..MessageView::plain(event)? });
     }
-    Ok(paging.list(messages, |message| message.id.to_string()))
+    let Json(list) = paging.list(messages, |message| message.id.to_string());
+    Ok(Json(if caller.visitor().is_some() { list.filter_map(MessageView::for_visitor) } else { list }))
 }
 
 pub(super) async fn release(
@@ -103,14 +111,16 @@ pub(super) async fn release(
 
 pub(super) async fn open(
     State(runtime): Shared,
+    Extension(caller): Extension<Caller>,
     Id(agent): Id,
     Body(NewThread { thread_id, user }): Body<NewThread>,
-) -> Answer<(StatusCode, Json<Thread>)> {
+) -> Answer<(StatusCode, Response)> {
     find_agent(&runtime, &agent)?;
-    Ok((
-        StatusCode::CREATED,
-        Json(runtime.open_instance(destination(agent, thread_id, user.as_deref())?).await??),
-    ))
+    let to = visitors::destination(&caller, agent, thread_id, user.as_deref())?;
+    let thread = runtime.open_instance(to).await??;
+    let shown =
+        caller.visitor().map(|_| Json(json!({ "id": thread.id, "agent": thread.agent })).into_response());
+    Ok((StatusCode::CREATED, shown.unwrap_or_else(|| Json(thread).into_response())))
 }
 
 pub(super) async fn state(State(runtime): Shared, Id(id): Id) -> Answer<Response> {

@@ -1,15 +1,20 @@
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 
 use super::extract::Id;
-use super::{Answer, Problem, Shared};
+use super::{Answer, Problem, Shared, visitors};
+use crate::auth::Caller;
 use crate::runtime::{Cancelled, Telling};
-use crate::store::Turn;
 
-pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<Turn>> {
+pub(super) async fn show(State(runtime): Shared, caller: Extension<Caller>, Id(id): Id) -> Answer<Response> {
     let turn = runtime.store.read().await?.turn(&id).await?;
-    turn.map(Json).ok_or_else(|| Problem::not_found("turn_not_found", "turn", &id))
+    let turn = turn.ok_or_else(|| Problem::not_found("turn_not_found", "turn", &id))?;
+    Ok(match caller.visitor() {
+        Some(_) => Json(visitors::shown_turn(&turn)).into_response(),
+        None => Json(turn).into_response(),
+    })
 }
 
 pub(super) async fn told(State(runtime): Shared, Id(id): Id) -> Answer<Json<Telling>> {
@@ -18,11 +23,15 @@ pub(super) async fn told(State(runtime): Shared, Id(id): Id) -> Answer<Json<Tell
     Ok(Json(Telling::of(&mut connection, &id).await?))
 }
 
-pub(super) async fn cancel(State(runtime): Shared, Id(id): Id) -> Answer<Json<Turn>> {
+pub(super) async fn cancel(
+    State(runtime): Shared,
+    caller: Extension<Caller>,
+    Id(id): Id,
+) -> Answer<Response> {
     match runtime.cancel_turn(&id).await? {
         Cancelled::TooLate => {
             Err(Problem::new(StatusCode::CONFLICT, "turn_ended", "The turn has already ended."))
         }
-        Cancelled::Yes | Cancelled::NoSuchTurn => show(State(runtime), Id(id)).await,
+        Cancelled::Yes | Cancelled::NoSuchTurn => show(State(runtime), caller, Id(id)).await,
     }
 }

@@ -23,6 +23,7 @@ pub(crate) use stored::make_key;
 pub(crate) use totp::Enrolment;
 
 use crate::config::Secret;
+use crate::runtime::Visitor;
 use crate::store::StaffRole;
 
 const KEY_PREFIX: &str = "dbk_";
@@ -51,6 +52,8 @@ pub(crate) enum Rule {
     /// It is about a member's own account, so no key will do.
     SignedIn,
     Needs(Scope),
+    /// As `Needs`, and also a visitor, for what is their own.
+    VisitorOr(Scope),
 }
 
 #[derive(Clone)]
@@ -66,15 +69,27 @@ pub(crate) enum Identity {
     AdminKey,
     Key(Arc<stored::ScopedKey>),
     Staff(Arc<Session>),
+    Visitor(Arc<Visitor>),
 }
 
 impl Caller {
+    /// Their idempotency keys outlast a renewal of the token.
+    pub(crate) fn of_visitor(visitor: Visitor) -> Self {
+        let key_hash = Sha256::digest(format!("visitor {}", visitor.namespace)).into();
+        Self { key_hash, identity: Identity::Visitor(Arc::new(visitor)) }
+    }
+
+    pub(crate) fn visitor(&self) -> Option<&Arc<Visitor>> {
+        if let Identity::Visitor(visitor) = &self.identity { Some(visitor) } else { None }
+    }
+
     pub(crate) fn may(&self, rule: Rule, is_reading: bool) -> bool {
         let has = |scope| self.has(scope) || (is_reading && scope == Scope::Chat && self.has(Scope::Read));
         match rule {
             Rule::Open => true,
             Rule::SignedIn => self.staff_name().is_some(),
             Rule::Needs(scope) => has(scope),
+            Rule::VisitorOr(scope) => has(scope) || self.visitor().is_some(),
         }
     }
 
@@ -83,6 +98,7 @@ impl Caller {
             Identity::AdminKey => true,
             Identity::Key(key) => key.scopes.contains(&scope) || key.scopes.contains(&Scope::Admin),
             Identity::Staff(session) => session.account.role == StaffRole::Admin || scope != Scope::Admin,
+            Identity::Visitor(_) => false,
         }
     }
 

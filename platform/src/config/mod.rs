@@ -11,6 +11,7 @@ mod staff;
 mod text_file;
 mod tool_secrets;
 mod values;
+mod widgets;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -29,7 +30,8 @@ pub(crate) use models::{
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
 pub(crate) use staff::StaffConfig;
-pub(crate) use values::{ApiKey, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
+pub(crate) use values::{ApiKey, Count, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
+pub(crate) use widgets::WidgetConfig;
 
 /// Why a file cannot be used, starting with its name and, if known, the line.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +62,7 @@ pub(crate) struct Config {
     pub(crate) twilio: BTreeMap<String, TwilioConfig>,
     pub(crate) email: BTreeMap<String, EmailConfig>,
     pub(crate) staff: StaffConfig,
+    pub(crate) widgets: BTreeMap<String, WidgetConfig>,
     pub(crate) budgets: Budgets,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
@@ -95,6 +98,7 @@ impl Default for Config {
             twilio: BTreeMap::new(),
             email: BTreeMap::new(),
             staff: StaffConfig::default(),
+            widgets: BTreeMap::new(),
             budgets: Budgets::default(),
             limits: Limits::default(),
             phrases: Phrases::default(),
@@ -129,6 +133,7 @@ impl Config {
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)
+            .chain(self.widgets.values().filter_map(|widget| Some(widget.secret.as_ref()?.0.expose())))
             .chain(self.tool_variables.iter().map(|value| value.expose().trim()))
             .chain(database.as_ref().and_then(reqwest::Url::password))
             .map(str::to_owned)

@@ -38,6 +38,7 @@ pub(crate) enum Owner {
     Anyone,
     Address(Address),
     User(String),
+    Visitor(Arc<super::Visitor>),
 }
 
 pub(crate) enum Content {
@@ -223,12 +224,27 @@ pub(super) async fn admit(
     connection: &mut Connection,
     runtime: &Runtime,
     found: Option<LockedThread>,
+    to: &Destination,
+    is_named: bool,
+) -> store::Result<Result<LockedThread, Refusal>> {
+    let mut admitted = check_or_make(connection, runtime, found, to, is_named).await?;
+    if let (Ok(locked), Owner::Visitor(visitor)) = (&mut admitted, &to.owner) {
+        visitor.record_disclosure(connection, locked).await?;
+    }
+    Ok(admitted)
+}
+
+async fn check_or_make(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    found: Option<LockedThread>,
     Destination { agent, thread_id, owner }: &Destination,
     is_named: bool,
 ) -> store::Result<Result<LockedThread, Refusal>> {
     let (user_id, address) = match owner {
         Owner::Anyone => (None, None),
         Owner::Address(address) => (connection.find_user(address).await?, Some(address)),
+        Owner::Visitor(visitor) => (connection.find_user(&visitor.address).await?, Some(&visitor.address)),
         Owner::User(id) => (Some(id.clone()), None),
     };
     let Some(locked) = found else {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Runtime, SAFETY_POLL};
+use super::{Runtime, SAFETY_POLL, Visitor, shown_event};
 use crate::store::{
     Change, Event, EventFilter, Log, Page, Result, Subscription, TextChunk, Topic, TurnOutcome,
 };
@@ -26,6 +26,7 @@ pub(crate) struct Feed {
     last_turn_message: i64,
     is_behind: bool,
     ready: VecDeque<FeedItem>,
+    visitor: Option<Arc<Visitor>>,
 }
 
 impl Feed {
@@ -42,7 +43,13 @@ impl Feed {
             last_turn_message: 0,
             is_behind: true,
             ready: VecDeque::new(),
+            visitor: None,
         }
+    }
+
+    /// For a visitor, it has only what they may see, and ends when their token does.
+    pub(crate) fn seen_by(self, visitor: Option<&Arc<Visitor>>) -> Self {
+        Self { visitor: visitor.cloned(), ..self }
     }
 
     /// Leaves out the events up to and including `cursor`.
@@ -58,6 +65,9 @@ impl Feed {
     /// `None` once the server stops.
     pub(crate) async fn next(&mut self) -> Result<Option<FeedItem>> {
         loop {
+            if self.visitor.as_ref().is_some_and(|visitor| visitor.expires_at <= self.runtime.clock.now()) {
+                return Ok(None);
+            }
             if let Some(item) = self.ready.pop_front() {
                 return Ok(Some(item));
             }
@@ -100,7 +110,8 @@ impl Feed {
                     self.last_turn_message = event.id;
                 }
                 if self.log.run_id.is_none() || self.log.run_id == event.run_id {
-                    self.ready.push_back(FeedItem::Event(event));
+                    let shown = if self.visitor.is_some() { shown_event(event) } else { Some(event) };
+                    self.ready.extend(shown.map(FeedItem::Event));
                 }
             }
         }

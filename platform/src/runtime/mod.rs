@@ -30,8 +30,10 @@ mod spending;
 mod staff;
 mod toolset;
 mod turn;
+mod visitors;
 mod workers;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -53,6 +55,7 @@ pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use snapshots::{Export, Source};
 pub(crate) use staff::{StaffAct, StaffRefusal, StaffReply, Verdict};
 pub(crate) use turn::{Cancelled, Provenance, Telling};
+pub(crate) use visitors::{Visitor, Widget, check_widgets, shown_event, shown_message};
 
 use crate::clock::{Clock, Timestamp};
 use crate::config::{Budgets, Config, Limits, Phrases, Secret, StaffConfig};
@@ -73,6 +76,7 @@ pub(crate) struct Runtime {
     pub(crate) store: Store,
     pub(crate) registry: Registry,
     pub(crate) channels: Channels,
+    pub(crate) widgets: BTreeMap<String, Arc<Widget>>,
     pub(crate) limits: Limits,
     pub(crate) clock: Clock,
     models: Models,
@@ -122,6 +126,7 @@ impl Runtime {
             next_schedule: AtomicI64::new(if registry.schedules.is_empty() { Timestamp::NEVER.0 } else { 0 }),
             base_url,
             workers: Workers::new(&config.limits, store.hub.clone()),
+            widgets: visitors::configured(config),
             limits: config.limits.clone(),
             budgets: config.budgets.clone(),
             reservations_ended: tokio::sync::Notify::new(),

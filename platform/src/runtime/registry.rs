@@ -54,6 +54,24 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
+    /// Whether a channel or a widget may lead to this agent.
+    pub(super) fn check_public(&self, id: &str) -> Result<(), String> {
+        let Some(Agent { definition, .. }) = self.agents.get(id) else {
+            let like = crate::config::nearest(id, self.agents.keys().map(String::as_str));
+            let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();
+            return Err(format!("there is no agent `{id}`{hint}"));
+        };
+        if definition.input.is_some() || definition.output.is_some() {
+            return Err(format!("the agent `{id}` is typed, and people write and read text"));
+        }
+        if definition.is_staff_only {
+            return Err(format!(
+                "the agent `{id}` is for staff only, and anybody can write to a channel or a widget"
+            ));
+        }
+        Ok(())
+    }
+
     /// An error says what is wired wrongly, and how to mend it.
     pub(crate) fn new(
         mut app: AppDefinition,

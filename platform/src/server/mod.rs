@@ -110,7 +110,9 @@ async fn wire(
 ) -> Result<(Registry, Models), String> {
     let models = Models::new(config, environment, redactor(config, environment))?;
     let tools = tools::configured(config, redactor(config, environment)).await?;
-    Ok((Registry::new(app, tools, config, &models)?, models))
+    let registry = Registry::new(app, tools, config, &models)?;
+    crate::runtime::check_widgets(config, &registry)?;
+    Ok((registry, models))
 }
 
 async fn open_store(config: &Config, access: Access, clock: Clock) -> Result<Store, OpenError> {

@@ -51,6 +51,7 @@ mod tries;
 mod turns;
 mod usage;
 mod users;
+mod visitors;
 mod work;
 mod writer;
 

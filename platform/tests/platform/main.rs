@@ -56,6 +56,7 @@ mod tools;
 mod twilio;
 mod typed_output;
 mod usage;
+mod visitors;
 mod wakes;
 mod whatsapp_in;
 mod wiring;

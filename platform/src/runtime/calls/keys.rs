@@ -68,6 +68,7 @@ pub(super) async fn find_keyed(
     let user_id = match &to.owner {
         Owner::Anyone => None,
         Owner::Address(address) => connection.find_user(address).await?,
+        Owner::Visitor(visitor) => connection.find_user(&visitor.address).await?,
         Owner::User(id) => Some(id.clone()),
     };
     if let Some(user_id) = user_id

@@ -23,7 +23,7 @@ pub(crate) use threading::THREAD_TOKEN_LENGTH;
 
 use super::Registry;
 use super::names::check_id;
-use crate::config::{ChannelSettings, nearest};
+use crate::config::ChannelSettings;
 
 /// One table of the configuration.
 pub(crate) struct Channel {
@@ -57,25 +57,7 @@ impl Channels {
         for channel in channels.all() {
             let Channel { id, settings, .. } = &**channel;
             check_id("a channel", id.split_once('.').map_or(id.as_str(), |(_, name)| name))?;
-            let is_typed =
-                |agent: &super::Agent| agent.definition.input.is_some() || agent.definition.output.is_some();
-            if registry.agents.get(&settings.agent).is_some_and(is_typed) {
-                return Err(format!(
-                    "[{id}]: the agent `{}` is typed, and people write and read text",
-                    settings.agent
-                ));
-            }
-            if registry.agents.get(&settings.agent).is_some_and(|agent| agent.definition.is_staff_only) {
-                return Err(format!(
-                    "[{id}]: the agent `{}` is for staff only, and anybody can write to a channel",
-                    settings.agent
-                ));
-            }
-            if !registry.agents.contains_key(&settings.agent) {
-                let like = nearest(&settings.agent, registry.agents.keys().map(String::as_str));
-                let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();
-                return Err(format!("[{id}]: there is no agent `{}`{hint}", settings.agent));
-            }
+            registry.check_public(&settings.agent).map_err(|cause| format!("[{id}]: {cause}"))?;
             if let Some(address) =
                 settings.only.iter().flatten().find(|address| channel.adapter.person_at(address).is_none())
             {

@@ -6,7 +6,7 @@ use deskbell_platform::testing;
 
 use super::*;
 
-const WIDGET: &str = "[widget.site]\nagent = 'desk'\norigins = ['https://clinic.example']\n";
+const WIDGET: &str = "[widgets.site]\nagent = 'desk'\norigins = ['https://clinic.example']\n";
 const SITE: &str = "https://clinic.example";
 
 type Headers = Vec<(&'static str, String)>;

@@ -1,0 +1,86 @@
+//! Visitors use the same routes as keys do. This is what differs: what they may name, say and see.
+
+mod cors;
+mod gate;
+mod script;
+mod widgets;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+pub(super) use cors::allow_origins;
+pub(super) use gate::admit;
+pub(super) use script::script;
+pub(super) use widgets::{describe, issue_token};
+
+use super::submission::unanswered;
+use super::{Answer, Problem, submission, threads};
+use crate::auth::Caller;
+use crate::config::Limits;
+use crate::runtime::{Destination, Owner, shown_message};
+use crate::store::{Profile, Turn, TurnOutcome, TurnStatus, new_id};
+
+/// Where the caller's message goes. A visitor's user comes from the token, and their thread is in their namespace.
+pub(super) fn destination(
+    caller: &Caller,
+    agent: String,
+    thread_id: Option<String>,
+    user: Option<&str>,
+) -> Answer<Destination> {
+    let Some(visitor) = caller.visitor() else { return submission::destination(agent, thread_id, user) };
+    if user.is_some() {
+        return Err(not_theirs_to_say());
+    }
+    let chosen = thread_id.unwrap_or_else(|| new_id("thread"));
+    let thread_id = visitor.thread_id(&chosen).ok_or_else(|| threads::not_found(&chosen))?;
+    let to = submission::destination(agent, Some(thread_id), None)?;
+    Ok(Destination { owner: Owner::Visitor(Arc::clone(visitor)), ..to })
+}
+
+/// What is stored of the user: as the app has `said`, or as the visitor's token has it.
+pub(super) fn profile(caller: &Caller, said: Profile) -> Answer<Profile> {
+    match caller.visitor() {
+        None => Ok(said),
+        Some(visitor) if said == Profile::default() => Ok(visitor.profile.clone()),
+        Some(_) => Err(not_theirs_to_say()),
+    }
+}
+
+fn not_theirs_to_say() -> Problem {
+    forbidden("A visitor's `user`, `name` and `language` come from the token.")
+}
+
+fn forbidden(detail: &str) -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, "forbidden", detail)
+}
+
+/// The most bytes of a message's text, and of its files.
+pub(super) fn largest(caller: &Caller, limits: &Limits) -> (usize, usize) {
+    caller.visitor().map_or((limits.message_bytes, limits.file_bytes), |visitor| {
+        widgets::largest(&visitor.widget, limits)
+    })
+}
+
+/// A turn, without its usage or the cause of its failure.
+pub(super) fn shown_turn(turn: &Turn) -> Value {
+    let TurnOutcome { id, thread_id, status, reply, .. } = &turn.outcome;
+    json!({ "id": id, "thread_id": thread_id, "status": status, "reply": reply.clone().and_then(shown_message) })
+}
+
+/// The chat route's answer.
+pub(super) fn whole(outcome: &TurnOutcome) -> Answer<Response> {
+    let TurnOutcome { id, thread_id, status, .. } = outcome;
+    let reply = outcome.reply.clone().and_then(shown_message);
+    let problem = match status {
+        TurnStatus::Done | TurnStatus::Refused => {
+            return Ok(Json(json!({ "thread_id": thread_id, "turn_id": id, "reply": reply })).into_response());
+        }
+        TurnStatus::Cancelled => unanswered(&TurnOutcome { error: None, ..outcome.clone() }),
+        _ => Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "turn_failed", "The turn failed."),
+    };
+    Err(problem.with("thread_id", thread_id).with("turn_id", id).with("reply", reply))
+}

@@ -1,0 +1,2 @@
+/** The text of `widget.css`. */
+declare const STYLES: string;
