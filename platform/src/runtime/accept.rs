@@ -229,7 +229,7 @@ pub(super) async fn admit(
 ) -> store::Result<Result<LockedThread, Refusal>> {
     let mut admitted = check_or_make(connection, runtime, found, to, is_named).await?;
     if let (Ok(locked), Owner::Visitor(visitor)) = (&mut admitted, &to.owner) {
-        visitor.record_disclosure(connection, locked).await?;
+        visitor.record_arrival(connection, locked).await?;
     }
     Ok(admitted)
 }

@@ -113,7 +113,7 @@ test('a send is tried again under one key, by itself and then by hand', async (t
 });
 
 test('a person is asked for, and their reply is marked as unread', async (t) => {
-  const { server, page, open, say, sees, bubbles, button, thread } = await visitSite(t, { browser: PHONE });
+  const { server, page, open, say, sees, bubbles, button, thread } = await visitSite(t, { browser: PHONE, script: () => 'You are welcome.' });
   await open();
   assert.deepEqual(await page.getByRole('dialog').boundingBox(), { x: 0, y: 0, ...PHONE.viewport });
   await button('Talk to a person').click();
@@ -134,8 +134,9 @@ test('a person is asked for, and their reply is marked as unread', async (t) => 
   await say('Thanks');
   await until('the message', async () => (await server.api(`${path}/messages`)).data.length === 3);
   await server.api(`${path}/handback`, {});
-  await sees('Re: Thanks');
-  assert.deepEqual((await bubbles()).slice(1), ['Rita here.', 'Thanks', 'Re: Thanks']);
+  await sees('You are welcome.');
+  assert.deepEqual((await bubbles()).slice(1), ['Rita here.', 'Thanks', 'You are welcome.']);
+  assert.match(JSON.stringify(server.model.requests), /Thanks/);
   await button('Talk to a person').waitFor();
   assertNoFaults(page);
 });
@@ -163,7 +164,7 @@ test('a file is sent and fetched, and a question is answered with its button', a
   await page.reload();
   await sees('I have saved it.');
   assert.equal(await button('Yes').count(), 0);
-  const [download] = await Promise.all([page.waitForEvent('download'), button('Download card.png').click()]);
+  const [download] = await Promise.all([page.waitForEvent('download'), button('card.png 1 kB').click()]);
   assert.deepEqual(await buffer(await download.createReadStream()), PNG);
   assertNoFaults(page);
 });

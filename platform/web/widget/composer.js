@@ -6,6 +6,7 @@ import { button, fill, h, icon, labelled, showSize } from './dom.js';
  * @typedef {object} ComposerActions
  * @property {(message: string, files: import('./outgoing.js').Upload[]) => void} send
  * @property {() => void} stop
+ * @property {() => void} focus
  * @property {() => Promise<unknown>} askForPerson
  */
 
@@ -47,14 +48,18 @@ export class Composer {
     const picker = h('input', { type: 'file', multiple: '', hidden: '' });
     const attach = labelled(button('tool', () => picker.click(), icon('clip')), words.attach);
     attach.hidden = !widget.file_bytes;
-    /** @param {() => unknown} act for a button that goes away once it has been used */
-    const thenWrite = (act) => () => {
-      input.focus();
-      act();
+    /**
+     * For a button that goes away once it has been used. Stop takes the place of send, so a double click counts once.
+     * @param {() => unknown} act
+     * @param {() => void} [focus]
+     */
+    const thenWrite = (act, focus = actions.focus) => (/** @type {MouseEvent} */ event) => {
+      focus();
+      if (event.detail < 2) act();
     };
     this.person = button('person', thenWrite(() => this.askForPerson()), icon('person'), words.person);
     this.stop = labelled(button('submit stop', thenWrite(actions.stop), icon('stop')), words.stop);
-    this.send = labelled(button('submit', thenWrite(() => this.submit()), icon('send')), words.send);
+    this.send = labelled(button('submit', thenWrite(() => this.submit(), () => input.focus()), icon('send')), words.send);
     const tools = h('div', { class: 'tools' }, attach, picker, this.person, this.stop, this.send);
     const field = h('div', { class: 'field' }, this.sizer, input);
     this.element = h('div', { class: 'composer' }, this.error, h('div', { class: 'box' }, this.chips, field, tools));

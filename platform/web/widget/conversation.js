@@ -75,7 +75,8 @@ export class Conversation {
   /** The thread's id. It is made when first needed, and followed before anything is sent, so that no streamed word is missed. */
   thread() {
     const open = async () => {
-      if (!this.session.token) await this.session.renew();
+      // Another tab may have started one meanwhile.
+      await this.session.renew();
       const request = { thread_id: this.nextThread };
       const id = this.session.threadId ?? (await this.session.post(`/agents/${this.widget.agent}/threads`, request)).id;
       if (!this.threadId) await this.attach(id);

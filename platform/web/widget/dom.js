@@ -30,7 +30,7 @@ export function h(tag, attributes = {}, ...children) {
 
 /**
  * @param {string} className
- * @param {() => unknown} act
+ * @param {(event: MouseEvent) => unknown} act
  * @param {(Node | string | false)[]} children
  */
 export function button(className, act, ...children) {

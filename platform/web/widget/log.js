@@ -134,9 +134,10 @@ export class Log {
   /** @param {Attachment} file */
   renderFile(file) {
     const size = file.size ? h('small', {}, showSize(file.size)) : '';
-    const element = button('file', () => this.actions.download(file), icon('file'), h('bdi', {}, file.name), size);
+    const element = button('file', () => this.actions.download(file), icon('file'), h('bdi', {}, file.name), ' ', size);
     element.disabled = !file.id;
-    return labelled(element, fill(this.words.download, file.name));
+    element.title = fill(this.words.download, file.name);
+    return element;
   }
 
   /** @param {Question} question */

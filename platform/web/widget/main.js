@@ -92,6 +92,7 @@ function start({ src, dataset }) {
         panel.focus();
       },
       askForPerson: async () => conversation?.askForPerson(),
+      focus: () => panel.focus(),
       stop: () => conversation?.stop(),
       download: (file) => conversation?.download(file),
       looked: () => conversation?.countUnread(),
@@ -115,7 +116,8 @@ function start({ src, dataset }) {
 
     /** @param {Signed} next null when they sign out */
     setToken(next) {
-      const isSame = subjectOf(next || null) === subjectOf(signed);
+      // A function may speak for another user each time.
+      const isSame = typeof next !== 'function' && subjectOf(next || null) === subjectOf(signed);
       signed = next || null;
       if (!conversation) return;
       if (isSame && (!signed || conversation.session.token)) conversation.session.signed = signed;

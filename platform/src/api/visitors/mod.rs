@@ -41,13 +41,12 @@ pub(super) fn destination(
     Ok(Destination { owner: Owner::Visitor(Arc::clone(visitor)), ..to })
 }
 
-/// What is stored of the user: as the app has `said`, or as the visitor's token has it.
+/// Only the app may describe a user.
 pub(super) fn profile(caller: &Caller, said: Profile) -> Answer<Profile> {
-    match caller.visitor() {
-        None => Ok(said),
-        Some(visitor) if said == Profile::default() => Ok(visitor.profile.clone()),
-        Some(_) => Err(not_theirs_to_say()),
+    if caller.visitor().is_some() && said != Profile::default() {
+        return Err(not_theirs_to_say());
     }
+    Ok(said)
 }
 
 fn not_theirs_to_say() -> Problem {

@@ -99,12 +99,17 @@ impl Visitor {
         }))
     }
 
-    /// The widget shows the disclosure above every conversation, so whoever writes has been given it.
-    pub(super) async fn record_disclosure(
+    /// Stores what the token says of the user, and that they have been given the disclosure, which is above every conversation.
+    pub(super) async fn record_arrival(
         &self,
         connection: &mut Connection,
         locked: &mut LockedThread,
     ) -> Result<()> {
+        let profile = self.profile.clone().or(&locked.profile);
+        if profile != locked.profile {
+            connection.set_profile(&locked.thread.user_id, &profile).await?;
+            locked.profile = profile;
+        }
         if let Some(disclosure) = &self.widget.config.disclosure
             && !connection.has_event_of_user(&locked.thread.user_id, sight::DISCLOSURE).await?
         {

@@ -61,7 +61,7 @@ async fn a_signed_in_visitor_is_the_apps_user_for_as_long_as_the_site_says() -> 
     let claims = json!({ "sub": "patient-7", "exp": in_an_hour(&rig)?, "name": "Ana", "language": "pt" });
     let request = json!({ "signed": jwt("HS256", SECRET, &claims)? });
     let ana = Visitor::with(&rig, request.clone()).await?;
-    let thread = ana.say("t", "hi").await?;
+    let thread = text(&send(ana.post("/v1/agents/desk/threads", json!({}))).await?.1["id"]).to_owned();
 
     let users = column(&rig.list("/v1/threads").await?, "user_id");
     assert_eq!(users[0], users[1]);
@@ -72,6 +72,7 @@ async fn a_signed_in_visitor_is_the_apps_user_for_as_long_as_the_site_says() -> 
     let renewal = ok(token_request(&rig, json!({ "token": ana.token }))).await?;
     assert_eq!(renewal["thread_id"], Value::Null, "only the site renews it");
 
+    ana.say(&thread, "hi").await?;
     let mut live = Events::open(ana.get(&format!("/v1/threads/{thread}/events"))).await?;
     live.until("turn.done").await?;
     rig.advance(HOUR).await?;
