@@ -58,6 +58,8 @@ CREATE TABLE threads (
     remind_at   BIGINT,
     suspend_at  BIGINT,
     last_event  BIGINT NOT NULL DEFAULT 0,
+    spoken_at   BIGINT,
+    indexed     BIGINT NOT NULL DEFAULT 0,
     undone      BIGINT NOT NULL DEFAULT 0,
     is_quiet    BIGINT NOT NULL DEFAULT 0,
     input_event BIGINT NOT NULL DEFAULT 0,
@@ -345,6 +347,11 @@ CREATE INDEX usage_by_user ON usage (user_id, day) WHERE user_id IS NOT NULL;
 CREATE INDEX usage_by_turn ON usage (turn_id) WHERE turn_id IS NOT NULL;
 CREATE INDEX usage_by_run ON usage (run_id) WHERE run_id IS NOT NULL;
 CREATE INDEX usage_reserved ON usage (node) WHERE node IS NOT NULL;
+
+CREATE TABLE days (
+    starts_at BIGINT NOT NULL PRIMARY KEY,
+    tallies   TEXT NOT NULL
+);
 
 CREATE TABLE schedules (
     name         TEXT COLLATE "C" NOT NULL PRIMARY KEY,

@@ -63,6 +63,8 @@ CREATE TABLE threads (
     remind_at   INTEGER,                    -- when staff are reminded of their takeover or, with none, the user is told that nobody came
     suspend_at  INTEGER,                    -- only if its agent has a callback for that
     last_event  INTEGER NOT NULL DEFAULT 0,
+    spoken_at   INTEGER,                    -- the time of its latest message
+    indexed     INTEGER NOT NULL DEFAULT 0, -- `search` has its messages up to this event
     undone      INTEGER NOT NULL DEFAULT 0, -- a restore has replaced the messages up to this event
     is_quiet    INTEGER NOT NULL DEFAULT 0, -- the current turn is for a named message, which the user does not see
     input_event INTEGER NOT NULL DEFAULT 0, -- the current turn's input
@@ -372,6 +374,12 @@ CREATE INDEX usage_by_user ON usage (user_id, day) WHERE user_id IS NOT NULL;
 CREATE INDEX usage_by_turn ON usage (turn_id) WHERE turn_id IS NOT NULL;
 CREATE INDEX usage_by_run ON usage (run_id) WHERE run_id IS NOT NULL;
 CREATE INDEX usage_reserved ON usage (node) WHERE node IS NOT NULL;
+
+-- The figures of days that are over, by agent. A day is known by its start, so a new time zone has new days.
+CREATE TABLE days (
+    starts_at INTEGER NOT NULL PRIMARY KEY,
+    tallies   TEXT NOT NULL
+) STRICT;
 
 -- Up to when each cron schedule has been served.
 CREATE TABLE schedules (

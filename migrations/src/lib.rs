@@ -17,9 +17,17 @@ pub struct Migration {
 }
 
 /// Every migration, oldest first.
-pub const MIGRATIONS: &[Migration] = &[Migration {
-    version: 1,
-    name: "schema",
-    sqlite: include_str!("../sqlite/0001_schema.sql"),
-    postgres: include_str!("../postgres/0001_schema.sql"),
-}];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration {
+        version: 1,
+        name: "schema",
+        sqlite: include_str!("../sqlite/0001_schema.sql"),
+        postgres: include_str!("../postgres/0001_schema.sql"),
+    },
+    Migration {
+        version: 2,
+        name: "search",
+        sqlite: include_str!("../sqlite/0002_search.sql"),
+        postgres: include_str!("../postgres/0002_search.sql"),
+    },
+];

@@ -1,9 +1,10 @@
-//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs`, `-- webhooks` or
-//! `-- thread [MESSAGES]`.
+//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs`, `-- webhooks`,
+//! `-- thread [MESSAGES]` or `-- inbox [THREADS]`.
 //!
 //! The server is this same program, started again with `serve`, on SQLite with every default.
 
 mod chat;
+mod inbox;
 mod model;
 mod runs;
 mod server;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use deskbell_sdk::Result;
 
-const MODES: [&str; 4] = ["chat", "runs", "webhooks", "thread"];
+const MODES: [&str; 5] = ["chat", "runs", "webhooks", "thread", "inbox"];
 
 fn main() -> Result<ExitCode> {
     let mut arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
@@ -31,6 +32,7 @@ fn main() -> Result<ExitCode> {
             "runs" => runtime.block_on(runs::measure())?,
             "webhooks" => runtime.block_on(webhooks::measure())?,
             "thread" => runtime.block_on(thread::measure(size))?,
+            "inbox" => runtime.block_on(inbox::measure(size))?,
             other => return Err(format!("there is no benchmark `{other}`; try {}", MODES.join(", ")).into()),
         }
     }

@@ -12,7 +12,7 @@ pub(crate) struct Server {
     process: Child,
     pub(crate) url: String,
     http: reqwest::Client,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Server {
@@ -33,11 +33,15 @@ impl Server {
         let http = reqwest::Client::builder().no_proxy().build()?;
         let mut command = Command::new(std::env::current_exe()?);
         let process = command.arg("serve").current_dir(&folder).env_clear().stdout(Stdio::piped()).spawn()?;
-        let mut server = Self { process, url: String::new(), http, _folder: folder };
+        let mut server = Self { process, url: String::new(), http, folder };
         let mut first_line = String::new();
         BufReader::new(server.process.stdout.take().ok_or("no output")?).read_line(&mut first_line)?;
         server.url = first_line.split_whitespace().last().ok_or("the server did not start")?.to_owned();
         Ok(server)
+    }
+
+    pub(crate) fn database(&self) -> std::path::PathBuf {
+        self.folder.path().join(".deskbell/deskbell.db")
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value> {

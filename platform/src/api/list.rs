@@ -27,6 +27,18 @@ impl<T> List<T> {
     pub(super) fn filter_map(self, keep: impl FnMut(T) -> Option<T>) -> Self {
         Self { data: self.data.into_iter().filter_map(keep).collect(), next: self.next }
     }
+
+    /// For a list that has no pages.
+    pub(super) fn whole(data: Vec<T>) -> Json<Self> {
+        Json(Self { data, next: None })
+    }
+}
+
+impl<Cursor> Page<Cursor> {
+    /// Nothing follows the latest, so no room is needed to learn of another page.
+    pub(super) fn unless_latest(self, is_latest: bool) -> Self {
+        Self { limit: self.limit - i64::from(is_latest), ..self }
+    }
 }
 
 impl Paging {

@@ -14,10 +14,12 @@ mod extract;
 mod files;
 mod guard;
 mod health;
+mod inbox;
 mod keys;
 mod links;
 mod list;
 mod notices;
+mod playgrounds;
 mod problem;
 mod query;
 mod receipts;
@@ -28,6 +30,7 @@ mod sessions;
 mod signals;
 mod snapshots;
 mod staff;
+mod stats;
 mod stream;
 mod submission;
 mod takeover;
@@ -38,6 +41,7 @@ mod users;
 mod visitors;
 mod webhooks;
 mod work;
+mod workflows;
 
 use std::sync::Arc;
 

@@ -82,7 +82,8 @@ pub(super) async fn list(
     State(runtime): Shared,
     ListQuery(paging, filter): ListQuery<RunFilter>,
 ) -> Answer<Json<List<Run>>> {
-    let runs = runtime.store.read().await?.runs(&filter, paging.by_id()?).await?;
+    let runs =
+        runtime.store.read().await?.runs(&filter, paging.by_id()?.unless_latest(filter.latest)).await?;
     Ok(paging.list(runs, |run| run.id.clone()))
 }
 

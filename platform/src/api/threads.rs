@@ -27,6 +27,14 @@ pub(super) struct NewThread {
     user: Option<String>,
 }
 
+#[derive(Deserialize)]
+pub(super) struct MessageFilter {
+    /// The last `limit` messages, not the first.
+    #[serde(default)]
+    latest: bool,
+    before: Option<i64>,
+}
+
 #[derive(Serialize)]
 pub(super) struct MessageView {
     pub(super) id: i64,
@@ -74,14 +82,21 @@ pub(super) async fn messages(
     State(runtime): Shared,
     Extension(caller): Extension<Caller>,
     Id(id): Id,
-    ListQuery(paging, _): ListQuery,
+    ListQuery(paging, MessageFilter { latest, before }): ListQuery<MessageFilter>,
 ) -> Answer<Json<List<MessageView>>> {
     let thread = find(&runtime, &id).await?;
     let mut connection = runtime.store.read().await?;
-    let (page, filter) =
-        (paging.by_number()?, EventFilter { name: Some(Event::MESSAGE), is_from_end: false });
+    let (page, filter) = (
+        paging.by_number()?.unless_latest(latest),
+        EventFilter { name: Some(Event::MESSAGE), is_from_end: latest },
+    );
     let events = connection
-        .events(&Log::thread(&id), filter, Page { after: page.after.max(thread.undone), ..page })
+        .events_before(
+            &Log::thread(&id),
+            filter,
+            Page { after: page.after.max(thread.undone), ..page },
+            before.unwrap_or(i64::MAX),
+        )
         .await?;
     let sends = match (thread.channel, events.first(), events.last()) {
         (Some(_), Some(first), Some(last)) => connection.sends_of_messages(&id, first.id, last.id).await?,

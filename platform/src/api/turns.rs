@@ -4,9 +4,30 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 
 use super::extract::Id;
-use super::{Answer, Problem, Shared, visitors};
+use super::list::List;
+use super::query::ListQuery;
+use super::{Answer, Problem, Shared, threads, visitors};
 use crate::auth::Caller;
 use crate::runtime::{Cancelled, Telling};
+use crate::store::Turn;
+
+#[derive(serde::Deserialize)]
+pub(super) struct Filter {
+    /// The last `limit` turns, not the first.
+    #[serde(default)]
+    latest: bool,
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    Id(id): Id,
+    ListQuery(paging, Filter { latest }): ListQuery<Filter>,
+) -> Answer<Json<List<Turn>>> {
+    let (thread, page) = (threads::find(&runtime, &id).await?, paging.by_id()?.unless_latest(latest));
+    let turns = runtime.store.read().await?.turns(thread.pk, page, latest).await?;
+    let turns = turns.ok_or_else(|| Problem::invalid("`after` must be an id from this list."))?;
+    Ok(paging.list(turns, |turn| turn.outcome.id.clone()))
+}
 
 pub(super) async fn show(State(runtime): Shared, caller: Extension<Caller>, Id(id): Id) -> Answer<Response> {
     let turn = runtime.store.read().await?.turn(&id).await?;

@@ -46,6 +46,7 @@ pub(super) async fn describe(
     Body(profile): Body<Profile>,
 ) -> Answer<Json<UserView>> {
     async fn set(connection: &mut Connection, (id, profile): &(String, Profile)) -> crate::store::Result<()> {
+        connection.index_user_again(id).await?;
         connection.set_profile(id, profile).await
     }
     check_profile(&profile)?;

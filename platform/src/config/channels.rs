@@ -104,6 +104,13 @@ channel_table!(WhatsAppConfig {
     templates: BTreeMap<String, Vec<String>>,
 });
 
+impl WhatsAppConfig {
+    /// For a playground, where nobody could send a draft.
+    pub(crate) fn answer_everybody(&mut self) {
+        (self.mode, self.only) = (ChannelMode::Live, None);
+    }
+}
+
 channel_table!(TwilioConfig {
     account_sid: String,
     auth_token: ApiKey,
@@ -160,6 +167,11 @@ pub(crate) enum OAuthProvider {
 }
 
 impl EmailConfig {
+    /// As for WhatsApp.
+    pub(crate) fn answer_everybody(&mut self) {
+        (self.mode, self.only) = (ChannelMode::Live, None);
+    }
+
     pub(super) fn secret_values(&self) -> impl Iterator<Item = String> {
         let urls = self
             .imap_url

@@ -12,12 +12,14 @@ mod dispatch;
 mod feed;
 mod guard;
 mod housekeeping;
+mod inbox;
 mod instances;
 mod lines;
 mod linking;
 mod media;
 mod names;
 mod outbox;
+pub(crate) mod playgrounds;
 mod published;
 mod registry;
 mod reset_mail;
@@ -28,6 +30,7 @@ mod signing;
 mod snapshots;
 mod spending;
 mod staff;
+mod stats;
 mod toolset;
 mod turn;
 mod visitors;
@@ -54,6 +57,7 @@ pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use snapshots::{Export, Source};
 pub(crate) use staff::{StaffAct, StaffRefusal, StaffReply, Verdict};
+pub(crate) use stats::DayStats;
 pub(crate) use turn::{Cancelled, Provenance, Telling};
 pub(crate) use visitors::{Visitor, Widget, check_widgets, shown_event, shown_message};
 
@@ -81,6 +85,9 @@ pub(crate) struct Runtime {
     pub(crate) clock: Clock,
     models: Models,
     budgets: Budgets,
+    /// Of a playground: the real server, in whose usage and budgets its model calls count.
+    sponsor: Option<Arc<Runtime>>,
+    playgrounds: OnceLock<std::sync::Weak<dyn playgrounds::Playgrounds>>,
     /// Wakes the calls that wait for room in a budget.
     reservations_ended: tokio::sync::Notify,
     ambient: Ambient,
@@ -88,6 +95,7 @@ pub(crate) struct Runtime {
     staff: StaffConfig,
     redactor: Redactor,
     requests: Requests,
+    inbox: inbox::Inbox,
     /// Where the outside reaches the server.
     pub(crate) base_url: String,
     own_keys: OnceLock<OwnKeys>,
@@ -113,14 +121,19 @@ pub(crate) struct Parts {
     pub(crate) redactor: Redactor,
     pub(crate) clock: Clock,
     pub(crate) base_url: String,
+    pub(crate) sponsor: Option<Arc<Runtime>>,
 }
 
 impl Runtime {
     /// It does no work until it is started.
     pub(crate) fn new(parts: Parts, config: &Config) -> Arc<Self> {
-        let Parts { store, registry, channels, models, ambient, redactor, clock, base_url } = parts;
+        let Parts { store, mut registry, channels, models, ambient, redactor, clock, base_url, sponsor } =
+            parts;
+        // What is scheduled is the real server's to do, once.
+        registry.schedules.retain(|_| sponsor.is_none());
         Arc::new(Self {
             requests: Requests::new(redactor.clone(), config.limits.value_bytes),
+            inbox: inbox::Inbox::default(),
             own_keys: OnceLock::new(),
             timezone: jiff::tz::TimeZone::get(&config.timezone.0).unwrap_or(jiff::tz::TimeZone::UTC),
             next_schedule: AtomicI64::new(if registry.schedules.is_empty() { Timestamp::NEVER.0 } else { 0 }),
@@ -129,6 +142,8 @@ impl Runtime {
             widgets: visitors::configured(config),
             limits: config.limits.clone(),
             budgets: config.budgets.clone(),
+            sponsor,
+            playgrounds: OnceLock::new(),
             reservations_ended: tokio::sync::Notify::new(),
             phrases: config.phrases.clone(),
             staff: config.staff.clone(),

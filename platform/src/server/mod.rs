@@ -2,6 +2,9 @@
 
 mod connections;
 mod data_dir;
+mod player;
+mod playgrounds;
+mod throwaway;
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -15,6 +18,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use data_dir::DataDir;
+pub(crate) use throwaway::Throwaway;
 
 use crate::auth::{self, Keys};
 use crate::clock::Clock;
@@ -65,6 +69,7 @@ pub(crate) struct Server {
     pub(crate) local_key: Secret,
     /// Whether the admin key is the one that was made in the data folder.
     pub(crate) has_generated_key: bool,
+    playgrounds: Option<Arc<playgrounds::Host>>,
     http: JoinHandle<()>,
     stop_listening: CancellationToken,
 }
@@ -87,7 +92,17 @@ pub(crate) async fn inspector(
     let (store, channels) = (open_store(config, Access::Read, clock.clone()).await?, Channels::default());
     let (ambient, redactor) = (ambient(config, Vec::new()).await?, redactor(config, environment));
     Ok(Runtime::new(
-        Parts { store, registry, channels, models, ambient, redactor, clock, base_url: String::new() },
+        Parts {
+            store,
+            registry,
+            channels,
+            models,
+            ambient,
+            redactor,
+            clock,
+            base_url: String::new(),
+            sponsor: None,
+        },
         config,
     ))
 }
@@ -133,6 +148,19 @@ impl Server {
         clock: Clock,
         duty: Duty,
     ) -> Result<Self, StartError> {
+        Self::start_for(None, app, config, environment, clock, duty).await
+    }
+
+    /// With a `sponsor`, it is a playground of that server's.
+    async fn start_for(
+        sponsor: Option<Arc<Runtime>>,
+        app: App,
+        config: &Config,
+        environment: &Environment,
+        clock: Clock,
+        duty: Duty,
+    ) -> Result<Self, StartError> {
+        let app_to_play = (duty == Duty::Work && sponsor.is_none()).then(|| app.clone());
         let mut app = internal::definition(app);
         let resources = std::mem::take(&mut app.resources);
 
@@ -166,7 +194,7 @@ impl Server {
         let resources = if duty == Duty::Work { resources } else { Vec::new() };
         let ambient = ambient(config, resources).await.map_err(|message| redactor.redact(&message))?;
         let runtime = Runtime::new(
-            Parts { store, registry, channels, models, ambient, redactor, clock, base_url },
+            Parts { store, registry, channels, models, ambient, redactor, clock, base_url, sponsor },
             config,
         );
         runtime.check_alerts()?;
@@ -177,12 +205,14 @@ impl Server {
                 .map_err(|error| format!("cannot write to the database: {error}"))?;
         }
 
+        let playgrounds =
+            app_to_play.map(|app| playgrounds::Host::new(app, config, environment, runtime.clone()));
         let stop_listening = CancellationToken::new();
         let router = api::router(runtime.clone(), keys);
         let (limits, proxies) = (config.limits.clone(), config.trusted_proxies.clone());
         let http =
             tokio::spawn(connections::serve(listener, router, limits, proxies, stop_listening.clone()));
-        Ok(Self { runtime, address, local_key, has_generated_key, http, stop_listening })
+        Ok(Self { runtime, address, local_key, has_generated_key, playgrounds, http, stop_listening })
     }
 
     /// Where this machine reaches the server.
@@ -192,6 +222,10 @@ impl Server {
 
     /// Drains, unless `hurry` ends that early, hands unfinished work back, and closes.
     pub(crate) async fn stop(self, hurry: impl Future<Output = ()>) {
+        // First, since what they have spent is stored in this server's database.
+        if let Some(playgrounds) = &self.playgrounds {
+            playgrounds.close_all().await;
+        }
         self.runtime.drain(hurry).await;
         self.stop_listening.cancel();
         let _ = tokio::time::timeout(CLOSING_TIME, self.http).await;

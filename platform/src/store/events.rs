@@ -282,16 +282,31 @@ impl Connection {
         filter: EventFilter<'_>,
         page: Page<i64>,
     ) -> Result<Vec<Event>> {
+        self.events_before(log, filter, page, i64::MAX).await
+    }
+
+    pub(crate) async fn events_before(
+        &mut self,
+        log: &Log,
+        filter: EventFilter<'_>,
+        page: Page<i64>,
+        before: i64,
+    ) -> Result<Vec<Event>> {
         let sql = format!(
-            "SELECT e.number, {COLUMNS} FROM events e WHERE {} AND {} AND e.number > $3 AND e.name = COALESCE($4, e.name)
+            "SELECT e.number, {COLUMNS} FROM events e
+             WHERE {} AND {} AND e.number > $3 AND e.number < $6 AND e.name = COALESCE($4, e.name)
              ORDER BY e.number {} LIMIT $5 + 0",
-            if log.thread_id.is_some() { "e.thread_pk = (SELECT pk FROM threads WHERE id = $1)" } else { "e.thread_pk IS NULL AND $1 IS NULL" },
+            if log.thread_id.is_some() {
+                "e.thread_pk = (SELECT pk FROM threads WHERE id = $1)"
+            } else {
+                "e.thread_pk IS NULL AND $1 IS NULL"
+            },
             if log.run_id.is_some() { "e.run_id = $2" } else { "$2 IS NULL" },
             if filter.is_from_end { "DESC" } else { "" },
         );
         let read = |row: &Row| Event::from_row(row, log.thread_id.clone());
         let mut events = self
-            .all(sql, args![&log.thread_id, &log.run_id, page.after, filter.name, page.limit], read)
+            .all(sql, args![&log.thread_id, &log.run_id, page.after, filter.name, page.limit, before], read)
             .await?;
         events.sort_by_key(|event| event.id);
         Ok(events)
@@ -421,6 +436,7 @@ impl Connection {
         number: i64,
         message: &MessageData,
     ) -> Result<()> {
+        self.index_again_from(thread_pk, number).await?;
         let sql = "UPDATE events SET data = $3 WHERE thread_pk = $1 AND number = $2";
         self.execute(sql, args![thread_pk, number, &serde_json::to_string(message)?]).await.map(drop)
     }

@@ -141,6 +141,9 @@ pub(crate) struct RunFilter {
     workflow: Option<String>,
     key: Option<String>,
     status: Option<RunStatus>,
+    /// The newest that fit in the page, not the oldest.
+    #[serde(default)]
+    pub(crate) latest: bool,
 }
 
 impl Connection {
@@ -166,7 +169,7 @@ impl Connection {
 
     /// Oldest first.
     pub(crate) async fn runs(&mut self, filter: &RunFilter, page: Page<&str>) -> Result<Vec<Run>> {
-        let RunFilter { thread_id, workflow, key, status } = filter;
+        let RunFilter { thread_id, workflow, key, status, latest } = filter;
         let mut args = args![page.after, page.limit, APPROVAL_WORKFLOW].to_vec();
         let mut conditions = String::new();
         let status = status.map(RunStatus::as_str);
@@ -181,8 +184,11 @@ impl Connection {
                 conditions += &format!(" AND {column} = ${}", args.len());
             }
         }
-        self.select_runs(&format!("id > $1 AND workflow <> $3{conditions} ORDER BY id LIMIT $2 + 0"), &args)
-            .await
+        let order = if *latest { "DESC" } else { "" };
+        let ending = format!("id > $1 AND workflow <> $3{conditions} ORDER BY id {order} LIMIT $2 + 0");
+        let mut runs = self.select_runs(&ending, &args).await?;
+        runs.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(runs)
     }
 
     /// Those that have not ended, and those that can be retried.

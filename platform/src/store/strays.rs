@@ -34,6 +34,7 @@ impl Connection {
         let of_thread = "thread_pk = (SELECT pk FROM threads WHERE id = $1)";
         let sql = format!("UPDATE events SET name = 'message.withheld' WHERE {of_thread} AND number = $2");
         self.execute(sql, args![thread_id, number]).await?;
+        self.forget_message(thread_id, number).await?;
         let sql = format!(
             "UPDATE events SET addressee = NULL WHERE {of_thread} AND number > $2 AND name = 'notification' AND data LIKE $3"
         );

@@ -65,7 +65,8 @@ impl Connection {
     /// Takes a message that never left out of what the user saw. The model still knows what its turn did.
     pub(crate) async fn withdraw_message(&mut self, locked: &LockedThread, number: i64) -> Result<()> {
         let sql = "UPDATE events SET name = $3, addressee = CASE WHEN turn_id IS NOT NULL THEN 'agent' END WHERE thread_pk = $1 AND number = $2";
-        self.change(sql, args![locked.thread.pk, number, Event::WITHDRAWN]).await
+        self.change(sql, args![locked.thread.pk, number, Event::WITHDRAWN]).await?;
+        self.forget_message(&locked.thread.id, number).await
     }
 
     pub(crate) async fn has_drafts(&mut self, thread_id: &str) -> Result<bool> {

@@ -391,7 +391,8 @@ impl Connection {
                    node = $7, fence = $8, attempts = $9, updated_at = $10,
                    input_event = $11, summary = $12, summed_up = $13,
                    status = $14, suspend_at = $15, undone = $16, is_quiet = $17,
-                   seen = $18, notified = $19, has_context = $20, root_id = $21 WHERE pk = $1";
+                   seen = $18, notified = $19, has_context = $20, root_id = $21,
+                   spoken_at = COALESCE($22, spoken_at) WHERE pk = $1";
         let args = args![
             pk,
             &turn_id,
@@ -413,7 +414,8 @@ impl Connection {
             cursors.seen,
             cursors.notified,
             i64::from(has_context),
-            &thread.root_id
+            &thread.root_id,
+            new_events.iter().any(|event| event.name == Event::MESSAGE).then_some(now)
         ];
         self.change(sql, args).await?;
         if turn_id.is_some() && node.is_none() {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::connection::{Row, args};
-use super::{Caller, Change, Connection, Failure, LockedThread, MessageData, Result};
+use super::{Caller, Change, Connection, Failure, LockedThread, MessageData, Page, Result};
 use crate::clock::Timestamp;
 use crate::usage::Usage;
 
@@ -101,6 +101,33 @@ impl Connection {
             })
         };
         self.optional(sql, args![id], read).await
+    }
+
+    /// In order. With `is_from_end`, the latest that fit in the page. `None` if its cursor names no turn of the thread.
+    pub(crate) async fn turns(
+        &mut self,
+        thread_pk: i64,
+        page: Page<&str>,
+        is_from_end: bool,
+    ) -> Result<Option<Vec<Turn>>> {
+        let sql = "SELECT number FROM turns WHERE thread_pk = $1 AND id = $2";
+        let after = match page.after {
+            "" => Some(0_i64),
+            id => self.optional(sql, args![thread_pk, id], |row| row.get("number")).await?,
+        };
+        let Some(after) = after else { return Ok(None) };
+        let sql = format!(
+            "SELECT number, id FROM turns WHERE thread_pk = $1 AND number > $2 ORDER BY number {} LIMIT $3 + 0",
+            if is_from_end { "DESC" } else { "" }
+        );
+        let read = |row: &Row| Ok((row.get::<i64>("number")?, row.get::<String>("id")?));
+        let (mut ids, mut turns) =
+            (self.all(sql, args![thread_pk, after, page.limit], read).await?, Vec::new());
+        ids.sort();
+        for (_, id) in ids {
+            turns.extend(self.turn(&id).await?);
+        }
+        Ok(Some(turns))
     }
 
     /// Adds a turn to the end of the queue with its input or, with none, as one that starts now.

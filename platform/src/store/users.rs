@@ -79,6 +79,7 @@ impl Connection {
     pub(crate) async fn take_address(&mut self, address: &Address, user_id: &str) -> Result<()> {
         let sql = "DELETE FROM addresses WHERE kind = $1 AND address = $2 AND user_id = $3";
         self.execute(sql, args![&address.kind, &address.address, user_id]).await?;
+        self.index_user_again(user_id).await?;
         let sql = "UPDATE contacts SET address = NULL, spelling = NULL WHERE address = $1 AND user_id = $2";
         self.execute(sql, args![&address.address, user_id]).await.map(drop)
     }
@@ -94,6 +95,7 @@ impl Connection {
             self.set_profile(kept, &own.or(&other)).await?;
         }
         self.execute("UPDATE threads SET user_id = $1 WHERE user_id = $2", args![kept, gone]).await?;
+        self.index_user_again(kept).await?;
         // A run in hand is interrupted, or its steps would go on writing to the memory of the user who has gone.
         let sql = "UPDATE runs SET user_id = $1, node = NULL, fence = fence + 1
                    WHERE user_id = $2 AND thread_id IN (SELECT id FROM threads WHERE user_id = $1)";

@@ -3,8 +3,6 @@
 
 mod person;
 
-use std::collections::BTreeMap;
-
 use deskbell_sdk::{App, Result, internal};
 use tracing::level_filters::LevelFilter;
 
@@ -12,10 +10,8 @@ use super::screen::Screen;
 use super::settings::Settings;
 use super::signals::StopRequests;
 use crate::clock::Clock;
-use crate::config::{Config, Environment};
-use crate::runtime::channel::webhook_path;
-use crate::server::{self, Duty, Server};
-use crate::simulator::{SimulatedEmail, SimulatedWhatsApp};
+use crate::config::Config;
+use crate::server::{self, Throwaway};
 use crate::telemetry;
 use person::{HELP, Person, address};
 
@@ -33,26 +29,17 @@ pub(super) struct Arguments {
 
 pub(super) async fn simulate(app: App, arguments: Arguments) -> Result<()> {
     let (environment, target) = (arguments.settings.environment()?, arguments.target.as_deref());
-    let (mut config, folder, clock) =
+    let (config, folder, clock) =
         (arguments.settings.config(&environment)?, tempfile::tempdir()?, Clock::settable());
     let agent = agent_of(target, &config, &app)?;
     let has_only_mail = config.email.values().any(|table| table.settings().agent == agent)
         && config.whatsapp.values().all(|table| table.settings().agent != agent);
     let is_by_mail = has_only_mail || target.is_some_and(|target| target.starts_with("email."));
-    keep_one_of_each(&mut config, target, &agent)?;
-    (config.listen, config.data_dir) = ("127.0.0.1:0".into(), folder.path().to_owned());
-    (config.database, config.public_url) = (None, None);
-    let (number, mailbox) = config.whatsapp.iter_mut().zip(&mut config.email).next().ok_or("no channel")?;
-    let paths =
-        [format!("whatsapp.{}", number.0), format!("email.{}", mailbox.0)].map(|id| webhook_path(&id));
-    let (whatsapp, email) = (
-        SimulatedWhatsApp::stand_in(number.1, clock.clone()).await?,
-        SimulatedEmail::stand_in(mailbox.1).await?,
-    );
     telemetry::init(LevelFilter::ERROR, server::redactor(&config, &environment));
-    let server = Server::start(app, &config, &environment, clock, Duty::Work).await?;
-    whatsapp.set_webhook_url(server.local_url() + &paths[0]);
-    email.set_webhook_url(server.local_url() + &paths[1]);
+    let (server, stand_ins) =
+        Throwaway { target, agent: &agent, folder: folder.path(), clock, sponsor: None }
+            .start(app, config.clone(), &environment)
+            .await?;
 
     let usual = if is_by_mail { "you@example.org" } else { "+12025550101" };
     let from = arguments.from.unwrap_or(usual.into());
@@ -60,8 +47,7 @@ pub(super) async fn simulate(app: App, arguments: Arguments) -> Result<()> {
     Screen::note(&format!(
         "You are {from} {how}, writing to {agent}. Nothing goes to any provider, and nothing is kept.\n{HELP}\n"
     ));
-    let mut person =
-        Person::new(from, (whatsapp, email), Screen::new(&agent), &server.runtime, &config.timezone.0);
+    let mut person = Person::new(from, stand_ins, Screen::new(&agent), &server.runtime, &config.timezone.0);
     let mut stop_requests = StopRequests::listen()?;
     let result = tokio::select! {
         result = person.talk() => result,
@@ -91,35 +77,4 @@ fn agent_of(target: Option<&str>, config: &Config, app: &App) -> Result<String> 
         )
     };
     Ok(of_channel.or(by_name).ok_or_else(unknown)?.clone())
-}
-
-/// Leaves one WhatsApp table and one mailbox, made up if the agent has none, and no other channel.
-fn keep_one_of_each(config: &mut Config, target: Option<&str>, agent: &str) -> Result<()> {
-    fn keep<T>(
-        tables: &mut BTreeMap<String, T>,
-        made_up: BTreeMap<String, T>,
-        name: Option<&str>,
-        is_agents: impl Fn(&T) -> bool,
-    ) {
-        let mut configured = std::mem::take(tables).into_iter();
-        let meant = configured.find(|(other, table)| name.map_or(is_agents(table), |name| name == other));
-        *tables = meant.map_or(made_up, |table| BTreeMap::from([table]));
-    }
-    let made_up = Config::parse(
-        &(SimulatedWhatsApp::table(agent) + &SimulatedEmail::table(agent)),
-        "the simulator",
-        &Environment::default(),
-    )?;
-    let named = |kind: &str| target?.strip_prefix(kind);
-    keep(&mut config.whatsapp, made_up.whatsapp, named("whatsapp."), |table| table.settings().agent == agent);
-    keep(&mut config.email, made_up.email, named("email."), |table| table.settings().agent == agent);
-    config.twilio.clear();
-    config.staff.alert.clear();
-    for table in config.whatsapp.values_mut() {
-        table
-            .fallback
-            .take_if(|id| id.strip_prefix("email.").is_none_or(|name| !config.email.contains_key(name)));
-    }
-    config.email.values_mut().for_each(|table| table.fallback = None);
-    Ok(())
 }

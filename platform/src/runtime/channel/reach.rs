@@ -192,7 +192,10 @@ pub(in crate::runtime) async fn link_address(
         return Ok(());
     }
     match connection.find_user(address).await? {
-        None => connection.insert_address(address, user_id).await,
+        None => {
+            connection.index_user_again(user_id).await?;
+            connection.insert_address(address, user_id).await
+        }
         Some(other) if other != *user_id => connection.merge_users(user_id, &other).await,
         Some(_) => Ok(()),
     }

@@ -24,6 +24,8 @@ const RESERVATION_POLL: Duration = Duration::from_millis(500);
 /// what a cancelled turn has used is a fact, whoever holds its claim.
 pub(super) struct Tab {
     runtime: Arc<Runtime>,
+    /// The turn is a playground's and `runtime` its sponsor, so the calls cannot go along with the turn's commits.
+    is_sponsored: bool,
     pub(super) payer: Payer,
     calls: Mutex<Vec<TabbedCall>>,
     /// The latest. Staff are not told at once, since a shorter prompt may yet fit.
@@ -59,7 +61,8 @@ impl Bill {
 
 impl Tab {
     pub(super) fn new(runtime: Arc<Runtime>, payer: Payer) -> Self {
-        Self { runtime, payer, calls: Mutex::default(), refusal: Mutex::default() }
+        let (is_sponsored, runtime) = (runtime.sponsor.is_some(), runtime.sponsor.clone().unwrap_or(runtime));
+        Self { runtime, is_sponsored, payer, calls: Mutex::default(), refusal: Mutex::default() }
     }
 
     /// The most tokens that a prompt could reserve if nothing had been spent. `None` with no budget.
@@ -78,8 +81,17 @@ impl Tab {
         }
     }
 
-    /// Of the calls that have ended, and are not known to be stored.
+    /// For one of the turn's commits.
     pub(super) fn bill(&self) -> Bill {
+        if self.is_sponsored {
+            Bill { payer: self.payer.clone(), calls: Vec::new() }
+        } else {
+            self.unstored()
+        }
+    }
+
+    /// Of the calls that have ended, and are not known to be stored.
+    fn unstored(&self) -> Bill {
         Bill {
             payer: self.payer.clone(),
             calls: lock(&self.calls)
@@ -97,7 +109,7 @@ impl Tab {
     }
 
     pub(super) async fn store(&self) -> Result<()> {
-        let bill = Arc::new(self.bill());
+        let bill = Arc::new(self.unstored());
         if !bill.calls.is_empty() {
             self.runtime.outlast_outage(|| self.runtime.store.write(Bill::store, bill.clone())).await?;
             self.mark_stored(&bill);

@@ -85,6 +85,20 @@ impl Rig {
         Ok(threads.iter().map(|thread| text(&thread["id"]).to_owned()).collect())
     }
 
+    /// The inbox's entries for a search, once its index is whole.
+    pub(crate) async fn search(&self, words: &str) -> Result<Vec<Value>> {
+        loop {
+            let mut page = ok(self.get("/v1/inbox").query(&[("q", words)])).await?;
+            if page["is_partial"] != true {
+                return Ok(serde_json::from_value(page["data"].take())?);
+            }
+        }
+    }
+
+    pub(crate) async fn found(&self, words: &str) -> Result<Vec<String>> {
+        Ok(self.search(words).await?.iter().map(|entry| text(&entry["id"]).to_owned()).collect())
+    }
+
     /// The data of the thread's events of this name, once the desk has settled.
     pub(crate) async fn published(&self, thread: &str, name: &str) -> Result<Value> {
         self.settle().await?;

@@ -44,6 +44,19 @@ impl Line {
 }
 
 #[tokio::test]
+async fn a_message_that_has_left_its_thread_is_no_longer_found_there() -> Result<()> {
+    let line = long_silent(ANNOUNCED).await?;
+    line.ask_the_number(json!({})).await?;
+    assert_eq!(line.found("Nina").await?, line.threads("id").await?);
+
+    line.write(NEW, "Show message").await?;
+
+    assert_eq!(line.found("Nina").await?, line.threads("id").await?[1..]);
+    assert_eq!(line.found("555 0101").await?, line.threads("id").await?[1..]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_held_question_goes_to_the_new_owner_whoever_writes_first() -> Result<()> {
     for is_old_first in [false, true] {
         let line = long_silent(ANNOUNCED).await?;

@@ -1,0 +1,63 @@
+//! The inbox, its search and the figures by day, on a large database. The rows are written straight into it.
+
+use std::time::{Duration, Instant};
+
+use deskbell_sdk::Result;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
+
+use crate::report;
+use crate::server::Server;
+
+const THREADS: usize = 100_000;
+const TRIES: usize = 9;
+const TARGET: Duration = Duration::from_millis(200);
+const WORD: &str = "printf('w%06x', (random() & ((2 << (abs(random()) % 15)) - 1)) * 2654435761 % 16777213)";
+
+/// Each with whether it should find anything.
+const REQUESTS: [(&str, &str, bool); 9] = [
+    ("the inbox", "/v1/inbox", true),
+    ("those that wait", "/v1/inbox?filter=waiting", true),
+    ("one channel", "/v1/inbox?channel=whatsapp.main", true),
+    ("a word in every thread", "/v1/inbox?q=appointment", true),
+    ("a rare word", "/v1/inbox?q=xylophone", true),
+    ("a word that is nowhere", "/v1/inbox?q=zeppelin", false),
+    ("a name", "/v1/inbox?q=chloe", true),
+    ("part of a phone number", "/v1/inbox?q=015838", true),
+    ("thirty days' figures", "/v1/stats", true),
+];
+
+pub(crate) async fn measure(threads: Option<usize>) -> Result<()> {
+    let (server, threads) = (Server::start().await?, threads.unwrap_or(THREADS));
+    let mut link = SqliteConnectOptions::new().filename(server.database()).connect().await?;
+    let fill = include_str!("inbox.sql").replace("{THREADS}", &threads.to_string()).replace("{WORD}", WORD);
+    sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {fill} COMMIT; PRAGMA wal_checkpoint(TRUNCATE);")))
+        .execute(&mut link)
+        .await?;
+    link.close().await?;
+
+    let start = Instant::now();
+    while server.get("/v1/inbox?q=zeppelin").await?["is_partial"] == true {}
+    println!("{threads} threads of ten messages were indexed, once, in {:.1?}", start.elapsed());
+    let start = Instant::now();
+    server.get("/v1/stats").await?;
+    println!("thirty days were added up, once, in {:.1?}", start.elapsed());
+
+    let mut slowest = Duration::ZERO;
+    for (title, path, finds) in REQUESTS {
+        let mut times = Vec::new();
+        for _ in 0..TRIES {
+            let start = Instant::now();
+            let page = server.get(path).await?;
+            times.push(start.elapsed());
+            if page["data"][0].is_object() != finds {
+                return Err(format!("{path} gave {page}").into());
+            }
+        }
+        times.sort();
+        println!("{title}: median {:.1?}, slowest {:.1?}", times[TRIES / 2], times[TRIES - 1]);
+        slowest = slowest.max(times[TRIES / 2]);
+    }
+    report(&format!("each median is under {TARGET:?}"), slowest < TARGET);
+    Ok(())
+}

@@ -1,0 +1,35 @@
+use axum::Json;
+use axum::extract::State;
+use jiff::ToSpan;
+use jiff::civil::Date;
+use serde::Deserialize;
+
+use super::list::List;
+use super::query::StrictQuery;
+use super::{Answer, Problem, Shared};
+use crate::runtime::DayStats;
+
+const USUAL_DAYS: i32 = 30;
+const MOST_DAYS: usize = 366;
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    from: Option<Date>,
+    to: Option<Date>,
+    agent: Option<String>,
+}
+
+pub(super) async fn list(
+    State(runtime): Shared,
+    StrictQuery(Filter { from, to, agent }): StrictQuery<Filter>,
+) -> Answer<Json<List<DayStats>>> {
+    let to = to.unwrap_or_else(|| runtime.today());
+    let from = from.unwrap_or_else(|| to.saturating_sub((USUAL_DAYS - 1).days()));
+    let days: Vec<_> = from.series(1.day()).take_while(|day| *day <= to).take(MOST_DAYS + 1).collect();
+    if !(1..=MOST_DAYS).contains(&days.len()) || from.year() < 1970 {
+        return Err(Problem::invalid(format!(
+            "From `from` to `to` must be 1 to {MOST_DAYS} days, since 1970."
+        )));
+    }
+    Ok(List::whole(runtime.stats(&days, agent.as_deref().filter(|agent| !agent.is_empty())).await?))
+}
