@@ -19,6 +19,7 @@ mod keys;
 mod links;
 mod list;
 mod notices;
+mod pages;
 mod playgrounds;
 mod problem;
 mod query;
