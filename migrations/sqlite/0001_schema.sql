@@ -113,6 +113,7 @@ CREATE TABLE turns (
     origin        TEXT,
     caller_id     TEXT,
     caller        TEXT,
+    trace         TEXT, -- the `traceparent` of what queued it, if tracing was on
     reply_event   INTEGER,
     error         TEXT,
     created_at    INTEGER NOT NULL,
@@ -297,6 +298,7 @@ CREATE TABLE runs (
     root_id       TEXT,                       -- if a child started it: the thread in which it speaks
     user_id       TEXT,
     turn_id       TEXT,
+    trace         TEXT,                       -- the `traceparent` of what started it, if tracing was on
     status        TEXT NOT NULL CHECK (status IN ('running', 'parked', 'done', 'failed', 'cancelled')),
     input         TEXT NOT NULL,
     output        TEXT,

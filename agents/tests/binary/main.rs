@@ -13,6 +13,7 @@ mod declared;
 mod doctor;
 mod email;
 mod examples;
+mod logs;
 mod postgres;
 mod presets;
 mod runs;

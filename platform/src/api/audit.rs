@@ -14,6 +14,7 @@ use super::{Answer, Problem, Shared};
 use crate::auth::Caller;
 use crate::runtime::Runtime;
 use crate::store::{Action, AuditEntry, Connection, Page};
+use crate::telemetry::Scope;
 
 const LONGEST_PATH: usize = 1000;
 
@@ -52,7 +53,7 @@ pub(super) async fn record(
         detail: None,
     };
     // A task of its own, so that the outcome is recorded also for a caller who has left.
-    let recorded = tokio::spawn(async move {
+    let recorded = async move {
         let id = runtime.store.write(Connection::insert_action, action).await?;
         let mut response = next.run(request).await;
         let detail = response.extensions_mut().remove().map(|Detail(text)| text);
@@ -61,8 +62,8 @@ pub(super) async fn record(
             tracing::warn!(%error, "the outcome of an action was not recorded");
         }
         Ok(response)
-    });
-    recorded.await.map_err(Problem::internal)?
+    };
+    tokio::spawn(Scope::current().around(recorded)).await.map_err(Problem::internal)?
 }
 
 pub(super) async fn list(

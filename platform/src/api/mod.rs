@@ -35,6 +35,7 @@ mod stats;
 mod stream;
 mod submission;
 mod takeover;
+mod telemetry;
 mod threads;
 mod turns;
 mod usage;
@@ -71,9 +72,12 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
             }
             _ => handler,
         };
+        let named = |handler| telemetry::name_route(handler, path, &runtime);
         match rule {
-            Rule::Open => open = open.route(path, handler),
-            _ => closed = closed.route(path, handler.route_layer(from_fn_with_state(guard, authorize))),
+            Rule::Open => open = open.route(path, named(handler)),
+            _ => {
+                closed = closed.route(path, named(handler.route_layer(from_fn_with_state(guard, authorize))))
+            }
         }
     }
     let closed = closed
@@ -81,7 +85,7 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn_with_state(Arc::new(Door { runtime: runtime.clone(), keys }), authenticate));
     let router = open.method_not_allowed_fallback(wrong_method).merge(closed).with_state(runtime.clone());
-    visitors::allow_origins(router, runtime)
+    telemetry::observe_all(visitors::allow_origins(router, runtime.clone()), &runtime)
 }
 
 /// Each route's method and path.

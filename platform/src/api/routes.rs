@@ -147,6 +147,7 @@ pub(crate) fn all() -> Vec<Route> {
         get("/v1/widgets/{widget}", OPEN, visitors::describe, "Read what a widget shows"),
         post("/v1/widgets/{widget}/tokens", OPEN, visitors::issue_token, "Get or renew a visitor's token"),
         get("/widget.js", OPEN, visitors::script, "The chat widget's script"),
+        get("/metrics", READ, super::telemetry::metrics, "Read the metrics, for Prometheus"),
         get("/healthz", OPEN, health::alive, "Whether the server is alive"),
         get("/readyz", OPEN, health::ready, "Whether the server is ready"),
         get("/console", OPEN, super::pages::page, "The console for staff"),

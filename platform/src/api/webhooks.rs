@@ -11,6 +11,7 @@ use super::extract::{Id, read_start, too_large};
 use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
 use crate::runtime::channel::{Received, Webhook};
+use crate::telemetry::Scope;
 
 /// Reading a larger body takes long enough to hold up other requests.
 const LARGEST_QUICK_BODY: usize = 200_000;
@@ -52,7 +53,7 @@ pub(super) async fn receive(
         return Ok(refusal(&id, &request));
     }
     // In a task, so that a provider which hangs up does not leave half of a batch.
-    let stored = tokio::spawn(async move { runtime.receive(updates).await }).await;
+    let stored = tokio::spawn(Scope::current().around(async move { runtime.receive(updates).await })).await;
     stored.map_err(|_| Problem::draining())??;
     match StatusCode::from_u16(status) {
         Ok(status) if !status.is_success() => {

@@ -26,7 +26,7 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     let environment = arguments.settings.environment()?;
     let mut config = arguments.settings.config(&environment)?;
     config.listen = arguments.listen.unwrap_or(config.listen);
-    telemetry::init(config.log.into(), server::redactor(&config, &environment));
+    telemetry::init_as(&config.telemetry, config.log.into(), server::redactor(&config, &environment));
     let note = open_files::fit(&mut config.limits);
 
     let first = super::first_agent(&app);

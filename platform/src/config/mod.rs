@@ -8,6 +8,7 @@ mod models;
 mod parse;
 mod phrases;
 mod staff;
+mod telemetry;
 mod text_file;
 mod tool_secrets;
 mod values;
@@ -30,6 +31,7 @@ pub(crate) use models::{
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
 pub(crate) use staff::StaffConfig;
+pub(crate) use telemetry::{LogFormat, TelemetryConfig};
 pub(crate) use values::{ApiKey, Count, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
 pub(crate) use widgets::WidgetConfig;
 
@@ -64,6 +66,7 @@ pub(crate) struct Config {
     pub(crate) staff: StaffConfig,
     pub(crate) widgets: BTreeMap<String, WidgetConfig>,
     pub(crate) budgets: Budgets,
+    pub(crate) telemetry: TelemetryConfig,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
     /// The file's name, for errors that are found after it has been read.
@@ -100,6 +103,7 @@ impl Default for Config {
             staff: StaffConfig::default(),
             widgets: BTreeMap::new(),
             budgets: Budgets::default(),
+            telemetry: TelemetryConfig::default(),
             limits: Limits::default(),
             phrases: Phrases::default(),
             source: String::new(),
@@ -139,6 +143,7 @@ impl Config {
             .map(str::to_owned)
             .chain(self.tools.values().flat_map(|tool| tool_secrets::of_tool(&tool.url.0, &tool.headers)))
             .chain(self.mcp.values().flat_map(|server| tool_secrets::of_tool(&server.url.0, &server.headers)))
+            .chain(self.telemetry.secret_values())
             .chain(self.email.values().flat_map(EmailConfig::secret_values))
             .collect()
     }

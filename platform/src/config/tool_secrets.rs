@@ -65,7 +65,7 @@ pub(super) fn variables(file: &DeTable<'_>, environment: &Environment) -> Vec<Se
     }
     let tables =
         ["tools", "mcp"].into_iter().filter_map(|kind| file.get(kind)).flat_map(|all| entries(all.get_ref()));
-    let texts = tables.flat_map(|table| {
+    let texts = tables.chain(file.get("telemetry").map(Spanned::get_ref)).flat_map(|table| {
         let headers = table.get("headers").into_iter().flat_map(|headers| entries(headers.get_ref()));
         let url = table.get("url").and_then(|url| url.get_ref().as_str());
         headers.filter_map(DeValue::as_str).chain(url.and_then(after_host))

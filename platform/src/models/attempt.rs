@@ -270,6 +270,7 @@ impl Drop for Attempt<'_> {
             usage.output_tokens = usage.output_tokens.max(self.answer.size().likely_tokens());
             usage.is_estimate = true;
         }
+        super::spans::note_answer(&self.answer, usage);
         self.caller.meter.end(self.number, self.model, usage);
     }
 }

@@ -12,6 +12,7 @@ mod prompt;
 mod replay;
 mod resolve;
 mod retry;
+mod spans;
 mod stop;
 #[cfg(test)]
 mod tests;
@@ -157,6 +158,8 @@ pub(crate) trait Meter: Sync {
     ) -> BoxFuture<'a, Result<usize, ModelError>>;
     /// However it ends, even by being dropped.
     fn end(&self, number: usize, model: &Model, usage: Usage);
+    /// After a request that failed, also if it is made again.
+    fn failed(&self, model: &Model, kind: &'static str);
 }
 
 /// What a call needs besides its prompt.

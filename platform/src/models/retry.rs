@@ -44,7 +44,12 @@ impl Model {
                 return Err(error);
             }
             if index + 1 < models.len() {
-                tracing::warn!(error = ?error.to_string(), "asking a fallback");
+                tracing::warn!(
+                    model = model.id,
+                    kind = error.fault.name(),
+                    detail = error.to_string(),
+                    "asking a fallback"
+                );
             }
             failure = Some(error);
         }
@@ -68,7 +73,10 @@ impl Model {
         let (first_api, mut dropped_files) = (request.api, Vec::new());
         let mut retries = Retries::new(caller, deadline, has_fallback);
         loop {
-            let error = match retries.in_time(Attempt::make(&request, caller)).await {
+            let span = self.span("chat");
+            let answer = span.around(retries.in_time(Attempt::make(&request, caller))).await;
+            self.end_span(span, caller, answer.as_ref().err());
+            let error = match answer {
                 Ok(answer) => {
                     self.learn(&request, dropped_files);
                     return Ok(answer);
@@ -215,7 +223,13 @@ impl<'a> Retries<'a> {
         if !matches!(error.fault, Fault::Passing | Fault::Silent) || is_fallback_better || is_spent {
             return Err(error);
         }
-        tracing::warn!(error = ?error.of(model).to_string(), "asking the model again");
+        let kind = error.fault.name();
+        tracing::warn!(
+            model = model.id,
+            kind,
+            detail = error.of(model).to_string(),
+            "asking the model again"
+        );
         clock.sleep(wait).await;
         Ok(())
     }

@@ -53,6 +53,8 @@ fn each_preset_has_its_address() -> Result<(), Box<dyn std::error::Error>> {
 struct Unmetered;
 
 impl Meter for Unmetered {
+    fn failed(&self, _: &Model, _: &'static str) {}
+
     fn has_budget(&self) -> bool {
         false
     }

@@ -21,7 +21,10 @@ impl Model {
         for (index, model) in [self].into_iter().chain(&self.fallbacks).enumerate() {
             let mut retries = Retries::new(caller, deadline, index < self.fallbacks.len());
             let error = loop {
-                let error = match retries.in_time(model.try_to_transcribe(audio, caller)).await {
+                let span = model.span("transcribe");
+                let text = span.around(retries.in_time(model.try_to_transcribe(audio, caller))).await;
+                model.end_span(span, caller, text.as_ref().err());
+                let error = match text {
                     Ok(text) => return Ok(text),
                     Err(error) => error,
                 };

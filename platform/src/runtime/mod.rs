@@ -65,7 +65,7 @@ use crate::clock::{Clock, Timestamp};
 use crate::config::{Budgets, Config, Limits, Phrases, Secret, StaffConfig};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::store::{self, Failure, Store, StoreError, Write};
-use crate::telemetry::Redactor;
+use crate::telemetry::{Redactor, Telemetry};
 use crate::tools::Requests;
 use channel::Channels;
 use signing::OwnKeys;
@@ -83,6 +83,7 @@ pub(crate) struct Runtime {
     pub(crate) widgets: BTreeMap<String, Arc<Widget>>,
     pub(crate) limits: Limits,
     pub(crate) clock: Clock,
+    pub(crate) telemetry: Telemetry,
     models: Models,
     budgets: Budgets,
     /// Of a playground: the real server, in whose usage and budgets its model calls count.
@@ -131,7 +132,10 @@ impl Runtime {
             parts;
         // What is scheduled is the real server's to do, once.
         registry.schedules.retain(|_| sponsor.is_none());
+        let workflows: Vec<_> = registry.workflows.keys().cloned().collect();
+        store.hub.metrics.expect(&registry.agent_ids(), &workflows, &channels.ids());
         Arc::new(Self {
+            telemetry: Telemetry::new(&config.telemetry, &redactor),
             requests: Requests::new(redactor.clone(), config.limits.value_bytes),
             inbox: inbox::Inbox::default(),
             own_keys: OnceLock::new(),

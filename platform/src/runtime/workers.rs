@@ -12,6 +12,7 @@ use super::lines::Lines;
 use super::lock;
 use crate::config::Limits;
 use crate::store::{Claimed, Hub};
+use crate::telemetry::Scope;
 
 const CONCURRENT_FETCHES: usize = 16;
 
@@ -55,7 +56,7 @@ impl Workers {
 
     /// Starts a task that draining waits for.
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(task);
+        self.tasks.spawn(Scope::current().around(task));
     }
 
     pub(super) async fn finished(&self) {

@@ -230,6 +230,7 @@ impl Server {
         self.stop_listening.cancel();
         let _ = tokio::time::timeout(CLOSING_TIME, self.http).await;
         let _ = tokio::time::timeout(CLOSING_TIME, self.runtime.store.close()).await;
+        self.runtime.telemetry.flush().await;
     }
 }
 

@@ -13,6 +13,7 @@ use super::batch::Batch;
 use super::postgres::Lent;
 use super::{Change, Result, StoreError};
 use crate::clock::Timestamp;
+use crate::telemetry::Tally;
 
 pub(super) enum Link {
     SqliteWriter(SqliteConnection),
@@ -64,6 +65,11 @@ impl Connection {
     /// The time of this transaction, or at which this connection was lent.
     pub(crate) fn now(&self) -> Timestamp {
         self.now
+    }
+
+    /// Counts it in the metrics if this transaction is committed.
+    pub(crate) fn tally(&mut self, tally: Tally) {
+        self.changes.push(Change::Tally(tally.into()));
     }
 
     pub(super) fn is_postgres(&self) -> bool {

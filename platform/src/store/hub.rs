@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::{Event, TurnOutcome};
+use crate::telemetry::{Metrics, Tally};
 
 /// A listener that falls this far behind is dropped, so that it cannot slow a turn or hoard memory.
 const BACKLOG: usize = 1024;
@@ -39,6 +40,8 @@ pub(crate) enum Change {
     Work,
     /// The same, of a send.
     Sends,
+    /// For the metrics, which thus count only what was committed.
+    Tally(Arc<Tally>),
 }
 
 /// A piece of a model's answer, as it is written.
@@ -58,6 +61,7 @@ pub(crate) struct Hub {
     pub(crate) work: Notify,
     /// Wakes the dispatcher of each channel.
     pub(crate) sends: watch::Sender<()>,
+    pub(crate) metrics: Metrics,
 }
 
 impl Hub {
@@ -77,6 +81,7 @@ impl Hub {
             Change::Text(chunk) => Topic::Thread(chunk.thread_id.clone()),
             Change::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),
             Change::Run { id, .. } => Topic::Run(id.to_string()),
+            Change::Tally(tally) => return self.metrics.count(tally),
             Change::Work => return self.work.notify_one(),
             Change::Sends => return self.sends.send_replace(()),
         };

@@ -9,6 +9,7 @@
 //! Write `LIMIT $1 + 0`. With a bare parameter there, or as the pattern of a `LIKE`, SQLite prepares the statement anew each time.
 
 mod audit;
+mod backlog;
 mod batch;
 mod calls;
 mod connection;

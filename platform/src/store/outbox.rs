@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Arg, Row, args, variant_name};
 use super::{Change, Connection, Result, SendError, new_id};
 use crate::clock::Timestamp;
+use crate::telemetry::{Scope, Tally};
 
 /// In the order in which a status may move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,6 +73,9 @@ pub(crate) struct SendTerms {
     /// Somebody is waiting for it, so it keeps no quiet hours.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_urgent: bool,
+    /// The `traceparent` of what said it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,9 +113,21 @@ pub(crate) struct OutboxRow {
     /// Counting a claim that is held, since the send last recorded progress.
     pub(crate) attempts: i64,
     pub(crate) created_at: Timestamp,
+    /// These two are for counting a change of status.
+    channel: String,
+    stored_status: SendStatus,
 }
 
 impl OutboxRow {
+    /// Since it was read. A provider's status may come early, and skip those before it.
+    fn statuses_reached(&self) -> Vec<SendStatus> {
+        let (before, now) = (self.stored_status, self.status);
+        let skipped = [SendStatus::Sent, SendStatus::Delivered].into_iter();
+        let skipped =
+            skipped.filter(|status| now >= SendStatus::Delivered && before < *status && *status < now);
+        skipped.chain((now != before && now != SendStatus::Queued).then_some(now)).collect()
+    }
+
     /// Whether it is a template that announces others.
     pub(crate) fn is_announcement(&self) -> bool {
         self.event.is_none() && self.terms.link.is_none() && self.terms.for_staff.is_none()
@@ -119,7 +135,7 @@ impl OutboxRow {
 }
 
 pub(super) const COLUMNS: &str = "id, lane, thread_id, event, question_id, announcement_id, terms, status, error, parts, due_at, node, fence,
-                       attempts, created_at";
+                       attempts, created_at, channel";
 
 pub(super) fn read_send(row: &Row) -> Result<OutboxRow> {
     Ok(OutboxRow {
@@ -138,6 +154,8 @@ pub(super) fn read_send(row: &Row) -> Result<OutboxRow> {
         fence: row.get("fence")?,
         attempts: row.get("attempts")?,
         created_at: row.time("created_at")?,
+        channel: row.get("channel")?,
+        stored_status: row.variant("status")?,
     })
 }
 
@@ -160,7 +178,9 @@ impl Connection {
         send: &NewSend,
     ) -> Result<String> {
         self.lock_name(lane).await?;
-        let (id, terms) = (new_id("send"), serde_json::to_string(&send.terms)?);
+        let trace = send.terms.trace.clone().or_else(|| Scope::current().traceparent());
+        let (id, terms) =
+            (new_id("send"), serde_json::to_string(&SendTerms { trace, ..send.terms.clone() })?);
         let sql =
             "INSERT INTO outbox (id, channel, lane, thread_id, event, question_id, terms, status, created_at)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8)";
@@ -288,6 +308,9 @@ impl Connection {
             ],
         )
         .await?;
+        for status in send.statuses_reached() {
+            self.tally(Tally::Delivery { channel: send.channel.clone(), status: variant_name(status)? });
+        }
         if due_at.is_some() && node.is_none() {
             self.changes.push(Change::Sends);
         }

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::connection::{Arg, Row, args};
 use super::{Change, Connection, Failure, Page, Result, Thread};
 use crate::clock::Timestamp;
+use crate::telemetry::{Scope, Tally};
 
 /// The platform's own workflow, which waits for an approval. No author's can have this name, and lists leave
 /// its runs out.
@@ -67,11 +68,14 @@ pub(crate) struct Run {
     pub(crate) hops: i64,
     #[serde(skip)]
     pub(crate) last_signal: i64,
+    /// The `traceparent` of what started it.
+    #[serde(skip)]
+    pub(crate) trace: Option<String>,
 }
 
 pub(super) const COLUMNS: &str =
     "id, workflow, status, key, thread_id, root_id, user_id, turn_id, parent_id, input, output,
-    error, wake_at, created_at, updated_at, cancelled_at, origin, hops, last_signal";
+    error, wake_at, created_at, updated_at, cancelled_at, origin, hops, last_signal, trace";
 
 impl Run {
     /// Such a run is the platform's own business: only a decision may end it, or its agent would never hear.
@@ -106,6 +110,7 @@ impl Run {
             origin: row.get("origin")?,
             hops: row.get("hops")?,
             last_signal: row.get("last_signal")?,
+            trace: row.get("trace")?,
         })
     }
 }
@@ -217,15 +222,16 @@ impl Connection {
     /// runs again.
     pub(crate) async fn insert_run(&mut self, run: &NewRun, thread: Option<&Thread>) -> Result<()> {
         let sql = "INSERT INTO runs (id, workflow, input, key, origin, turn_id, parent_id, hops, thread_id, user_id,
-                                     status, wake_at, created_at, updated_at, root_id)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11, $12)";
+                                     status, wake_at, created_at, updated_at, root_id, trace)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11, $12, $13)";
+        let trace = Scope::current().traceparent();
         let NewRun { id, workflow, input, key, origin, turn_id, parent_id, speaks_in, hops } = run;
         let (thread_id, user_id) = thread.map(|thread| (thread.id.as_str(), thread.user_id.as_str())).unzip();
         let root_id =
             speaks_in.as_deref().or_else(|| thread?.root_id.as_deref()).filter(|id| Some(*id) != thread_id);
         let args = args![
             id, workflow, input, key, origin, turn_id, parent_id, *hops, thread_id, user_id, self.now,
-            root_id
+            root_id, &trace
         ];
         self.execute(sql, args).await?;
         self.changes.push(Change::Work);
@@ -237,16 +243,19 @@ impl Connection {
         self.execute("UPDATE runs SET origin = NULL WHERE id = $1", args![id]).await.map(drop)
     }
 
-    pub(crate) async fn end_run(&mut self, id: &str, ending: &RunEnding) -> Result<()> {
+    pub(crate) async fn end_run(&mut self, run: &Run, ending: &RunEnding) -> Result<()> {
         let (status, output, error) = match ending {
             RunEnding::Done(output) => (RunStatus::Done, Some(output.get()), None),
             RunEnding::Failed(failure) => (RunStatus::Failed, None, Some(failure)),
             RunEnding::Cancelled(failure) => (RunStatus::Cancelled, None, failure.as_ref()),
         };
         let error = error.map(serde_json::to_string).transpose()?;
+        if !run.is_approval() {
+            self.tally(Tally::Run { workflow: run.workflow.clone(), status: status.as_str() });
+        }
         let changes = "status = $3, output = $4, error = $5, wake_at = NULL,
                        cancelled_at = COALESCE(cancelled_at, CASE WHEN $3 = 'cancelled' THEN $2 END)";
-        self.take_run_back(id, changes, args![status.as_str(), output, &error]).await
+        self.take_run_back(&run.id, changes, args![status.as_str(), output, &error]).await
     }
 
     /// Has the run claimed anew, for its clean-up.

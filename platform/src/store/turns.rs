@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::connection::{Row, args};
 use super::{Caller, Change, Connection, Failure, LockedThread, MessageData, Page, Result};
 use crate::clock::Timestamp;
+use crate::telemetry::{Scope, Tally};
 use crate::usage::Usage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,10 +142,18 @@ impl Connection {
         locked.thread.queued += i64::from(queued.is_some());
         let (status, started_at) =
             if queued.is_some() { ("queued", None) } else { ("running", Some(self.now)) };
-        let sql = "INSERT INTO turns (id, thread_pk, number, status, input, created_at, started_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        let args = args![id, locked.thread.pk, locked.last_turn, status, queued, self.now, started_at];
+        let sql = "INSERT INTO turns (id, thread_pk, number, status, input, created_at, started_at, trace)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+        let trace = Scope::current().traceparent();
+        let args =
+            args![id, locked.thread.pk, locked.last_turn, status, queued, self.now, started_at, &trace];
         self.change(sql, args).await
+    }
+
+    /// The `traceparent` of what queued it.
+    pub(crate) async fn trace_of_turn(&mut self, id: &str) -> Result<Option<String>> {
+        let read = |row: &Row| row.get::<Option<String>>("trace");
+        Ok(self.optional("SELECT trace FROM turns WHERE id = $1", args![id], read).await?.flatten())
     }
 
     /// The id and the input of the first turn in the queue.
@@ -194,14 +203,20 @@ impl Connection {
     /// `reply_event` is the number of the outcome's reply in the log. Gives whoever waits for it.
     pub(crate) async fn end_turn(
         &mut self,
+        agent: &str,
         outcome: &Arc<TurnOutcome>,
         reply_event: Option<i64>,
     ) -> Result<Option<Caller>> {
         let TurnOutcome { id, status, error, .. } = &**outcome;
         let error = error.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, ended_at = $5 WHERE id = $1 RETURNING caller";
+        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, ended_at = $5 WHERE id = $1
+                   RETURNING caller, started_at";
         self.changes.push(Change::TurnEnded(outcome.clone()));
-        self.one(sql, args![id, status.as_str(), reply_event, &error, self.now], |row| row.json("caller"))
-            .await
+        let read = |row: &Row| Ok((row.json("caller")?, row.optional_time("started_at")?));
+        let (caller, started_at) =
+            self.one(sql, args![id, status.as_str(), reply_event, &error, self.now], read).await?;
+        let duration = started_at.map(|time| self.now.since(time));
+        self.tally(Tally::Turn { agent: agent.to_owned(), status: status.as_str(), duration });
+        Ok(caller)
     }
 }

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::connection::args;
 use super::{Connection, Hub, Result, StoreError, Write};
 use crate::clock::Clock;
+use crate::telemetry::Scope;
 
 /// How often a transaction is tried when it keeps losing races.
 const RACE_TRIES: u32 = 8;
@@ -23,6 +24,8 @@ pub(super) trait Job: Send {
 struct TypedJob<F, Input, Output> {
     write: F,
     input: Arc<Input>,
+    /// The caller's, so that the turns, runs and sends which the write makes join its trace.
+    scope: Scope,
     output: Result<Output>,
     caller: oneshot::Sender<Result<Output>>,
 }
@@ -37,7 +40,10 @@ where
     F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
 {
     let (caller, answer) = oneshot::channel();
-    (Box::new(TypedJob { write, input, output: Err(StoreError::Closed), caller }), answer)
+    (
+        Box::new(TypedJob { write, input, scope: Scope::current(), output: Err(StoreError::Closed), caller }),
+        answer,
+    )
 }
 
 impl<F, Input, Output> Job for TypedJob<F, Input, Output>
@@ -48,7 +54,9 @@ where
 {
     fn apply<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let output = AssertUnwindSafe((self.write)(connection, &self.input)).catch_unwind().await;
+            let output = AssertUnwindSafe(self.scope.around((self.write)(connection, &self.input)))
+                .catch_unwind()
+                .await;
             self.output = Ok(output.map_err(|_| StoreError::Malformed("a write panicked on it".into()))??);
             Ok(())
         })

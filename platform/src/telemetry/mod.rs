@@ -1,7 +1,13 @@
-//! Logs, and keeping secrets out of them.
+//! Logs, metrics and traces, and keeping secrets out of them.
 
+mod context;
 mod escapes;
+mod export;
+mod exposition;
+mod json_logs;
+mod metrics;
 mod redactor;
+mod span;
 
 use std::io::Write;
 
@@ -9,20 +15,37 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::config::{LogFormat, TelemetryConfig};
+use json_logs::JsonLogs;
+pub(crate) use metrics::{Backlog, Metrics, Tally};
 pub(crate) use redactor::Redactor;
+pub(crate) use span::{Id, Scope, Span, SpanKind, Telemetry};
 
 /// Sends logs and panics to standard error. An app that has set up its own `tracing` keeps it.
 pub(crate) fn init(level: LevelFilter, redactor: Redactor) {
+    init_as(&TelemetryConfig::default(), level, redactor);
+}
+
+/// The same, in the format that the configuration asks for.
+pub(crate) fn init_as(config: &TelemetryConfig, level: LevelFilter, redactor: Redactor) {
     let filter = Targets::new()
         .with_default(level)
         // These report each statement, frame or connection, users' words included.
         .with_targets(["sqlx", "h2", "hyper_util", "reqwest"].map(|noisy| (noisy, LevelFilter::ERROR)))
         // Its errors have the server's whole address, and come back to us anyway.
         .with_target("rmcp", LevelFilter::OFF);
-    let lines =
-        tracing_subscriber::fmt::layer().with_target(false).with_writer(move || Stderr(redactor.clone()));
+    let lines = match config.log_format {
+        LogFormat::Json => JsonLogs { redactor, has_content: config.content }.boxed(),
+        LogFormat::Text => tracing_subscriber::fmt::layer()
+            .with_target(false)
+            .with_writer(move || Stderr(redactor.clone()))
+            .boxed(),
+    };
     if tracing_subscriber::registry().with(lines).with(filter).try_init().is_ok() {
-        std::panic::set_hook(Box::new(|panic| tracing::error!(panic = ?panic.to_string(), "code panicked")));
+        std::panic::set_hook(Box::new(|panic| {
+            let place = panic.location().map(ToString::to_string);
+            tracing::error!(place, detail = panic.payload_as_str(), "code panicked");
+        }));
     }
 }
 

@@ -54,6 +54,7 @@ mod steps;
 mod streams;
 mod support;
 mod takeover;
+mod telemetry;
 mod tools;
 mod twilio;
 mod typed_output;

@@ -41,7 +41,7 @@ impl Dialogue<'_> {
         if !self.may_sum_up || wanted <= self.summaries() {
             return false;
         }
-        let warn = |error: String| tracing::warn!(?error, "a thread cannot be summed up");
+        let warn = |error: String| tracing::warn!(detail = error, "a thread cannot be summed up");
         if let Err(error) = self.sum_up(&self.loaded()[..wanted], &mut done).await {
             warn(error.to_string());
         }

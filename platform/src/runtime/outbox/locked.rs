@@ -99,7 +99,7 @@ impl<'a> LockedSend<'a> {
             .await?
             == 1
         {
-            tracing::warn!(channel, cause, "messages cannot be sent");
+            tracing::warn!(channel, kind = ?error.kind, detail = cause, "messages cannot be sent");
             self.thread.append(NewEvent::notice(
                 severity,
                 &format!("{channel} cannot send, and keeps trying: {cause}."),

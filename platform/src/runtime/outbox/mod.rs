@@ -26,6 +26,7 @@ use super::turn::Origin;
 use super::{Runtime, SAFETY_POLL};
 use crate::clock::Timestamp;
 use crate::store::{self, Connection, Fault, MessageData, OutboxRow, SendError, StoreError, new_id};
+use crate::telemetry::{Id, SpanKind};
 use step::{Claim, Step};
 
 /// For each channel, so that slow recipients or a slow provider hold up no others.
@@ -103,7 +104,7 @@ impl Runtime {
         // It goes on when the server halts, since a request that is cut off may have to be made twice.
         match self.advance_send(channel, &send).await {
             Ok(()) | Err(StoreError::Stale | StoreError::Closed) => {}
-            Err(error) => tracing::error!(send = send.id, %error, "a send's state cannot be stored"),
+            Err(error) => tracing::error!(send_id = send.id, %error, "a send's state cannot be stored"),
         }
     }
 
@@ -124,12 +125,18 @@ impl Runtime {
         else {
             return Ok(());
         };
+        let (channel, trace) = (&claim.channel.id, send.terms.trace.as_deref());
+        let ids = [(Id::Send, Some(send.id.as_str())), (Id::Thread, Some(send.thread_id.as_str()))];
+        let span = self.telemetry.span(SpanKind::Client, format_args!("send {channel}"), trace, &ids);
         let request = claim.channel.adapter.send(&parts[part], &contact, &claim.try_id);
         let limit = claim.channel.adapter.traits().request_time;
         let no_answer =
             |_| Err(SendError::new(Fault::Unknown, format!("the provider did not answer in {limit:?}")));
         let outcome = tokio::time::timeout(limit, request).await.unwrap_or_else(no_answer);
-        self.persist(step::step, Step { claim, outcome: Some(outcome) }).await.map(drop)
+        if let Err(error) = &outcome {
+            span.fail(error.kind, error);
+        }
+        span.around(self.persist(step::step, Step { claim, outcome: Some(outcome) })).await.map(drop)
     }
 
     async fn render(&self, channel: &Channel, send: &OutboxRow) -> store::Result<Vec<Value>> {

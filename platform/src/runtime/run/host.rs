@@ -13,6 +13,7 @@ use super::{Stop, race, step};
 use crate::runtime::names::check_key;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
 use crate::store::{JournalEntry, RunClaim, StoreError};
+use crate::telemetry::Scope;
 
 /// Every advance reads the whole journal.
 const MOST_OPERATIONS: usize = 10_000;
@@ -151,7 +152,7 @@ impl ActiveRun {
         let recording_wait = is_wait.then(|| self.recording_waits.clone().try_read_owned());
         let (answer, write) = oneshot::channel();
         // In a task, so that an operation which the workflow is not polling holds up no other.
-        tokio::spawn(async move {
+        tokio::spawn(Scope::current().around(async move {
             if let Some(write_before) = write_before {
                 let _ = write_before.await;
             }
@@ -159,7 +160,7 @@ impl ActiveRun {
             let _ = written.send(());
             let _ = answer.send(recorded);
             drop(recording_wait);
-        });
+        }));
         self.in_flight(write).await.unwrap_or(Err(StoreError::Closed)).map_err(|error| {
             // Going on without the entry would send a replay down another path.
             let is_lost = matches!(error, StoreError::Stale | StoreError::Closed);

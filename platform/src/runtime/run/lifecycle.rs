@@ -109,7 +109,7 @@ pub(super) async fn end(
     run: &Run,
     ending: &RunEnding,
 ) -> Result<()> {
-    connection.end_run(&run.id, ending).await?;
+    connection.end_run(run, ending).await?;
     let workflow = &run.workflow;
     let mut event = match ending {
         RunEnding::Done(_) => NewEvent::new("run.done", &json!({ "workflow": workflow }))?,

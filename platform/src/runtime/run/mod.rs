@@ -31,6 +31,7 @@ use super::workers::Slot;
 use super::{Runtime, lasting};
 use crate::clock::Timestamp;
 use crate::store::{self, APPROVAL_WORKFLOW, Connection, RunClaim, RunEnding, StoreError, Topic};
+use crate::telemetry::{Id, Scope, SpanKind};
 use host::ActiveRun;
 use stage::Stage;
 
@@ -48,7 +49,14 @@ enum Stop {
 
 impl Runtime {
     pub(super) async fn advance(self: Arc<Self>, claim: RunClaim, _slot: Slot) {
-        let claim = Arc::new(claim);
+        let store::Run { id, workflow, thread_id, trace, .. } = &claim.run;
+        let ids = [(Id::Run, Some(id.as_str())), (Id::Thread, thread_id.as_deref())];
+        let span =
+            self.telemetry.span(SpanKind::Internal, format_args!("run {workflow}"), trace.as_deref(), &ids);
+        span.around(self.advance_claimed(Arc::new(claim))).await;
+    }
+
+    async fn advance_claimed(self: Arc<Self>, claim: Arc<RunClaim>) {
         let _in_hand = self.workers.take_in_hand(&claim.run.id, claim.fence);
         let stop = self.halted.run_until_cancelled(self.drive(&claim)).await;
         let stored = match stop.unwrap_or(Ok(Stop::Lost)).unwrap_or_else(|error| Stop::Ended(Err(error))) {
@@ -62,7 +70,7 @@ impl Runtime {
         };
         match stored {
             Ok(()) | Err(StoreError::Stale | StoreError::Closed) => {}
-            Err(error) => tracing::error!(run = claim.run.id, %error, "a run's state cannot be stored"),
+            Err(error) => tracing::error!(run_id = claim.run.id, %error, "a run's state cannot be stored"),
         }
     }
 
@@ -95,7 +103,8 @@ impl Runtime {
             .and_then(|output| self.storable("the run's output", output))
             .map_err(|error| self.failure(&error));
         if let Err(failure) = &output {
-            tracing::warn!(run = claim.run.id, error = ?failure.message, "a run failed");
+            Scope::current().fail(failure.kind, &failure.message);
+            tracing::warn!(run_id = claim.run.id, kind = ?failure.kind, detail = failure.message, "a run failed");
         }
         match claim.run.cancelled_at {
             Some(_) => RunEnding::Cancelled(output.err()),

@@ -14,6 +14,7 @@ use crate::runtime::channel::Recipient;
 use crate::runtime::names::check_key;
 use crate::runtime::{lasting, storage_error};
 use crate::store::{Outgoing, Question, new_id};
+use crate::telemetry::Scope;
 
 const MOST_CHOICES: usize = 20;
 
@@ -95,6 +96,8 @@ impl ActiveRun {
         outgoing.run_id = Some(self.claim.run.id.clone());
         outgoing.terms.origin_thread_id =
             self.claim.run.speaks_in().filter(|_| to.is_some()).map(str::to_owned);
+        // Here, since the words may enter the outbox with the end of another trace's turn.
+        outgoing.terms.trace = Scope::current().traceparent();
         outgoing.terms.address = to.as_ref().and_then(|to| to.person.address.clone());
         Ok(Words { to, outgoing, files: speech.files, question: None })
     }

@@ -12,6 +12,7 @@ use super::journal::{Kind, State};
 use crate::clock::Timestamp;
 use crate::runtime::guard::guard;
 use crate::runtime::{failure_of, lasting};
+use crate::telemetry::{Scope, SpanKind};
 
 const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
 const LONGEST_PAUSE_AFTER_CONFLICT: Duration = Duration::from_millis(250);
@@ -62,8 +63,14 @@ async fn try_step(
     let mut pause = Duration::from_millis(1);
     loop {
         let step = Arc::new(ActiveStep::new(run.clone(), operation.key.clone()));
-        let output =
-            guard("the step", &runtime.clock, limit, INSIDE_STEP.scope((), body(step.clone()))).await;
+        let span = Scope::current().child(SpanKind::Internal, format_args!("step {}", operation.name));
+        let output = span
+            .around(guard("the step", &runtime.clock, limit, INSIDE_STEP.scope((), body(step.clone()))))
+            .await;
+        if let Err(cause) = &output {
+            span.fail(cause.kind(), cause);
+        }
+        drop(span);
         let state = match output.and_then(|output| runtime.storable("the step's result", output)) {
             Ok(output) => State::Done(output),
             Err(cause) if cause.is_permanent() || failed_tries >= options.retries => {

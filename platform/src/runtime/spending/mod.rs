@@ -2,6 +2,7 @@
 
 mod budgets;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::{Runtime, lasting, lock, storage_error};
 use crate::clock::Timestamp;
 use crate::models::{Fault, Meter, Model, ModelError};
 use crate::store::{Connection, ModelCall, Payer, Result, UsageFilter, new_id};
+use crate::telemetry::Tally;
 use crate::usage::Usage;
 use budgets::{Allowance, Refusal, Reservation, Verdict};
 
@@ -39,6 +41,7 @@ struct TabbedCall {
     allowances: Vec<Allowance>,
     has_ended: bool,
     is_stored: bool,
+    is_counted: Arc<AtomicBool>,
 }
 
 /// Calls to store. Doing so twice does no harm.
@@ -49,7 +52,12 @@ pub(super) struct Bill {
 
 impl Bill {
     pub(super) async fn store(connection: &mut Connection, bill: &Self) -> Result<()> {
-        for TabbedCall { call, allowances, .. } in &bill.calls {
+        for TabbedCall { call, allowances, is_counted, .. } in &bill.calls {
+            connection.tally(Tally::Tokens {
+                model: call.model.clone(),
+                usage: call.usage,
+                is_counted: is_counted.clone(),
+            });
             match allowances.as_slice() {
                 [] => connection.insert_call(&bill.payer, call, None).await?,
                 allowances => budgets::settle(connection, call, allowances).await?,
@@ -232,6 +240,7 @@ impl Meter for Tab {
                     allowances: allowances.clone(),
                     has_ended: false,
                     is_stored: false,
+                    is_counted: Arc::default(),
                 });
                 calls.len() - 1
             };
@@ -250,6 +259,10 @@ impl Meter for Tab {
             }
             Ok(number)
         })
+    }
+
+    fn failed(&self, model: &Model, kind: &'static str) {
+        self.runtime.store.hub.metrics.count(&Tally::ModelError { model: model.id.clone(), kind });
     }
 
     fn end(&self, number: usize, model: &Model, usage: Usage) {

@@ -19,6 +19,7 @@ use crate::runtime::guard::{catch_panic, guard};
 use crate::runtime::lock;
 use crate::runtime::schema::check_schema;
 use crate::store::{Changes, FrozenCall};
+use crate::telemetry::{Scope, SpanKind};
 
 /// Runs, all at once, the calls that have no recorded result, and gives every result in the calls' order.
 pub(super) async fn run_calls(
@@ -78,7 +79,18 @@ async fn run_call(
 ) -> Result<CallResult> {
     let call = Arc::new(ActiveCall::new(turn.clone(), name.clone(), false));
     let (result, changes) = match runnable {
-        Ok((tool, arguments)) => call.run_between_hooks(tool, arguments).await,
+        Ok((tool, arguments)) => {
+            let span = Scope::current().child(SpanKind::Internal, format_args!("execute_tool {}", tool.name));
+            span.set("gen_ai.operation.name", "execute_tool");
+            span.set("gen_ai.tool.name", &tool.name);
+            span.set_content("gen_ai.tool.call.arguments", arguments);
+            let (result, changes) = span.around(call.run_between_hooks(tool, arguments)).await;
+            match result.is_error {
+                true => span.fail("tool_error", &result.content),
+                false => span.set_content("gen_ai.tool.call.result", &result.content),
+            }
+            (result, changes)
+        }
         Err(refusal) => (CallResult::error(refusal), Changes::new()),
     };
     lock(&turn.changes).extend(changes.clone());

@@ -220,6 +220,8 @@ pub(in crate::runtime) async fn push_turn(
     node: Option<&str>,
 ) -> Result<Option<TurnClaim>> {
     if locked.thread.turn_id.is_some() {
+        // The only line that has both its id and its request's.
+        tracing::debug!(thread_id = locked.thread.id, turn_id, "a turn is queued");
         connection.insert_turn(locked, turn_id, Some(&serde_json::to_string(input)?)).await?;
         return Ok(None);
     }

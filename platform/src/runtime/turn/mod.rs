@@ -46,7 +46,8 @@ use super::registry::Agent;
 use super::schema::check_type;
 use super::workers::{Lender, Slot};
 use super::{Runtime, lasting, storage_error};
-use crate::store::{RunStatus, StoreError, Topic, TurnClaim};
+use crate::store::{RunStatus, StoreError, Subscription, Topic, TurnClaim};
+use crate::telemetry::{Id, Scope, Span, SpanKind};
 use end::{Ending, Finish, Work};
 use host::ActiveTurn;
 
@@ -56,15 +57,43 @@ const WAIT_FOR_RUN: Duration = Duration::from_secs(3);
 impl Runtime {
     /// Runs the claimed turn, and then those queued behind it, for as long as nobody needs the slot.
     pub(super) async fn work_on_thread(self: Arc<Self>, claim: TurnClaim, slot: Slot) {
-        let mut next = Some(claim);
+        // Only the first turn is the work of the request that this task began with.
+        let (mut next, mut cause) = (Some(claim), Scope::current());
         while let Some(claim) = next {
-            next = self.take_turn(Arc::new(claim), &slot).await;
+            let claim = Arc::new(claim);
+            let _in_hand = self.workers.take_in_hand(&claim.turn_id, claim.fence);
+            let cancellation = self.store.hub.subscribe(Topic::Turn(claim.turn_id.clone()));
+            let span = self.turn_span(&claim, std::mem::take(&mut cause)).await;
+            next = span.around(self.take_turn(claim.clone(), &slot, cancellation)).await;
         }
     }
 
-    async fn take_turn(self: &Arc<Self>, claim: Arc<TurnClaim>, slot: &Slot) -> Option<TurnClaim> {
-        let _in_hand = self.workers.take_in_hand(&claim.turn_id, claim.fence);
-        let mut cancellation = self.store.hub.subscribe(Topic::Turn(claim.turn_id.clone()));
+    async fn turn_span(&self, claim: &TurnClaim, cause: Scope) -> Span {
+        let TurnClaim { agent, thread_id, turn_id, .. } = claim;
+        let read = async { self.store.read().await?.trace_of_turn(turn_id).await };
+        let parent = if self.telemetry.is_tracing() { read.await.unwrap_or_default() } else { None };
+        let ids = [
+            (Id::Turn, Some(turn_id.as_str())),
+            (Id::Thread, Some(thread_id.as_str())),
+            (Id::Request, cause.request_id()),
+        ];
+        let span = self.telemetry.span(
+            SpanKind::Internal,
+            format_args!("invoke_agent {agent}"),
+            parent.as_deref(),
+            &ids,
+        );
+        span.set("gen_ai.operation.name", "invoke_agent");
+        span.set("gen_ai.agent.name", agent);
+        span
+    }
+
+    async fn take_turn(
+        self: &Arc<Self>,
+        claim: Arc<TurnClaim>,
+        slot: &Slot,
+        mut cancellation: Subscription,
+    ) -> Option<TurnClaim> {
         let (mut ending, mut work) = tokio::select! {
             biased;
             _ = cancellation.next() => return None,
@@ -72,13 +101,17 @@ impl Runtime {
             executed = self.execute(&claim, slot) => executed?,
         };
         drop(cancellation);
+        if let Ending::Done(reply) = &ending {
+            Scope::current().set_output(reply.content(), "stop");
+        }
 
         loop {
             let has_failed = matches!(ending, Ending::Failed(_));
             if let Ending::Failed(failure) = &ending
                 && failure.kind != ErrorKind::Refused
             {
-                tracing::warn!(turn = claim.turn_id, error = ?failure.message, "a turn failed");
+                Scope::current().fail(failure.kind, &failure.message);
+                tracing::warn!(turn_id = claim.turn_id, kind = ?failure.kind, detail = failure.message, "a turn failed");
             }
             let billed = work.as_ref().map(|work: &Work| (work.tab.clone(), work.bill.clone()));
             let finish = Finish {
@@ -91,11 +124,12 @@ impl Runtime {
             match self.persist(end::finish, finish).await {
                 Ok(next) => {
                     billed.into_iter().for_each(|(tab, bill)| tab.mark_stored(&bill));
+                    tracing::debug!(turn_id = claim.turn_id, agent = claim.agent, "a turn has ended");
                     return next;
                 }
                 Err(StoreError::Stale | StoreError::Closed) => return None,
                 Err(error) if has_failed => {
-                    tracing::error!(turn = claim.turn_id, %error, "a turn's failure cannot be stored");
+                    tracing::error!(turn_id = claim.turn_id, %error, "a turn's failure cannot be stored");
                     return None;
                 }
                 Err(error) => (ending, work) = (Ending::Failed(self.failure(&storage_error(error))), None),
@@ -121,6 +155,7 @@ impl Runtime {
             Ok(loaded) => loaded,
             Err(error) => return Some((failed(error), None)),
         };
+        Scope::current().set_input(turn.history.input.text());
         let channel = turn.contact.as_ref().and_then(|contact| self.channels.get(&contact.channel));
         let provider_id = turn.history.origin.as_ref().map(|origin| origin.provider_id.as_str());
         let ending = tokio::select! {
