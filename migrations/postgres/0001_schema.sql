@@ -225,7 +225,7 @@ CREATE TABLE outbox (
     id              TEXT COLLATE "C" NOT NULL UNIQUE,
     channel         TEXT NOT NULL,
     lane            TEXT NOT NULL,
-    thread_id       TEXT COLLATE "C" NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    thread_id       TEXT COLLATE "C" REFERENCES threads (id) ON DELETE CASCADE,
     event           BIGINT,
     question_id     TEXT COLLATE "C",
     announcement_id TEXT COLLATE "C",
@@ -239,6 +239,8 @@ CREATE TABLE outbox (
     fence           BIGINT NOT NULL DEFAULT 0,
     attempts        BIGINT NOT NULL DEFAULT 0,
     created_at      BIGINT NOT NULL,
+    payload         TEXT,
+    CHECK (thread_id IS NOT NULL OR payload IS NOT NULL),
     CHECK (status IN ('queued', 'held') OR (due_at IS NULL AND node IS NULL))
 );
 CREATE INDEX outbox_by_message ON outbox (thread_id, event);
@@ -248,6 +250,7 @@ CREATE INDEX outbox_drafts ON outbox (thread_id) WHERE status = 'draft';
 CREATE INDEX outbox_held ON outbox (lane) WHERE status = 'held';
 CREATE INDEX outbox_held_questions ON outbox (question_id) WHERE status = 'held';
 CREATE INDEX outbox_due ON outbox (channel, due_at) WHERE node IS NULL AND due_at IS NOT NULL;
+CREATE INDEX outbox_relayed ON outbox (channel, id) WHERE payload IS NOT NULL;
 CREATE INDEX outbox_claimed ON outbox (node) WHERE node IS NOT NULL;
 
 CREATE TABLE tries (

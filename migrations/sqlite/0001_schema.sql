@@ -240,13 +240,14 @@ CREATE TABLE inbox (
 CREATE INDEX inbox_by_thread ON inbox (thread_id);
 
 -- The sends of one `lane`, which is a contact, go in order: of those queued, only one has a `due_at`. A held
--- send is out of that order, and is due when it must be looked at again.
+-- send is out of that order, and is due when it must be looked at again. A send with a `payload` goes to a program,
+-- and its lane is that program and a thread or a run.
 CREATE TABLE outbox (
     pk              INTEGER PRIMARY KEY,
     id              TEXT NOT NULL UNIQUE,
     channel         TEXT NOT NULL,
     lane            TEXT NOT NULL,
-    thread_id       TEXT NOT NULL REFERENCES threads (id) ON DELETE CASCADE,
+    thread_id       TEXT REFERENCES threads (id) ON DELETE CASCADE,
     event           INTEGER, -- the message; with none, the send is a linking code, or a template that announces others
     question_id     TEXT,
     announcement_id TEXT,
@@ -260,6 +261,8 @@ CREATE TABLE outbox (
     fence           INTEGER NOT NULL DEFAULT 0,
     attempts        INTEGER NOT NULL DEFAULT 0,
     created_at      INTEGER NOT NULL,
+    payload         TEXT,
+    CHECK (thread_id IS NOT NULL OR payload IS NOT NULL),
     CHECK (status IN ('queued', 'held') OR (due_at IS NULL AND node IS NULL))
 ) STRICT;
 CREATE INDEX outbox_by_message ON outbox (thread_id, event);
@@ -269,6 +272,7 @@ CREATE INDEX outbox_drafts ON outbox (thread_id) WHERE status = 'draft';
 CREATE INDEX outbox_held ON outbox (lane) WHERE status = 'held';
 CREATE INDEX outbox_held_questions ON outbox (question_id) WHERE status = 'held';
 CREATE INDEX outbox_due ON outbox (channel, due_at) WHERE node IS NULL AND due_at IS NOT NULL;
+CREATE INDEX outbox_relayed ON outbox (channel, id) WHERE payload IS NOT NULL;
 CREATE INDEX outbox_claimed ON outbox (node) WHERE node IS NOT NULL;
 
 -- Each request to a provider for one part of a send. One with no send is a status that came before its id.

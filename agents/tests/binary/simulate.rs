@@ -89,3 +89,16 @@ async fn a_mistake_ends_a_script_and_says_why() {
     assert_contains(&site.run(&["simulate", "nobody"], 1).await.1, "health-chat");
     assert_contains(&site.run(&["simulate", "--from", "912345678"], 2).await.1, "expected +");
 }
+
+#[tokio::test]
+async fn no_webhook_is_called() {
+    let (endpoint, site) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Site::new(""));
+    site.add_tables(&format!(
+        "[webhooks.crm]\nurl = 'http://{}'\nevents = ['*']\nsecrets = ['whsec_{}']\n",
+        endpoint.local_addr().unwrap(),
+        "A".repeat(32)
+    ));
+    simulate(&site, &[], "Hello\n", 0).await;
+    endpoint.set_nonblocking(true).unwrap();
+    assert_eq!(endpoint.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}

@@ -9,6 +9,7 @@ mod chat;
 mod client_address;
 mod context;
 mod cookie;
+mod deliveries;
 mod events;
 mod extract;
 mod files;

@@ -7,9 +7,9 @@ use axum::http::Method;
 use axum::routing::{self, MethodRouter};
 
 use super::{
-    agents, approvals, audit, calls, channels, chat, context, events, files, health, keys, links, notices,
-    records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users, visitors,
-    webhooks, work,
+    agents, approvals, audit, calls, channels, chat, context, deliveries, events, files, health, keys, links,
+    notices, records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users,
+    visitors, webhooks, work,
 };
 use crate::auth::{Rule, Scope};
 use crate::runtime::Runtime;
@@ -143,6 +143,10 @@ pub(crate) fn all() -> Vec<Route> {
         get("/v1/keys", ADMIN, keys::list, "List the API keys"),
         post("/v1/keys", ADMIN, keys::make, "Make an API key"),
         delete("/v1/keys/{id}", ADMIN, keys::revoke, "Revoke an API key"),
+        get("/v1/webhooks", ADMIN, deliveries::webhooks, "List the outgoing webhooks"),
+        get("/v1/webhooks/{name}/deliveries", ADMIN, deliveries::list, "List a webhook's deliveries"),
+        post("/v1/webhooks/{name}/deliveries/{id}/resend", ADMIN, deliveries::resend_one, "Send a delivery again"),
+        post("/v1/webhooks/{name}/resend", ADMIN, deliveries::resend_failed, "Enable a webhook, and send all that failed again"),
         get("/v1/audit", ADMIN, audit::list, "List what staff have done"),
         get("/v1/widgets/{widget}", OPEN, visitors::describe, "Read what a widget shows"),
         post("/v1/widgets/{widget}/tokens", OPEN, visitors::issue_token, "Get or renew a visitor's token"),

@@ -12,6 +12,7 @@ mod telemetry;
 mod text_file;
 mod tool_secrets;
 mod values;
+mod webhooks;
 mod widgets;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,7 @@ pub(crate) use phrases::Phrases;
 pub(crate) use staff::StaffConfig;
 pub(crate) use telemetry::{LogFormat, TelemetryConfig};
 pub(crate) use values::{ApiKey, Count, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
+pub(crate) use webhooks::{EventNames, WebhookConfig, WebhookName};
 pub(crate) use widgets::WidgetConfig;
 
 /// Why a file cannot be used, starting with its name and, if known, the line.
@@ -63,6 +65,7 @@ pub(crate) struct Config {
     pub(crate) whatsapp: BTreeMap<String, WhatsAppConfig>,
     pub(crate) twilio: BTreeMap<String, TwilioConfig>,
     pub(crate) email: BTreeMap<String, EmailConfig>,
+    pub(crate) webhooks: BTreeMap<WebhookName, WebhookConfig>,
     pub(crate) staff: StaffConfig,
     pub(crate) widgets: BTreeMap<String, WidgetConfig>,
     pub(crate) budgets: Budgets,
@@ -100,6 +103,7 @@ impl Default for Config {
             whatsapp: BTreeMap::new(),
             twilio: BTreeMap::new(),
             email: BTreeMap::new(),
+            webhooks: BTreeMap::new(),
             staff: StaffConfig::default(),
             widgets: BTreeMap::new(),
             budgets: Budgets::default(),
@@ -144,6 +148,7 @@ impl Config {
             .chain(self.tools.values().flat_map(|tool| tool_secrets::of_tool(&tool.url.0, &tool.headers)))
             .chain(self.mcp.values().flat_map(|server| tool_secrets::of_tool(&server.url.0, &server.headers)))
             .chain(self.telemetry.secret_values())
+            .chain(self.webhooks.values().flat_map(WebhookConfig::secret_values))
             .chain(self.email.values().flat_map(EmailConfig::secret_values))
             .collect()
     }

@@ -63,8 +63,10 @@ pub(super) fn variables(file: &DeTable<'_>, environment: &Environment) -> Vec<Se
     fn entries<'a, 'i>(value: &'a DeValue<'i>) -> impl Iterator<Item = &'a DeValue<'i>> {
         value.as_table().into_iter().flat_map(DeTable::values).map(Spanned::get_ref)
     }
-    let tables =
-        ["tools", "mcp"].into_iter().filter_map(|kind| file.get(kind)).flat_map(|all| entries(all.get_ref()));
+    let tables = ["tools", "mcp", "webhooks"]
+        .into_iter()
+        .filter_map(|kind| file.get(kind))
+        .flat_map(|all| entries(all.get_ref()));
     let texts = tables.chain(file.get("telemetry").map(Spanned::get_ref)).flat_map(|table| {
         let headers = table.get("headers").into_iter().flat_map(|headers| entries(headers.get_ref()));
         let url = table.get("url").and_then(|url| url.get_ref().as_str());

@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::Model;
+use crate::outbound::asked_wait;
 
 const LONGEST_QUOTE: usize = 300;
 const OVERFLOW_SIGNS: &[&str] = &[
@@ -142,7 +143,7 @@ impl ModelError {
             error.fault = Fault::Lasting;
         }
         error.retry_after = (header("retry-after-ms").and_then(seconds).map(|time| time / 1000))
-            .or(header("retry-after").and_then(|value| seconds(value).or_else(|| time_until(value))))
+            .or(header("retry-after").and_then(|value| asked_wait(value, SystemTime::now())))
             .or(error.retry_after);
         error
     }
@@ -278,9 +279,4 @@ fn names_file(text: &str) -> bool {
 
 fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.parse().ok()?).ok()
-}
-
-fn time_until(http_date: &str) -> Option<Duration> {
-    let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(http_date).ok()?;
-    Some(SystemTime::try_from(time).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
 }

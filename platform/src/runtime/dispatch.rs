@@ -90,7 +90,7 @@ impl Runtime {
         let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
         let next_reminder = self.store.read().await?.next_reminder().await?;
         Ok(self.next_schedule().min(self.next_suspension().await?).min(next_reminder) > self.clock.now()
-            && self.store.read().await?.is_idle(&agents, &workflows, &self.channels.ids()).await?)
+            && self.store.read().await?.is_idle(&agents, &workflows, &self.outlet_ids()).await?)
     }
 
     async fn next_suspension(&self) -> store::Result<Timestamp> {
@@ -106,8 +106,8 @@ impl Runtime {
         let mut times = vec![Some(self.next_suspension().await?)];
         let mut connection = self.store.read().await?;
         times.extend([connection.next_wake().await?, Some(connection.next_reminder().await?)]);
-        for channel in self.channels.all() {
-            times.push(connection.next_send(&channel.id).await?);
+        for id in self.outlet_ids() {
+            times.push(connection.next_send(&id).await?);
         }
         Ok(times.into_iter().flatten().fold(self.next_schedule(), Timestamp::min))
     }
@@ -118,7 +118,7 @@ impl Runtime {
             let (known, what) = match kind.as_str() {
                 "agent" => (self.registry.agent_ids(), "threads"),
                 "workflow" => (self.registry.workflow_names(), "runs"),
-                _ => (self.channels.ids(), "sends"),
+                _ => (self.outlet_ids(), "sends"),
             };
             (!known.contains(&name)).then(|| {
                 format!("the {kind} `{name}` is not registered, so its unfinished {what} ({count}) are left alone until a server has it")

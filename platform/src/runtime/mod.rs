@@ -52,6 +52,7 @@ pub(crate) use feed::{Feed, FeedItem};
 pub(crate) use linking::{APP_ADDRESS, LinkRefusal};
 pub(crate) use media::true_type;
 pub(crate) use names::check_thread_id;
+pub(crate) use outbox::Webhook;
 pub(crate) use registry::{Agent, Registry};
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
@@ -81,6 +82,8 @@ pub(crate) struct Runtime {
     pub(crate) registry: Registry,
     pub(crate) channels: Channels,
     pub(crate) widgets: BTreeMap<String, Arc<Widget>>,
+    /// In order of name.
+    pub(crate) webhooks: Vec<Arc<Webhook>>,
     pub(crate) limits: Limits,
     pub(crate) clock: Clock,
     pub(crate) telemetry: Telemetry,
@@ -128,13 +131,18 @@ pub(crate) struct Parts {
 impl Runtime {
     /// It does no work until it is started.
     pub(crate) fn new(parts: Parts, config: &Config) -> Arc<Self> {
-        let Parts { store, mut registry, channels, models, ambient, redactor, clock, base_url, sponsor } =
+        let Parts { mut store, mut registry, channels, models, ambient, redactor, clock, base_url, sponsor } =
             parts;
         // What is scheduled is the real server's to do, once.
         registry.schedules.retain(|_| sponsor.is_none());
         let workflows: Vec<_> = registry.workflows.keys().cloned().collect();
-        store.hub.metrics.expect(&registry.agent_ids(), &workflows, &channels.ids());
+        let webhooks: Vec<_> = Webhook::configured(config).map(Arc::new).collect();
+        store.relay_to(webhooks.iter().map(|hook| (hook.id.clone(), hook.table.events.clone())).collect());
+        let outlets: Vec<_> =
+            channels.ids().into_iter().chain(webhooks.iter().map(|hook| hook.id.clone())).collect();
+        store.hub.metrics.expect(&registry.agent_ids(), &workflows, &outlets);
         Arc::new(Self {
+            webhooks,
             telemetry: Telemetry::new(&config.telemetry, &redactor),
             requests: Requests::new(redactor.clone(), config.limits.value_bytes),
             inbox: inbox::Inbox::default(),
@@ -169,8 +177,8 @@ impl Runtime {
     pub(crate) async fn start(self: &Arc<Self>, spare_keys: [Secret; 2]) -> store::Result<()> {
         let own_keys = self.join(spare_keys).await?;
         self.own_keys.get_or_init(|| own_keys);
-        for channel in self.channels.all() {
-            self.workers.senders.spawn(self.clone().dispatch_sends(channel.clone()));
+        for outlet in self.outlets() {
+            self.workers.senders.spawn(self.clone().dispatch_sends(outlet));
         }
         self.workers.spawn(self.clone().dispatch());
         self.start_listening().await;

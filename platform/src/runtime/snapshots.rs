@@ -231,6 +231,7 @@ async fn fill(
         );
     }
     let first = locked.thread.last_event;
+    locked.copied_after = first;
     for ExportedEvent { name, turn_id, data, detail, timestamp, .. } in &export.events {
         let event = match name.as_str() {
             Event::MESSAGE => {

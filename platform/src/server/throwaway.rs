@@ -55,7 +55,7 @@ impl Throwaway<'_> {
     }
 }
 
-/// Leaves one WhatsApp table and one mailbox, made up if the agent has none, and no other channel.
+/// Leaves one WhatsApp table and one mailbox, made up if the agent has none, and no other channel or webhook.
 fn keep_one_of_each(config: &mut Config, target: Option<&str>, agent: &str) -> Result<()> {
     fn keep<T>(
         tables: &mut BTreeMap<String, T>,
@@ -76,6 +76,7 @@ fn keep_one_of_each(config: &mut Config, target: Option<&str>, agent: &str) -> R
     keep(&mut config.whatsapp, made_up.whatsapp, named("whatsapp."), |table| table.settings().agent == agent);
     keep(&mut config.email, made_up.email, named("email."), |table| table.settings().agent == agent);
     config.twilio.clear();
+    config.webhooks.clear();
     config.staff.alert.clear();
     for table in config.whatsapp.values_mut() {
         table

@@ -11,6 +11,7 @@ use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite, SqliteConnection};
 
 use super::batch::Batch;
 use super::postgres::Lent;
+use super::relays::Relays;
 use super::{Change, Result, StoreError};
 use crate::clock::Timestamp;
 use crate::telemetry::Tally;
@@ -28,6 +29,7 @@ pub(crate) struct Connection {
     /// What to publish after the commit.
     pub(super) changes: Vec<Change>,
     pub(super) batch: Batch,
+    pub(super) relays: Relays,
 }
 
 /// Text that is put together only from this module's own constants. Values always go in as arguments.
@@ -59,7 +61,7 @@ macro_rules! on_link {
 
 impl Connection {
     pub(super) fn new(link: Link, now: Timestamp) -> Self {
-        Self { link, now, changes: Vec::new(), batch: Batch::default() }
+        Self { link, now, changes: Vec::new(), batch: Batch::default(), relays: None }
     }
 
     /// The time of this transaction, or at which this connection was lent.

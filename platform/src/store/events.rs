@@ -263,17 +263,26 @@ impl Connection {
 
     /// For an event that belongs to no thread. It is kept only if it is for staff, since nobody else could read it.
     pub(crate) async fn insert_loose_event(&mut self, event: NewEvent) -> Result<()> {
-        if event.addressee != Some(Addressee::Staff) {
-            return Ok(());
-        }
-        self.insert_events(None, None, vec![event.numbered(None, 0, self.now)]).await
+        let (is_kept, events) =
+            (event.addressee == Some(Addressee::Staff), vec![event.numbered(None, 0, self.now)]);
+        self.relay_events(&events, None).await?;
+        if is_kept { self.insert_events(None, None, events).await } else { Ok(()) }
+    }
+
+    /// For a notice that a relay fails, which would only fail there too.
+    pub(crate) async fn insert_notice_about(&mut self, relay: &str, notice: NewEvent) -> Result<()> {
+        let events = vec![notice.numbered(None, 0, self.now)];
+        self.relay_events(&events, Some(relay)).await?;
+        self.insert_events(None, None, events).await
     }
 
     /// For an event that a run with no thread publishes. The run is locked.
     pub(crate) async fn insert_run_event(&mut self, run_id: &str, event: NewEvent) -> Result<()> {
         let sql = "SELECT COALESCE(max(number), 0) + 1 AS number FROM events WHERE thread_pk IS NULL AND run_id = $1";
         let number = self.one(sql, args![run_id], |row| row.get("number")).await?;
-        self.insert_events(None, None, vec![event.numbered(None, number, self.now)]).await
+        let events = vec![event.numbered(None, number, self.now)];
+        self.relay_events(&events, None).await?;
+        self.insert_events(None, None, events).await
     }
 
     pub(crate) async fn events(

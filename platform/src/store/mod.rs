@@ -36,6 +36,7 @@ mod postgres;
 mod questions;
 mod receipts;
 mod records;
+mod relays;
 mod revisions;
 mod run_claims;
 mod runs;
@@ -86,6 +87,7 @@ pub(crate) use postgres::{drop_schema, end_leases};
 pub(crate) use questions::{FrozenCall, Question};
 pub(crate) use receipts::Receipt;
 pub(crate) use records::{Changes, Found, RecordScope};
+pub(crate) use relays::{RelayState, relay_lane};
 pub(crate) use revisions::{Record, Revision, RevisionKind};
 pub(crate) use run_claims::RunClaim;
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
@@ -110,6 +112,7 @@ pub(crate) struct Store {
     backend: Backend,
     pub(crate) hub: Arc<Hub>,
     pub(crate) fuse: fuse::Fuse,
+    relays: relays::Relays,
     clock: Clock,
 }
 
@@ -153,7 +156,7 @@ impl Store {
         let hub = Arc::<Hub>::default();
         let backend =
             Backend::Sqlite(sqlite::Sqlite::open(data_dir, access, hub.clone(), clock.clone()).await?);
-        Ok(Self { backend, hub, fuse: fuse::Fuse::default(), clock })
+        Ok(Self { backend, hub, fuse: fuse::Fuse::default(), relays: None, clock })
     }
 
     /// Connects to PostgreSQL, to work in `schema`.
@@ -165,7 +168,7 @@ impl Store {
         clock: Clock,
     ) -> Result<Self, OpenError> {
         let backend = Backend::Postgres(postgres::Postgres::open(url, schema, limits, access).await?);
-        Ok(Self { backend, hub: Arc::default(), fuse: fuse::Fuse::default(), clock })
+        Ok(Self { backend, hub: Arc::default(), fuse: fuse::Fuse::default(), relays: None, clock })
     }
 
     /// Whether other servers may be using the database too.
@@ -193,7 +196,7 @@ impl Store {
         Output: Send + 'static,
         F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
     {
-        let (job, answer) = writer::job(write, input.into());
+        let (job, answer) = writer::job(write, input.into(), self.relays.clone());
         self.fuse.pass().await;
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.submit(job),

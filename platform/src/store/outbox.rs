@@ -67,6 +67,9 @@ pub(crate) struct SendTerms {
     /// What it tells a member of staff, in place of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) for_staff: Option<ForStaff>,
+    /// The name of the event that it carries to a program, in place of a message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) relayed: Option<String>,
     /// Staff have written or approved it, or it is the platform's own, so it is never a draft.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_approved: bool,
@@ -97,6 +100,7 @@ pub(crate) struct NewSend {
 pub(crate) struct OutboxRow {
     pub(crate) id: String,
     pub(crate) lane: String,
+    /// Empty only if it relays an event that has no thread.
     pub(crate) thread_id: String,
     pub(crate) event: Option<i64>,
     pub(crate) question_id: Option<String>,
@@ -130,7 +134,10 @@ impl OutboxRow {
 
     /// Whether it is a template that announces others.
     pub(crate) fn is_announcement(&self) -> bool {
-        self.event.is_none() && self.terms.link.is_none() && self.terms.for_staff.is_none()
+        self.event.is_none()
+            && self.terms.link.is_none()
+            && self.terms.for_staff.is_none()
+            && self.terms.relayed.is_none()
     }
 }
 
@@ -141,7 +148,7 @@ pub(super) fn read_send(row: &Row) -> Result<OutboxRow> {
     Ok(OutboxRow {
         id: row.get("id")?,
         lane: row.get("lane")?,
-        thread_id: row.get("thread_id")?,
+        thread_id: row.get::<Option<String>>("thread_id")?.unwrap_or_default(),
         event: row.get("event")?,
         question_id: row.get("question_id")?,
         announcement_id: row.get("announcement_id")?,

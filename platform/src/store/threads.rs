@@ -126,6 +126,8 @@ pub(crate) struct LockedThread {
     node: Option<String>,
     fence: i64,
     attempts: i64,
+    /// The new events after this one are copies of old ones, and so are not relayed.
+    pub(crate) copied_after: i64,
     new_events: Vec<Event>,
     new_sends: Vec<NewSend>,
     now: Timestamp,
@@ -176,6 +178,7 @@ impl LockedThread {
             node: row.get("node")?,
             fence: row.get("fence")?,
             attempts: row.get("attempts")?,
+            copied_after: i64::MAX,
             new_events: Vec::new(),
             new_sends: Vec::new(),
             now,
@@ -371,6 +374,7 @@ impl Connection {
             node,
             fence,
             attempts,
+            copied_after,
             new_events,
             new_sends,
             now,
@@ -425,6 +429,11 @@ impl Connection {
             for send in &new_sends {
                 self.insert_send(&channel, &lane, &id, send).await?;
             }
+        }
+        if self.relays.is_some() {
+            let fresh = new_events.partition_point(|event| event.id <= copied_after);
+            // Boxed, so that it adds nothing to the size of every turn's writes.
+            Box::pin(self.relay_events(&new_events[..fresh], None)).await?;
         }
         self.insert_events(Some(pk), Some(&user_id), new_events).await
     }

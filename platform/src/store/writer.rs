@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::connection::args;
+use super::relays::Relays;
 use super::{Connection, Hub, Result, StoreError, Write};
 use crate::clock::Clock;
 use crate::telemetry::Scope;
@@ -26,6 +27,7 @@ struct TypedJob<F, Input, Output> {
     input: Arc<Input>,
     /// The caller's, so that the turns, runs and sends which the write makes join its trace.
     scope: Scope,
+    relays: Relays,
     output: Result<Output>,
     caller: oneshot::Sender<Result<Output>>,
 }
@@ -33,6 +35,7 @@ struct TypedJob<F, Input, Output> {
 pub(super) fn job<F, Input, Output>(
     write: F,
     input: Arc<Input>,
+    relays: Relays,
 ) -> (Box<dyn Job>, oneshot::Receiver<Result<Output>>)
 where
     Input: Send + Sync + 'static,
@@ -41,7 +44,14 @@ where
 {
     let (caller, answer) = oneshot::channel();
     (
-        Box::new(TypedJob { write, input, scope: Scope::current(), output: Err(StoreError::Closed), caller }),
+        Box::new(TypedJob {
+            write,
+            input,
+            relays,
+            scope: Scope::current(),
+            output: Err(StoreError::Closed),
+            caller,
+        }),
         answer,
     )
 }
@@ -53,6 +63,7 @@ where
     F: for<'a> Write<'a, Input, Output> + Send + Sync,
 {
     fn apply<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>> {
+        connection.relays.clone_from(&self.relays);
         Box::pin(async move {
             let output = AssertUnwindSafe(self.scope.around((self.write)(connection, &self.input)))
                 .catch_unwind()

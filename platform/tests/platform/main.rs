@@ -61,5 +61,6 @@ mod typed_output;
 mod usage;
 mod visitors;
 mod wakes;
+mod webhooks;
 mod whatsapp_in;
 mod wiring;

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use crate::support::answers::metered;
 use crate::support::*;
 
-struct Playground<'a>(&'a Rig, String);
+pub(crate) struct Playground<'a>(&'a Rig, String);
 
 impl<'a> Playground<'a> {
-    async fn open(rig: &'a Rig, channel: &str) -> Result<Self> {
+    pub(crate) async fn open(rig: &'a Rig, channel: &str) -> Result<Self> {
         let (status, body) =
             send(rig.post("/v1/playgrounds").json(&json!({ "agent": "desk", "channel": channel }))).await?;
         assert_eq!(status, 201, "{body}");
@@ -29,7 +29,7 @@ impl<'a> Playground<'a> {
     }
 
     /// Gives all messages, once there are `count`. Like the console, it can only ask again.
-    async fn exchange(&self, body: Value, count: usize) -> Result<Vec<Value>> {
+    pub(crate) async fn exchange(&self, body: Value, count: usize) -> Result<Vec<Value>> {
         let ((status, sent), start) = (send(self.message(body)).await?, Instant::now());
         assert_eq!(status, 202, "{sent}");
         loop {

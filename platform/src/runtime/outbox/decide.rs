@@ -175,9 +175,8 @@ impl Situation<'_> {
         }
     }
 
-    /// 1, 4, 16 seconds and so on after each failure.
     fn retry_time(&self, tries: &[&Try]) -> Timestamp {
-        let wait = Duration::from_secs(1 << (2 * tries.len().saturating_sub(1).min(5))).min(LONGEST_BACKOFF);
+        let wait = backoff(tries.len());
         tries
             .last()
             .filter(|last| last.status == TryStatus::Failed)
@@ -188,6 +187,11 @@ impl Situation<'_> {
         let Some((interval, burst)) = self.channel.adapter.traits().pace else { return self.now };
         Timestamp(self.contact.paced_until.0 - crate::clock::millis(interval * (burst - 1)))
     }
+}
+
+/// 1, 4, 16 seconds and so on after each failure.
+pub(super) fn backoff(failures: usize) -> Duration {
+    Duration::from_secs(1 << (2 * failures.saturating_sub(1).min(5))).min(LONGEST_BACKOFF)
 }
 
 fn since_pause<'a>(tries: &'a [&'a Try]) -> &'a [&'a Try] {

@@ -16,7 +16,7 @@ use crate::store::{
 
 const LONGEST_QUOTE: usize = 200;
 /// A provider that has failed this often in a row is having more than a hiccup.
-const FAILURES_WORTH_A_NOTICE: usize = 4;
+pub(super) const FAILURES_WORTH_A_NOTICE: usize = 4;
 
 /// Changed in memory, and then saved.
 pub(super) struct LockedSend<'a> {

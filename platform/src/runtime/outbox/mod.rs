@@ -5,9 +5,11 @@
 
 mod decide;
 mod locked;
+mod relay;
 mod status;
 mod step;
 mod unlogged;
+mod webhook;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use tokio::time::Instant;
 
 pub(super) use status::take_status;
 pub(super) use unlogged::send_unlogged;
+pub(crate) use webhook::Webhook;
 
 use super::channel::{Channel, Letter};
 use super::turn::Origin;
@@ -31,23 +34,61 @@ use step::{Claim, Step};
 
 /// For each channel, so that slow recipients or a slow provider hold up no others.
 const CONCURRENT_SENDS: usize = 256;
+/// Fewer for each webhook, since all of these go to one server, and each holds its payload.
+const CONCURRENT_RELAYS: usize = 16;
 const SECOND: Duration = Duration::from_secs(1);
 
+/// Where sends go. Each has a dispatcher of its own.
+#[derive(Clone)]
+pub(super) enum Outlet {
+    Channel(Arc<Channel>),
+    Webhook(Arc<Webhook>),
+}
+
+impl Outlet {
+    /// What its sends have as their channel.
+    pub(super) fn id(&self) -> &str {
+        match self {
+            Self::Channel(channel) => &channel.id,
+            Self::Webhook(webhook) => &webhook.id,
+        }
+    }
+
+    /// How many sends may go at once, and in a second.
+    fn capacity(&self) -> (usize, usize) {
+        match self {
+            Self::Channel(channel) => (
+                CONCURRENT_SENDS,
+                channel.settings.sends_per_second.unwrap_or(channel.adapter.traits().sends_per_second),
+            ),
+            Self::Webhook(webhook) => (CONCURRENT_RELAYS, webhook.table.sends_per_second),
+        }
+    }
+}
+
 impl Runtime {
+    pub(super) fn outlets(&self) -> Vec<Outlet> {
+        let channels = self.channels.all().cloned().map(Outlet::Channel);
+        channels.chain(self.webhooks.iter().cloned().map(Outlet::Webhook)).collect()
+    }
+
+    pub(super) fn outlet_ids(&self) -> Vec<String> {
+        self.outlets().iter().map(|outlet| outlet.id().to_owned()).collect()
+    }
+
     /// Ends when the server has halted, or is stopping and has nothing more to send at once.
-    pub(super) async fn dispatch_sends(self: Arc<Self>, channel: Arc<Channel>) {
-        let (mut changes, slots) =
-            (self.store.hub.sends.subscribe(), Arc::new(Semaphore::new(CONCURRENT_SENDS)));
-        let mut pace =
-            Pace::new(channel.settings.sends_per_second.unwrap_or(channel.adapter.traits().sends_per_second));
+    pub(super) async fn dispatch_sends(self: Arc<Self>, outlet: Outlet) {
+        let (at_once, per_second) = outlet.capacity();
+        let (mut changes, slots) = (self.store.hub.sends.subscribe(), Arc::new(Semaphore::new(at_once)));
+        let mut pace = Pace::new(per_second);
         let dispatch = async {
             loop {
-                let is_last_pass = self.workers.last_words_said.is_cancelled()
-                    && slots.available_permits() == CONCURRENT_SENDS;
+                let is_last_pass =
+                    self.workers.last_words_said.is_cancelled() && slots.available_permits() == at_once;
                 changes.mark_unchanged();
                 let next_due =
-                    self.dispatch_sends_once(&channel, &slots, &mut pace).await.unwrap_or_else(|error| {
-                        tracing::warn!(%error, channel = channel.id, "sends cannot be claimed");
+                    self.dispatch_sends_once(&outlet, &slots, &mut pace).await.unwrap_or_else(|error| {
+                        tracing::warn!(%error, channel = outlet.id(), "sends cannot be claimed");
                         Timestamp::NEVER
                     });
                 if is_last_pass && next_due > self.clock.now() {
@@ -55,7 +96,7 @@ impl Runtime {
                 }
                 let all_ended = async {
                     self.workers.last_words_said.cancelled().await;
-                    while slots.available_permits() < CONCURRENT_SENDS {
+                    while slots.available_permits() < at_once {
                         tokio::time::sleep(Duration::from_millis(5)).await;
                     }
                 };
@@ -72,37 +113,36 @@ impl Runtime {
     /// Gives the time at which to look again.
     async fn dispatch_sends_once(
         self: &Arc<Self>,
-        channel: &Arc<Channel>,
+        outlet: &Outlet,
         slots: &Arc<Semaphore>,
         pace: &mut Pace,
     ) -> store::Result<Timestamp> {
-        let next_due = self.store.read().await?.next_send(&channel.id).await?.unwrap_or(Timestamp::NEVER);
+        let next_due = self.store.read().await?.next_send(outlet.id()).await?.unwrap_or(Timestamp::NEVER);
         if next_due > self.clock.now() {
             return Ok(next_due);
         }
         let first = slots.clone().acquire_owned().await.ok();
         let more = std::iter::from_fn(|| slots.clone().try_acquire_owned().ok());
         let free: Vec<_> = first.into_iter().chain(more).take(pace.allowance().await).collect();
-        let sends = self.store.write(claim, (self.node.clone(), channel.id.clone(), free.len())).await?;
+        let sends = self.store.write(claim, (self.node.clone(), outlet.id().to_owned(), free.len())).await?;
         pace.spend(sends.len());
         // With none, another node was claiming them.
         let next_pass =
             self.clock.now().after(if sends.is_empty() { Duration::from_millis(20) } else { Duration::ZERO });
         for (send, slot) in sends.into_iter().zip(free) {
-            self.workers.senders.spawn(self.clone().work_on_send(channel.clone(), send, slot));
+            self.workers.senders.spawn(self.clone().work_on_send(outlet.clone(), send, slot));
         }
         Ok(next_pass)
     }
 
-    async fn work_on_send(
-        self: Arc<Self>,
-        channel: Arc<Channel>,
-        send: OutboxRow,
-        _slot: OwnedSemaphorePermit,
-    ) {
+    async fn work_on_send(self: Arc<Self>, outlet: Outlet, send: OutboxRow, _slot: OwnedSemaphorePermit) {
         let _in_hand = self.workers.take_in_hand(&send.id, send.fence);
         // It goes on when the server halts, since a request that is cut off may have to be made twice.
-        match self.advance_send(channel, &send).await {
+        let advanced = match outlet {
+            Outlet::Channel(channel) => self.advance_send(channel, &send).await,
+            Outlet::Webhook(webhook) => self.relay(webhook, &send).await,
+        };
+        match advanced {
             Ok(()) | Err(StoreError::Stale | StoreError::Closed) => {}
             Err(error) => tracing::error!(send_id = send.id, %error, "a send's state cannot be stored"),
         }
