@@ -10,6 +10,7 @@ mod client_address;
 mod context;
 mod cookie;
 mod deliveries;
+mod envelopes;
 mod events;
 mod extract;
 mod files;

@@ -53,6 +53,7 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/threads/{id}/messages", CHAT, calls::send_named, "Send a named message"),
         post("/v1/threads/{id}/messages/{number}/release", STAFF, threads::release, "Give an unanswered message its turn"),
         get("/v1/threads/{id}/events", VISITOR, events::of_thread, "List or follow a thread's events"),
+        get("/v1/threads/{id}/envelope", READ, super::envelopes::show, "Read a thread's address and subject"),
         get("/v1/threads/{id}/state", READ, threads::state, "Read a thread's state"),
         post("/v1/threads/{id}/terminate", WRITE, threads::terminate, "Terminate an instance"),
         get("/v1/turns/{id}", VISITOR, turns::show, "Read a turn"),

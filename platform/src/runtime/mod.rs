@@ -59,7 +59,7 @@ pub(crate) use run::lifecycle::{NewSignal, RunRefusal};
 pub(crate) use snapshots::{Export, Source};
 pub(crate) use staff::{StaffAct, StaffRefusal, StaffReply, Verdict};
 pub(crate) use stats::DayStats;
-pub(crate) use turn::{Cancelled, Provenance, Telling};
+pub(crate) use turn::{Cancelled, Origin, Provenance, Telling};
 pub(crate) use visitors::{Visitor, Widget, check_widgets, shown_event, shown_message};
 
 use crate::clock::{Clock, Timestamp};

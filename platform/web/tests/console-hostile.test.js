@@ -62,8 +62,11 @@ test('hostile text stays text in every field, and every page is accessible and f
   const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('link', { name: /onerror.*\.html/ }).click()]);
   assert.match(download.suggestedFilename(), /\.html$/);
 
+  await go(`inbox/${mailThread}`);
+  await page.getByRole('complementary').getByText('eve@example.orgNot verified').waitFor();
+  await shows('mail', 'subject');
+
   const places = {
-    [`inbox/${mailThread}`]: ['mail', 'subject'],
     work: ['key', 'argument', 'reason', 'urgent'],
     runs: [],
     [`runs/${run.id}`]: ['input', 'run key'],

@@ -31,7 +31,8 @@ use deskbell_sdk::{ErrorKind, InputKind, Reply, Result, internal};
 
 pub(crate) use cancel::Cancelled;
 pub(super) use cancel::cancel_in;
-pub(super) use detail::{Origin, prompt_messages, stored_files, tell_in_full};
+pub(crate) use detail::Origin;
+pub(super) use detail::{prompt_messages, stored_files, tell_in_full};
 pub(crate) use history::Telling;
 pub(super) use history::{WITHHELD, check_readable, logged_messages};
 pub(crate) use input::{Provenance, TurnInput};

@@ -20,6 +20,7 @@ export function threadPane({ account, id, signal }, findInInbox) {
   const box = composer(id, account, messages.toEnd);
   box.element.hidden = true;
   const [title, details] = [h('div', { class: 'title' }), h('div')];
+  const topic = h('p', { class: 'subject cut', dir: 'auto', hidden: true });
   const toggle = iconButton('info', 'Details', () => showSide(true), { class: 'button plain square narrow-only' });
   const close = iconButton('close', 'Close the details', () => showSide(false), { class: 'button plain square narrow-only close' });
   const side = h('aside', { class: 'side', 'aria-label': 'Details', tabindex: 0 }, close, details);
@@ -37,12 +38,15 @@ export function threadPane({ account, id, signal }, findInInbox) {
     const thread = await log.load();
     /** @type {User} */
     const user = await get(path`/v1/users/${thread.user_id}`);
+    /** @type {{address?: string | null, subject?: string | null}} */
+    const { address, subject } = thread.channel ? await get(`${log.route}/envelope`) : {};
     const [listed, channels] = (fixed ??= await Promise.all([findInInbox(id), all('/v1/channels')]));
     const contact = user.channels.find(({ channel }) => channel === thread.channel);
-    const address = contact?.address ?? listed?.address;
-    const name = personName({ ...thread, name: user.name ?? contact?.name ?? listed?.name, address });
+    const name = personName({ ...thread, name: user.name ?? contact?.name ?? listed?.name, address: address ?? listed?.address });
 
     sync(title, [['title', [name, thread.taken_by, thread.waiting_since, thread.status], () => heading(thread, name)]]);
+    topic.textContent = subject ?? '';
+    topic.hidden = !subject;
     box.element.hidden = thread.status === 'terminated';
     box.advise({
       hint: thread.taken_by ? 'Ctrl + Enter sends.' : 'Replying takes the thread over.',
@@ -52,7 +56,7 @@ export function threadPane({ account, id, signal }, findInInbox) {
     sync(details, await sideRows(thread, user, name, address));
   }, messages.rows);
 
-  const main = h('section', { class: 'conversation', 'aria-label': 'Thread' }, h('header', {}, back, title, toggle), messages.element, box.element);
+  const main = h('section', { class: 'conversation', 'aria-label': 'Thread' }, h('header', {}, back, title, toggle), topic, messages.element, box.element);
   return h('div', { class: 'thread' }, main, side);
 }
 
