@@ -52,6 +52,10 @@ test('hostile text stays text in every field, and every page is accessible and f
   await page.getByRole('searchbox').fill(hostile('message'));
   await shows('message');
 
+  // Before the reply, which settles the request for a person.
+  await go('work');
+  await shows('key', 'argument', 'reason', 'urgent');
+
   await go('inbox/web');
   await page.getByLabel('Your reply').fill(hostile('reply'));
   await press('Send');
@@ -67,7 +71,6 @@ test('hostile text stays text in every field, and every page is accessible and f
   await shows('mail', 'subject');
 
   const places = {
-    work: ['key', 'argument', 'reason', 'urgent'],
     runs: [],
     [`runs/${run.id}`]: ['input', 'run key'],
     usage: [],
