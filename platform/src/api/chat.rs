@@ -19,18 +19,18 @@ use crate::usage::Usage;
 const LONGEST_NAME: usize = 256;
 
 /// Unknown fields are refused: a misspelt `thread_id` would quietly start a new thread each time.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ChatRequest {
-    message: String,
+    pub(super) message: String,
     #[serde(default)]
-    files: Vec<Upload>,
-    thread_id: Option<String>,
-    user: Option<String>,
-    name: Option<String>,
-    language: Option<String>,
-    view: Option<Value>,
-    question_id: Option<String>,
+    pub(super) files: Vec<Upload>,
+    pub(super) thread_id: Option<String>,
+    pub(super) user: Option<String>,
+    pub(super) name: Option<String>,
+    pub(super) language: Option<String>,
+    pub(super) view: Option<Value>,
+    pub(super) question_id: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -65,7 +65,7 @@ fn whole(outcome: &TurnOutcome) -> Answer<Response> {
 }
 
 impl ChatRequest {
-    fn into_incoming(
+    pub(super) fn into_incoming(
         self,
         runtime: &Runtime,
         agent: String,
@@ -107,6 +107,7 @@ impl ChatRequest {
             files,
             question_id: self.question_id,
             profile,
+            history: Vec::new(),
         };
         Ok(Incoming { receipt, turn_id: new_id("turn"), to, content })
     }

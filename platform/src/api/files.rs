@@ -20,10 +20,10 @@ const MOST_UPLOADS: usize = 10;
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Upload {
-    name: String,
-    media_type: String,
+    pub(super) name: String,
+    pub(super) media_type: String,
     /// In base64.
-    data: String,
+    pub(super) data: String,
 }
 
 /// `limit` is for all of them together.

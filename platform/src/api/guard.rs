@@ -8,9 +8,10 @@ use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 
+use super::clients::Protocol;
 use super::{Answer, Problem, audit, cookie};
 use crate::auth::{self, Caller, Keys, Rule, Scope};
 use crate::runtime::{Agent, Runtime};
@@ -29,11 +30,13 @@ pub(super) struct Guard {
     pub(super) summary: &'static str,
 }
 
-pub(super) async fn authenticate(
-    State(door): State<Arc<Door>>,
-    mut request: Request,
-    next: Next,
-) -> Answer<Response> {
+pub(super) async fn authenticate(State(door): State<Arc<Door>>, request: Request, next: Next) -> Response {
+    let protocol = Protocol::of(request.uri().path());
+    let response = identify(&door, request, next).await.into_response();
+    protocol.into_iter().fold(response, |response, protocol| protocol.reword(response))
+}
+
+async fn identify(door: &Door, mut request: Request, next: Next) -> Answer<Response> {
     let caller = match authorization(request.headers()).and_then(|value| door.caller(value)) {
         Some(caller) => caller,
         // Boxed, so that the requests that need no database do not carry its futures.

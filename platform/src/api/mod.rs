@@ -7,6 +7,7 @@ mod calls;
 mod channels;
 mod chat;
 mod client_address;
+mod clients;
 mod context;
 mod cookie;
 mod deliveries;

@@ -56,6 +56,10 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "shutting_down", "The server is shutting down.")
     }
 
+    pub(super) fn reworded(&self, reword: fn(StatusCode, &Value) -> Value) -> Value {
+        reword(self.status, &self.body)
+    }
+
     pub(super) fn with(mut self, member: &str, value: impl Serialize) -> Self {
         self.body[member] = json!(value);
         self
@@ -169,6 +173,8 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let content_type = [(CONTENT_TYPE, "application/problem+json")];
         let mut response = (self.status, content_type, self.body.to_string()).into_response();
+        // For the doors that word their errors otherwise.
+        response.extensions_mut().insert(std::sync::Arc::<Value>::from(self.body));
         let (name, value) = match self.status {
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),

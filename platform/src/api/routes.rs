@@ -6,6 +6,7 @@ use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{self, MethodRouter};
 
+use super::clients::{openai, ui_chat};
 use super::{
     agents, approvals, audit, calls, channels, chat, context, deliveries, events, files, health, keys, links,
     notices, records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users,
@@ -47,7 +48,13 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/agents/{agent}/chat", VISITOR, chat::chat, "Send a message to an agent"),
         post("/v1/agents/{agent}/calls", CHAT, calls::call, "Call a typed agent"),
         post("/v1/agents/{agent}/threads", VISITOR, threads::open, "Start an instance"),
-        get("/v1/threads", READ, threads::list, "List threads"),
+        post("/v1/agents/{agent}/ui-chat", VISITOR, ui_chat::post, "Send a message from useChat"),
+        get("/v1/agents/{agent}/ui-chat/{id}", VISITOR, ui_chat::messages, "Read a thread for useChat"),
+        get("/v1/agents/{agent}/ui-chat/{id}/stream", VISITOR, ui_chat::resume, "Resume a stream of useChat"),
+        get("/v1/models", CHAT, openai::models, "List the agents as OpenAI's models"),
+        get("/v1/models/{agent}", CHAT, openai::show_model, "Read an agent as an OpenAI model"),
+        post("/v1/chat/completions", CHAT, openai::complete, "Send a message as to an OpenAI model"),
+        get("/v1/threads",  READ, threads::list, "List threads"),
         get("/v1/threads/{id}", CHAT, threads::show, "Read a thread"),
         get("/v1/threads/{id}/messages", VISITOR, threads::messages, "List what the user saw"),
         post("/v1/threads/{id}/messages", CHAT, calls::send_named, "Send a named message"),

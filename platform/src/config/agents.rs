@@ -42,6 +42,7 @@ pub(crate) struct ToolConfig {
     pub(crate) timeout: Option<Period>,
     #[serde(default)]
     pub(crate) approval: bool,
+    pub(crate) approver: Option<deskbell_sdk::Approver>,
     pub(crate) approval_time: Option<Period>,
 }
 
@@ -57,9 +58,10 @@ pub(crate) struct McpConfig {
     #[serde(default)]
     pub(crate) headers: Headers,
     pub(crate) timeout: Option<Period>,
-    /// Those of the tools whose calls staff approve.
+    /// Those of the tools whose calls wait for approval.
     #[serde(default)]
     pub(crate) approval: Vec<String>,
+    pub(crate) approver: Option<deskbell_sdk::Approver>,
     pub(crate) approval_time: Option<Period>,
 }
 

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use deskbell_sdk::Role;
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
@@ -11,8 +12,8 @@ use super::answers::take_answer;
 use super::linking::{Writer, take_codes};
 use super::turn::{TurnInput, enqueue};
 use crate::store::{
-    self, Address, Connection, ContextKind, LockedThread, Profile, Receipt, StoreError, ThreadStatus,
-    TurnClaim, Write,
+    self, Address, Connection, ContextKind, LockedThread, MessageData, NewEvent, Profile, Receipt,
+    StoreError, ThreadStatus, TurnClaim, Write,
 };
 
 /// A message that a door has verified and parsed.
@@ -50,6 +51,8 @@ pub(crate) enum Content {
         question_id: Option<String>,
         /// What the app says of the user.
         profile: Profile,
+        /// What was said elsewhere before. Only a thread that has not begun takes it.
+        history: Vec<MessageData>,
     },
     /// A call or a named message, which answers no question.
     Input(Box<TurnInput>),
@@ -183,7 +186,16 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     let written;
     let input = match content {
         Content::Input(input) => &**input,
-        Content::Words { text, files, view, question_id, profile } => {
+        Content::Words { text, files, view, question_id, profile, history } => {
+            let agent = runtime.registry.agents.get(&locked.thread.agent);
+            for message in if locked.thread.last_event == 0 { history.as_slice() } else { &[] } {
+                locked.append(match message.role {
+                    Role::User => {
+                        TurnInput::from_user(message.content.clone(), None, None).event_without_turn(agent)?
+                    }
+                    _ => NewEvent::message(message)?,
+                });
+            }
             let profile = profile.clone().or(&locked.profile);
             if profile != locked.profile {
                 connection.set_profile(&locked.thread.user_id, &profile).await?;

@@ -17,6 +17,12 @@ impl Connection {
         self.optional(sql, args![key], |row| Ok((row.get("fingerprint")?, row.get("target_id")?))).await
     }
 
+    /// The target of the last one whose key is an id of the kind `kind`.
+    pub(crate) async fn latest_receipt(&mut self, kind: &str) -> Result<Option<String>> {
+        let sql = "SELECT target_id FROM receipts WHERE key BETWEEN $1 AND $2 ORDER BY key DESC LIMIT 1";
+        self.optional(sql, args![&format!("{kind}_"), &format!("{kind}_z")], |row| row.get("target_id")).await
+    }
+
     /// Of two transactions with one key, the second fails and runs again.
     pub(crate) async fn insert_receipt(&mut self, receipt: &Receipt, target_id: &str) -> Result<()> {
         let sql = "INSERT INTO receipts (key, fingerprint, target_id, created_at) VALUES ($1, $2, $3, $4)";

@@ -68,7 +68,7 @@ pub(crate) struct Turn {
     pub(crate) outcome: TurnOutcome,
     created_at: Timestamp,
     started_at: Option<Timestamp>,
-    ended_at: Option<Timestamp>,
+    pub(crate) ended_at: Option<Timestamp>,
 }
 
 impl Connection {

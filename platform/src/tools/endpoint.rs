@@ -34,5 +34,5 @@ pub(super) fn tool(name: &str, table: &ToolConfig, requests: Arc<Requests>) -> T
             answer
         })
     });
-    on_terms(tool, table.timeout, table.approval, table.approval_time)
+    on_terms(tool, table.timeout, table.approval, (table.approver, table.approval_time))
 }

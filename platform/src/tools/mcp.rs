@@ -63,7 +63,12 @@ pub(super) async fn tools(
             parameters.clone(),
             async move |call, arguments| server.call(own_name, &arguments, call.idempotency_key()).await,
         );
-        Ok(on_terms(tool, table.timeout, table.approval.contains(name), table.approval_time))
+        Ok(on_terms(
+            tool,
+            table.timeout,
+            table.approval.contains(name),
+            (table.approver, table.approval_time),
+        ))
     };
     table.tools.iter().map(tool).collect()
 }

@@ -79,10 +79,10 @@ fn on_terms(
     tool: ToolDefinition,
     timeout: Option<Period>,
     needs_approval: bool,
-    approval_time: Option<Period>,
+    (approver, approval_time): (Option<Approver>, Option<Period>),
 ) -> ToolDefinition {
-    let approval =
-        needs_approval.then(|| (Approver::Staff, approval_time.map_or(APPROVAL_TIME, |time| time.0)));
+    let approval = needs_approval
+        .then(|| (approver.unwrap_or(Approver::Staff), approval_time.map_or(APPROVAL_TIME, |time| time.0)));
     ToolDefinition { timeout: timeout.map(|time| time.0), approval, ..tool }
 }
 

@@ -12,6 +12,7 @@ mod cancelling_runs;
 mod chat;
 mod checking;
 mod children;
+mod clients;
 mod context;
 mod crashes;
 mod declared;

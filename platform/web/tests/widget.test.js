@@ -4,7 +4,7 @@ import { test } from 'node:test';
 
 import { assertAccessible, assertNoFaults } from './support/browser.js';
 import { until } from './support/http.js';
-import { echo } from './support/model.js';
+import { dictation, echo } from './support/model.js';
 import { sign, visitSite } from './support/site.js';
 
 const HOSTILE = '<img src=x onerror=alert(1)><script>alert(2)</script>';
@@ -15,13 +15,6 @@ function mondayAfterNext() {
   const day = new Date();
   day.setUTCDate(day.getUTCDate() + 15 - day.getUTCDay());
   return day.toISOString().slice(0, 10);
-}
-
-/** A model that says each piece only when the test gives it. An empty one ends its answer. */
-function dictation() {
-  const { readable, writable } = new TransformStream();
-  const writer = writable.getWriter();
-  return { script: () => readable, give: (piece) => void (piece ? writer.write(piece) : writer.close()) };
 }
 
 test('a visitor books by keyboard alone, and finds the thread again after a reload', async (t) => {

@@ -16,7 +16,8 @@ use crate::api::routes;
 use crate::auth::Rule;
 use crate::runtime::Runtime;
 
-const REQUEST_HEADERS: &str = "authorization, content-type, idempotency-key, last-event-id, prefer";
+const REQUEST_HEADERS: &str =
+    "authorization, content-type, idempotency-key, last-event-id, prefer, user-agent";
 
 struct Sharing {
     runtime: Arc<Runtime>,

@@ -150,7 +150,7 @@ pub(in crate::runtime) async fn hold_input(
             .hold_back(locked, &HeldBack::Turn(turn_id.to_owned(), serde_json::to_string(input)?))
             .await;
     }
-    locked.append(input.event_for_staff(runtime.registry.agents.get(&locked.thread.agent))?);
+    locked.append(input.event_without_turn(runtime.registry.agents.get(&locked.thread.agent))?);
     locked.thread.waiting_since.get_or_insert(connection.now());
     // Staff have had their reminder, and now somebody waits for them again.
     locked.remind_at.get_or_insert(connection.now().after(runtime.staff.wait_time.0));

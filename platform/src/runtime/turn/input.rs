@@ -147,8 +147,8 @@ impl TurnInput {
         self.detail.is_repeated
     }
 
-    /// For a message that gets no turn, since staff have the thread. An agent that this node does not have may have a hook.
-    pub(crate) fn event_for_staff(&self, agent: Option<&Agent>) -> Result<NewEvent> {
+    /// For a message that staff answer, or that was answered elsewhere. An agent that this node does not have may have a hook.
+    pub(crate) fn event_without_turn(&self, agent: Option<&Agent>) -> Result<NewEvent> {
         let needs_hook = agent.is_none_or(Agent::has_hook::<BeforeTurn>);
         let detail = Detail { was_for_staff: true, needs_hook, answers: None, ..self.detail.clone() };
         Ok(NewEvent::message(&self.message())?.with_detail(detail.stored()?))

@@ -41,6 +41,21 @@ async fn callers(rig: &Rig) -> Result<Vec<(String, Headers)>> {
     Ok(callers)
 }
 
+/// Each door has its own shape of error. `useChat`'s is bare text, so there the status says which.
+async fn error_code(response: reqwest::Response) -> String {
+    let is_text = response.url().path().contains("/ui-chat");
+    let by_status = [(401, "unauthorized"), (403, "forbidden")]
+        .into_iter()
+        .find(|(status, _)| is_text && response.status() == *status);
+    let body: Value = response.json().await.unwrap_or_default();
+    body["code"]
+        .as_str()
+        .or(body["error"]["code"].as_str())
+        .or(by_status.map(|(_, code)| code))
+        .unwrap_or_default()
+        .to_owned()
+}
+
 #[test]
 fn every_route_has_a_stated_rule() {
     let (routes, rules) = (testing::routes(), rules());
@@ -74,13 +89,12 @@ async fn every_route_lets_in_only_those_whom_its_rule_names() -> Result<()> {
                 .send()
                 .await?;
             let status = response.status().as_u16();
-            let problem = if status >= 400 { response.json().await.unwrap_or_default() } else { Value::Null };
-            let refused =
-                problem["code"].as_str().filter(|code| ["unauthorized", "forbidden"].contains(code));
+            let code = if status >= 400 { error_code(response).await } else { String::new() };
+            let refused = Some(code.as_str()).filter(|code| ["unauthorized", "forbidden"].contains(code));
             let may = allowed.contains(&caller.as_str()) || allowed.contains(&"everybody");
             let expected = (!may).then_some(if caller == "nobody" { "unauthorized" } else { "forbidden" });
             if refused != expected || status >= 500 {
-                faults.push(format!("{route} gave {caller} {status} {}, not {expected:?}", problem["code"]));
+                faults.push(format!("{route} gave {caller} {status} {code}, not {expected:?}"));
             }
         }
     }

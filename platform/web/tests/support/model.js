@@ -20,6 +20,13 @@ export function echo({ words, result }) {
   return name && result === undefined ? { tool: 'book_appointment', arguments: { name, date, time } } : `Re: ${words}`;
 }
 
+/** A model that says each piece only when the test gives it. An empty one ends its answer. */
+export function dictation() {
+  const { readable, writable } = new TransformStream();
+  const writer = writable.getWriter();
+  return { script: () => readable, give: (piece) => void (piece ? writer.write(piece) : writer.close()) };
+}
+
 /**
  * A model that speaks OpenAI's chat format. Its `script` may be replaced at any time.
  * @param {import('node:test').TestContext} t
