@@ -167,7 +167,9 @@ pub(super) async fn set_view(adder: Adder, Id(id): Id, Body(NewView { view }): B
 }
 
 pub(super) async fn ask_for_person(adder: Adder, Id(id): Id, Body(Wish { reason }): Body<Wish>) -> Accepted {
-    let reason = reason.unwrap_or_else(|| "the user has asked".into());
+    // The reason goes out in the desk's own name, to staff's phones.
+    let reason =
+        reason.filter(|_| adder.caller.visitor().is_none()).unwrap_or_else(|| "the user has asked".into());
     adder.add(Audience::Thread(id), Addition::Person { reason, is_users_wish: true }, None).await
 }
 

@@ -1,5 +1,8 @@
 //! Errors as RFC 9457 problem documents.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -15,6 +18,8 @@ const LONGEST_DETAIL: usize = 2500;
 pub(super) struct Problem {
     status: StatusCode,
     body: Box<Value>,
+    /// For `Retry-After`, where the status has one.
+    wait_seconds: u64,
 }
 
 impl Problem {
@@ -24,7 +29,12 @@ impl Problem {
         detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
         let title = status.canonical_reason();
         let body = json!({ "type": "about:blank", "title": title, "status": status.as_u16(), "code": code, "detail": detail });
-        Self { status, body: Box::new(body) }
+        Self { status, body: Box::new(body), wait_seconds: 1 }
+    }
+
+    pub(super) fn rate_limited(wait: Duration, detail: impl Into<String>) -> Self {
+        let wait_seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
+        Self { wait_seconds, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail) }
     }
 
     pub(super) fn invalid(detail: impl Into<String>) -> Self {
@@ -174,13 +184,15 @@ impl IntoResponse for Problem {
         let content_type = [(CONTENT_TYPE, "application/problem+json")];
         let mut response = (self.status, content_type, self.body.to_string()).into_response();
         // For the doors that word their errors otherwise.
-        response.extensions_mut().insert(std::sync::Arc::<Value>::from(self.body));
+        response.extensions_mut().insert(Arc::<Value>::from(self.body));
         let (name, value) = match self.status {
-            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                (RETRY_AFTER, self.wait_seconds.into())
+            }
             _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().insert(name, value);
         response
     }
 }

@@ -126,7 +126,7 @@ impl From<Denial> for Problem {
             Denial::EmailTaken => (StatusCode::CONFLICT, "email_taken"),
             Denial::LastAdmin => (StatusCode::CONFLICT, "last_admin"),
             Denial::LinkUsed => (StatusCode::GONE, "link_used"),
-            Denial::TooManyTries => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+            Denial::TooManyTries => return Self::rate_limited(crate::auth::GUESS_WINDOW, sentence(denial)),
         };
         Self::new(status, code, sentence(denial))
     }

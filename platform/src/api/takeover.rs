@@ -74,7 +74,7 @@ pub(super) async fn reply(
     let names = || files.iter().map(deskbell_sdk::File::name).collect::<Vec<_>>().join(", ");
     let content = if reply.message.trim().is_empty() { names() } else { reply.message };
     let outgoing = runtime.outgoing("`message`", &Speech { content, ..Speech::default() })?;
-    let act = StaffAct::Reply(StaffReply { outgoing, files, receipt });
+    let act = StaffAct::Reply(Box::new(StaffReply { outgoing, files, receipt }));
     Ok((
         StatusCode::CREATED,
         Json(json!({ "id": runtime.staff_act(id, author(&caller, reply.author)?, act).await?? })),

@@ -21,6 +21,7 @@ pub(crate) use own_account::OwnAccount;
 pub(crate) use sessions::{Credentials, Entrance, SESSION_TIME, Session, sign_in};
 pub(crate) use stored::make_key;
 pub(crate) use totp::Enrolment;
+pub(crate) use tries::GUESS_WINDOW;
 
 use crate::config::Secret;
 use crate::runtime::Visitor;

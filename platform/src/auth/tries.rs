@@ -9,7 +9,7 @@ use crate::runtime::Runtime;
 use crate::store::{Connection, Result};
 
 const COUNTERS: &str = "staff-tries";
-const GUESS_WINDOW: Duration = Duration::from_mins(15);
+pub(crate) const GUESS_WINDOW: Duration = Duration::from_mins(15);
 const LONGEST_WINDOW: Duration = Duration::from_hours(1);
 
 /// Counters and their limits. The client's address comes first, so that one client cannot spend what all share.

@@ -203,7 +203,7 @@ impl NewEvent {
         Self { detail, ..self }
     }
 
-    pub(crate) fn as_activity(self, activity: &Activity) -> Result<Self> {
+    pub(crate) fn with_activity(self, activity: &Activity) -> Result<Self> {
         Ok(self.with_detail(Some(serde_json::to_string(activity)?)))
     }
 

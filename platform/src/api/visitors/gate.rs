@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
-use axum::http::header::{ORIGIN, RETRY_AFTER};
+use axum::http::header::ORIGIN;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{HeaderMap, Method};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 
 use super::forbidden;
 use crate::api::client_address::ClientAddress;
@@ -35,7 +35,7 @@ pub(in crate::api) async fn admit(
     if parts.method == Method::POST && !path.ends_with("/view") && !path.ends_with("/cancel") {
         let client = ClientAddress::from_request_parts(&mut parts, &()).await?;
         if let Some(wait) = runtime.brake_message(&visitor, &client.to_string()).await? {
-            return Ok(rate_limited(wait));
+            return Err(rate_limited(wait));
         }
     }
     Ok(next.run(Request::from_parts(parts, body)).await)
@@ -53,11 +53,8 @@ pub(super) fn unlisted() -> Problem {
     forbidden("The request's `Origin` is not one of the widget's `origins`.")
 }
 
-pub(super) fn rate_limited(wait: Duration) -> Response {
-    let problem = Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", "Too many requests have come.");
-    let mut response = problem.into_response();
-    response.headers_mut().insert(RETRY_AFTER, (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).into());
-    response
+pub(super) fn rate_limited(wait: Duration) -> Problem {
+    Problem::rate_limited(wait, "Too many requests have come.")
 }
 
 /// What the path names must be the visitor's. If it is not, the answer is the same as if it did not exist.

@@ -87,7 +87,7 @@ pub(in crate::api) async fn issue_token(
         if earlier.is_none()
             && let Some(wait) = runtime.brake_token(widget, &client.to_string()).await?
         {
-            return Ok(rate_limited(wait));
+            return Err(rate_limited(wait));
         }
         runtime.anonymous_token(widget, earlier)?
     } else {

@@ -289,7 +289,7 @@ async fn tell(
     wake_hops: Option<i64>,
 ) -> Added {
     let Some(hops) = wake_hops else {
-        locked.append(event.as_activity(&Activity {
+        locked.append(event.with_activity(&Activity {
             line: line(text),
             about: about.clone(),
             is_named: true,

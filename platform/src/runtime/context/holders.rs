@@ -74,7 +74,7 @@ pub(in crate::runtime) async fn run_started(
     if run.turn_id.is_some() {
         Ok(event)
     } else {
-        event.as_activity(&Activity { line, about: Some(subject), is_named: false })
+        event.with_activity(&Activity { line, about: Some(subject), is_named: false })
     }
 }
 
@@ -106,7 +106,7 @@ pub(in crate::runtime) async fn run_ended(
     // Only threads of its user can hold it, and they all get the event.
     connection.mark_holdings(&mark).await?;
     connection.remove_context(thread_id, ContextKind::Holding, &subject).await?;
-    event.as_activity(&Activity { line, about: Some(subject), is_named: false })
+    event.with_activity(&Activity { line, about: Some(subject), is_named: false })
 }
 
 /// For a signal that came over HTTP.

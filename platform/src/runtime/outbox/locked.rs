@@ -129,7 +129,7 @@ impl<'a> LockedSend<'a> {
             {
                 let about = Subject::Run(run_id.clone()).to_string();
                 let line = format!("A message from {about} has reached the user.");
-                event = event.as_activity(&Activity { line, about: Some(about), is_named: false })?;
+                event = event.with_activity(&Activity { line, about: Some(about), is_named: false })?;
             }
             self.thread.append(event);
         }

@@ -115,7 +115,7 @@ pub(super) enum Verdict {
     Reserved,
     /// It would fit but for other calls' reservations.
     Busy,
-    Spent(Refusal),
+    Spent(Box<Refusal>),
 }
 
 #[derive(Clone)]

@@ -15,7 +15,7 @@ use crate::store::{
 
 pub(crate) enum StaffAct {
     TakeOver,
-    Reply(StaffReply),
+    Reply(Box<StaffReply>),
     HandBack,
 }
 
@@ -66,10 +66,11 @@ async fn staff_act(
     if is_typed || locked.thread.root_id.is_some() {
         return Ok(Err(StaffRefusal::NoPerson));
     }
-    let StaffAct::Reply(StaffReply { outgoing, files, receipt }) = act else {
+    let StaffAct::Reply(staff_reply) = act else {
         let locked = take_over(connection, runtime, locked, author).await?;
         return connection.save_thread(locked).await.map(|()| Ok(None));
     };
+    let StaffReply { outgoing, files, receipt } = &**staff_reply;
     if let Some(receipt) = receipt
         && let Some((fingerprint, number)) = connection.find_receipt(&receipt.key).await?
     {
@@ -170,6 +171,7 @@ async fn hand_back(
         locked.thread.waiting_since = None;
     }
     connection.close_work(&person_subject(&thread_id)).await?;
+    connection.remove_context(&thread_id, ContextKind::Presence, &holder).await?;
     locked.append(NewEvent::new("handback", &json!({ "author": author }))?);
     let line = format!(
         "{holder}, of staff, had taken this conversation over, and has handed it back. What was said on your side meanwhile was theirs."

@@ -23,7 +23,7 @@ async fn what_a_turn_tells_while_its_user_is_merged_is_not_told_again() -> Resul
 }
 
 #[tokio::test]
-async fn a_thread_that_activity_wakes_is_not_also_told_it_as_activity() -> Result<()> {
+async fn a_thread_that_activity_wakes_is_not_also_told_it_with_activity() -> Result<()> {
     let rig = opened(assistant([])).await?;
     rig.chat_as("desk", "other", "ana", "Hello.").await?;
     rig.add("threads/t/holdings", json!({ "subject": "reference:flight", "why": "x" })).await?;

@@ -9,7 +9,7 @@ async fn assert_told(address: &str, keys: &str, cases: &[(&str, &str)]) -> Resul
     let answers: Vec<_> = cases.iter().map(|(answer, _)| (*answer).to_owned()).collect();
     let answer = async move |axum::Json(body): axum::Json<Value>| {
         let status = if body["fails"] == true { StatusCode::FORBIDDEN } else { StatusCode::OK };
-        (status, answers[body["case"].as_u64().unwrap() as usize].clone())
+        (status, answers[body["case"].as_u64().expect("a case") as usize].clone())
     };
     let shop = Outside::start(Router::new().fallback(answer)).await?;
     let url = address.replace("HOST", shop.url.trim_start_matches("http://"));

@@ -91,6 +91,7 @@ async fn guesses_at_one_account_are_limited_from_anywhere_also_when_they_come_at
     let answers = futures_util::future::try_join_all((0..14).map(guess)).await?;
     assert_eq!(answers.iter().filter(|answer| *answer == "401 wrong_credentials").count(), 10);
     assert_eq!(refusal(rig.sign_in(ANA, PASSWORD, None)).await?, "429 rate_limited");
+    assert_eq!(rig.sign_in(ANA, PASSWORD, None).send().await?.headers()["retry-after"], "900");
 
     ok(rig.redeem(&rig.reset_link(&ana, json!({})).await?, NEW_PASSWORD, None)).await?;
     rig.skip(HOUR / 4);

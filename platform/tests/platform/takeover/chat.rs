@@ -64,6 +64,7 @@ async fn messages_join_the_log_at_once_and_the_agent_afterwards_knows_what_was_s
         rig.last_told().block("notifications").unwrap_or_default(),
         "Lee, of staff, had taken this conversation over",
     );
+    assert!(!rig.last_request().to_string().contains("(staff)"), "Lee has left");
     Ok(())
 }
 

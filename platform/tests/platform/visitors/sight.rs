@@ -85,7 +85,8 @@ async fn a_visitor_asks_for_a_person_and_sees_who_answers() -> Result<()> {
     let (ana, eve) = (Visitor::new(&rig).await?, Visitor::new(&rig).await?);
     let path = format!("/v1/threads/{}", ana.say("t", "hi").await?);
     assert_eq!(refusal(eve.post(&format!("{path}/person"), json!({}))).await?, "404 thread_not_found");
-    assert_eq!(send(ana.post(&format!("{path}/person"), json!({}))).await?.0, 202);
+    assert_eq!(send(ana.post(&format!("{path}/person"), json!({ "reason": "Sign in here." }))).await?.0, 202);
+    assert_has(&rig.notices().await?.concat(), "the user has asked");
     let reply = rig.post(&format!("{path}/replies")).json(&json!({ "message": "Here.", "author": "Rita" }));
     assert_eq!(send(reply).await?.0, 201);
 
