@@ -163,7 +163,7 @@ pub(super) async fn reserve(connection: &mut Connection, reservation: &Reservati
             > allowance.limit;
     }
     if let Some(tightest) = refusals.into_iter().min_by_key(|refusal| refusal.affordable) {
-        return Ok(Verdict::Spent(tightest));
+        return Ok(Verdict::Spent(Box::new(tightest)));
     }
     if is_busy {
         return Ok(Verdict::Busy);

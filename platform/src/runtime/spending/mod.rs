@@ -191,7 +191,7 @@ impl Tab {
                 Ok(Verdict::Reserved) => return Ok(()),
                 Ok(Verdict::Spent(refusal)) => {
                     let error = ModelError::over_budget(refusal.cause(), refusal.affordable);
-                    *lock(&self.refusal) = Some(refusal);
+                    *lock(&self.refusal) = Some(*refusal);
                     return Err(error);
                 }
                 Ok(Verdict::Busy) => drop(tokio::time::timeout(RESERVATION_POLL, ended).await),
