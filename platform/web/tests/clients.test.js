@@ -97,8 +97,8 @@ tools.refund = { description = "Refund.", url = "${shop}", parameters = { type =
 
     server.model.script = () => ({ status: 400 });
     await ana.sendMessage({ text: 'Again' });
-    assert.equal(ana.status, 'error');
-    assert.match(ana.error.message, /^Sorry, something went wrong/);
+    assert.deepEqual([ana.status, ana.error.message], ['error', 'The turn failed.']);
+    assert.match(said(ana).at(-1), /^assistant: Sorry, something went wrong/);
     await nobody.sendMessage({ text: 'Hello' });
     assert.match(nobody.error.message, /^[^{].*Bearer/);
   });
