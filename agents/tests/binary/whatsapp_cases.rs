@@ -169,6 +169,10 @@ async fn reactions_deletions_echoes_and_a_marketing_stop_are_recorded() {
             .any(|message| message["content"] == "Owner here, I will call you")
     );
 
+    let thread = scene.number.server.list("/v1/threads").await.pop().expect("a thread");
+    let handback = format!("/v1/threads/{}/handback", thread["id"].as_str().expect("an id"));
+    let answer = scene.number.server.post(&handback, &json!({})).send().await.expect("an answer");
+    assert!(answer.status().is_success());
     scene.earlier("+12025550126", "Hello").await;
     scene.write_first(json!({ "to": "+12025550126", "message": "Half price!", "marketing": true })).await;
     scene.write_first(json!({ "to": "+12025550126", "message": "Your results are in." })).await;

@@ -155,7 +155,7 @@ async fn an_unknown_query_key_is_refused_by_name() -> Result<()> {
     for (path, filters) in [
         ("/v1/agents", ""),
         ("/v1/threads", "`agent`, `user_id`, `status`, "),
-        ("/v1/threads/t/messages", ""),
+        ("/v1/threads/t/messages", "`latest`, `before`, "),
         ("/v1/threads/t/events", "`name`, `latest`, "),
         ("/v1/runs", "`thread_id`, `workflow`, `key`, `status`, "),
         ("/v1/runs/r/operations", ""),
