@@ -1,5 +1,6 @@
 //! What model calls use.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Price;
@@ -7,7 +8,7 @@ use crate::config::Price;
 /// Costs are counted in billionths, so that sums are exact.
 pub(crate) const COST_UNIT: f64 = 1e9;
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Usage {
     /// With those that came from the provider's cache.
     pub(crate) input_tokens: i64,
@@ -16,6 +17,7 @@ pub(crate) struct Usage {
     pub(crate) cached_tokens: i64,
     /// Of the calls that have a price.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_money")]
+    #[schemars(with = "Option<f64>")]
     pub(crate) cost: Option<i64>,
     /// A provider did not say, for at least one call.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A stored file of a thread, which [`Step::open`](crate::Step::open) reads. It is small enough to hand to a run.
@@ -32,11 +33,12 @@ impl Attachment {
 
 /// An image or a document, to attach to a [reply](crate::Reply::attach), to what a run [says](crate::Say::attach) or
 /// to a [message](crate::Message::attach) for a model. A step can return one.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct File {
     name: String,
     media_type: String,
     #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+    #[schemars(with = "String", description = "In base64.")]
     bytes: Arc<[u8]>,
 }
 

@@ -1,12 +1,14 @@
 use axum::Json;
 use axum::extract::State;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::list::List;
 use super::query::ListQuery;
 use super::{Answer, Shared};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Agent")]
 pub(super) struct AgentView {
     id: String,
     model: Option<String>,

@@ -2,8 +2,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use deskbell_sdk::Approver;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::extract::{Body, Id};
 use super::list::List;
@@ -14,12 +14,13 @@ use crate::clock::Timestamp;
 use crate::runtime::RunRefusal;
 use crate::store::{FrozenCall, Question};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     thread_id: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Approval")]
 pub(super) struct ApprovalView {
     id: String,
     thread_id: String,
@@ -30,10 +31,17 @@ pub(super) struct ApprovalView {
     created_at: Timestamp,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Decision {
     approve: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Decided {
+    id: String,
+    #[schemars(extend("enum" = ["approved", "denied"]))]
+    outcome: &'static str,
 }
 
 pub(super) async fn list(
@@ -57,10 +65,10 @@ pub(super) async fn decide(
     Extension(caller): Extension<Caller>,
     Id(id): Id,
     Body(Decision { approve }): Body<Decision>,
-) -> Answer<(Extension<audit::Detail>, Json<Value>)> {
+) -> Answer<audit::Detailed<Json<Decided>>> {
     let outcome = if approve { "approved" } else { "denied" };
     match runtime.decide(&id, approve, caller.staff_name()).await? {
-        Ok(()) => Ok((audit::detail(outcome), Json(json!({ "id": id, "outcome": outcome })))),
+        Ok(()) => Ok((audit::detail(outcome), Json(Decided { id, outcome }))),
         Err(RunRefusal::NoSuchRun) => Err(Problem::not_found("approval_not_found", "approval", &id)),
         Err(_) => Err(Problem::new(
             StatusCode::CONFLICT,

@@ -6,6 +6,7 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::list::List;
@@ -22,11 +23,14 @@ const LONGEST_PATH: usize = 1000;
 #[derive(Clone)]
 pub(super) struct Detail(String);
 
+/// An answer, and what it adds to the trail.
+pub(super) type Detailed<T> = (Extension<Detail>, T);
+
 pub(super) fn detail(text: impl Into<String>) -> Extension<Detail> {
     Extension(Detail(text.into()))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     /// The last `limit` entries, not the first.
     #[serde(default)]

@@ -4,19 +4,20 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::extract::{Body, Id};
-use super::submission::{destination, find_agent, submit, unanswered};
+use super::submission::{Submitted, destination, find_agent, submit, unanswered};
 use super::{Answer, Problem, Shared, guard, receipts, threads};
 use crate::auth::Caller;
 use crate::runtime::{Content, Incoming, Provenance};
 use crate::store::{TurnOutcome, TurnStatus, new_id};
 use crate::usage::Usage;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct CallRequest {
     #[serde(default)]
@@ -24,7 +25,7 @@ pub(super) struct CallRequest {
     user: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NamedRequest {
     name: String,
@@ -32,8 +33,8 @@ pub(super) struct NamedRequest {
     data: Box<RawValue>,
 }
 
-#[derive(Serialize)]
-struct CallResponse<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct CallResponse<'a> {
     thread_id: &'a str,
     turn_id: &'a str,
     output: Box<RawValue>,
@@ -46,7 +47,7 @@ pub(super) async fn call(
     Id(agent): Id,
     headers: HeaderMap,
     Body(CallRequest { input, user }): Body<CallRequest>,
-) -> Answer<Response> {
+) -> Answer<Submitted<CallResponse<'static>>> {
     guard::check_agent(&caller, find_agent(&runtime, &agent)?)?;
     let receipt = receipts::from_header(&headers, &caller, json!(user), || json!(["call", agent, input]))?;
     let (thread, input) = runtime.call_input(
@@ -64,6 +65,7 @@ pub(super) async fn call(
         whole,
     )
     .await
+    .map(Submitted::new)
 }
 
 pub(super) async fn send_named(
@@ -72,7 +74,7 @@ pub(super) async fn send_named(
     Id(id): Id,
     headers: HeaderMap,
     Body(NamedRequest { name, data }): Body<NamedRequest>,
-) -> Answer<Response> {
+) -> Answer<Submitted<CallResponse<'static>>> {
     let thread = threads::find(&runtime, &id).await?;
     let agent = find_agent(&runtime, &thread.agent)?;
     guard::check_agent(&caller, agent)?;
@@ -94,6 +96,7 @@ pub(super) async fn send_named(
         whole,
     )
     .await
+    .map(Submitted::new)
 }
 
 fn whole(outcome: &TurnOutcome) -> Answer<Response> {

@@ -1,12 +1,14 @@
 use std::collections::BTreeMap;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use axum::{Extension, Json};
 use deskbell_sdk::internal::{Speech, Template};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::answers::Accepted;
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
@@ -16,7 +18,8 @@ use crate::config::ChannelMode;
 use crate::runtime::Runtime;
 use crate::runtime::channel::Channel;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Channel")]
 pub(super) struct ChannelView {
     id: String,
     agent: String,
@@ -26,30 +29,37 @@ pub(super) struct ChannelView {
     only: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewMode {
     mode: ChannelMode,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct MessageRequest {
     to: String,
     message: String,
     subject: Option<String>,
     template: Option<TemplateRequest>,
+    #[schemars(with = "Option<crate::clock::Timestamp>")]
     deadline: Option<jiff::Timestamp>,
     #[serde(default)]
     marketing: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct TemplateRequest {
     name: String,
     #[serde(default)]
     parameters: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Written {
+    thread_id: String,
 }
 
 pub(super) async fn list(
@@ -92,7 +102,7 @@ pub(super) async fn write_first(
     Id(id): Id,
     headers: HeaderMap,
     Body(request): Body<MessageRequest>,
-) -> Answer<(StatusCode, Json<Value>)> {
+) -> Answer<Accepted<Written>> {
     runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
     let receipt = receipts::from_header(&headers, &caller, json!(["channel", id]), || json!(request))?;
     let MessageRequest { to, message, subject, template, deadline, marketing } = request;
@@ -111,5 +121,5 @@ pub(super) async fn write_first(
         (runtime.recipient(&to, Some(&id))?, runtime.outgoing("`message`", &speech)?);
     outgoing.message.author = caller.staff_name().map(str::to_owned);
     let thread_id = runtime.write_first(recipient, outgoing, receipt).await?.ok_or_else(receipts::reused)?;
-    Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": thread_id }))))
+    Ok(Accepted(Written { thread_id }))
 }

@@ -4,12 +4,13 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::extract::{BodyWithFiles, Id};
 use super::files::{self, Upload};
-use super::submission::{find_agent, submit, unanswered};
+use super::submission::{Submitted, find_agent, submit, unanswered};
 use super::{Answer, Problem, Shared, receipts, visitors};
 use crate::auth::Caller;
 use crate::runtime::{Content, Incoming, Runtime, check_view};
@@ -18,27 +19,35 @@ use crate::usage::Usage;
 
 const LONGEST_NAME: usize = 256;
 
-/// Unknown fields are refused: a misspelt `thread_id` would quietly start a new thread each time.
-#[derive(Default, Deserialize)]
+// Unknown fields are refused: a misspelt `thread_id` would quietly start a new thread each time.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ChatRequest {
     pub(super) message: String,
     #[serde(default)]
     pub(super) files: Vec<Upload>,
+    /// An unknown or absent one starts a thread.
     pub(super) thread_id: Option<String>,
+    /// Your own id for the person.
     pub(super) user: Option<String>,
+    /// The user's.
     pub(super) name: Option<String>,
+    /// A tag such as `pt`.
     pub(super) language: Option<String>,
+    /// A line or an object that says what they are looking at.
     pub(super) view: Option<Value>,
+    /// The question whose button was pressed.
     pub(super) question_id: Option<String>,
 }
 
-#[derive(Serialize)]
-struct ChatResponse<'a> {
-    thread_id: &'a str,
-    turn_id: &'a str,
-    reply: &'a Option<MessageData>,
-    usage: Usage,
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ChatResponse<'a> {
+    pub(super) thread_id: &'a str,
+    pub(super) turn_id: &'a str,
+    pub(super) reply: &'a Option<MessageData>,
+    /// A visitor is not told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) usage: Option<Usage>,
 }
 
 pub(super) async fn chat(
@@ -47,18 +56,19 @@ pub(super) async fn chat(
     Id(agent): Id,
     headers: HeaderMap,
     BodyWithFiles(request): BodyWithFiles<ChatRequest>,
-) -> Answer<Response> {
+) -> Answer<Submitted<ChatResponse<'static>>> {
     super::guard::check_agent(&caller, find_agent(&runtime, &agent)?)?;
     let incoming = request.into_incoming(&runtime, agent, &caller, &headers)?;
     submit(runtime, &headers, incoming, if caller.visitor().is_some() { visitors::whole } else { whole })
         .await
+        .map(Submitted::new)
 }
 
 fn whole(outcome: &TurnOutcome) -> Answer<Response> {
     let TurnOutcome { id, thread_id, status, reply, usage, .. } = outcome;
     match status {
         TurnStatus::Done | TurnStatus::Refused => {
-            Ok(Json(ChatResponse { thread_id, turn_id: id, reply, usage: *usage }).into_response())
+            Ok(Json(ChatResponse { thread_id, turn_id: id, reply, usage: Some(*usage) }).into_response())
         }
         _ => Err(unanswered(outcome)),
     }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
 use deskbell_sdk::internal::{Addition, Recipient};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::answers::Accepted;
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
@@ -21,9 +23,15 @@ use crate::store::{ContextItem, ContextKind};
 /// The author of what comes with none.
 pub(super) const THE_APP: &str = "the app";
 
-type Accepted = Answer<(StatusCode, Json<Value>)>;
+type Added = Answer<Accepted<Woken>>;
 
-#[derive(Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Woken {
+    /// Of the turn that this started, if any.
+    turn_id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewActivity {
     line: String,
@@ -33,7 +41,7 @@ pub(super) struct NewActivity {
     wake: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewNotification {
     line: String,
@@ -43,33 +51,34 @@ pub(super) struct NewNotification {
     wake: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewNote {
     text: String,
     author: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewHolding {
     subject: String,
     why: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewView {
     view: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Wish {
     reason: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Holding")]
 pub(super) struct HoldingView {
     /// Its subject.
     id: String,
@@ -101,7 +110,7 @@ impl FromRequestParts<Arc<Runtime>> for Adder {
 }
 
 impl Adder {
-    async fn add(self, audience: Audience, addition: Addition, author: Option<String>) -> Accepted {
+    async fn add(self, audience: Audience, addition: Addition, author: Option<String>) -> Added {
         let Self { runtime, caller, headers, path } = self;
         let is_staff = matches!(addition, Addition::Note { .. });
         let name = caller
@@ -112,23 +121,23 @@ impl Adder {
         let receipt = receipts::from_header(&headers, &caller, json!(path), || json!([addition, name]))?;
         let mut new = runtime.new_addition(addition, Author { name, is_staff, hops: 0 })?;
         new.receipt = receipt;
-        Ok((StatusCode::ACCEPTED, Json(json!({ "turn_id": runtime.add_context(audience, new).await?? }))))
+        Ok(Accepted(Woken { turn_id: runtime.add_context(audience, new).await?? }))
     }
 
     async fn activity(
         self,
         audience: Audience,
         NewActivity { line, about, author, wake }: NewActivity,
-    ) -> Accepted {
+    ) -> Added {
         self.add(audience, Addition::Activity { line, about, wakes: wake }, author).await
     }
 }
 
-pub(super) async fn thread_activity(adder: Adder, Id(id): Id, Body(activity): Body<NewActivity>) -> Accepted {
+pub(super) async fn thread_activity(adder: Adder, Id(id): Id, Body(activity): Body<NewActivity>) -> Added {
     adder.activity(Audience::Thread(id), activity).await
 }
 
-pub(super) async fn user_activity(adder: Adder, Id(id): Id, Body(activity): Body<NewActivity>) -> Accepted {
+pub(super) async fn user_activity(adder: Adder, Id(id): Id, Body(activity): Body<NewActivity>) -> Added {
     if activity.wake && activity.about.is_none() {
         return Err(Problem::invalid(
             "`wake` needs `about` here: it wakes the user's threads that hold that.",
@@ -137,7 +146,7 @@ pub(super) async fn user_activity(adder: Adder, Id(id): Id, Body(activity): Body
     adder.activity(Audience::User(id), activity).await
 }
 
-pub(super) async fn holders_activity(adder: Adder, Body(activity): Body<NewActivity>) -> Accepted {
+pub(super) async fn holders_activity(adder: Adder, Body(activity): Body<NewActivity>) -> Added {
     if activity.about.as_ref().is_none_or(|subject| subject.starts_with("memory:")) {
         return Err(Problem::invalid(
             "`about` must name the run, the record or the reference whose holders are told.",
@@ -150,23 +159,19 @@ pub(super) async fn notify(
     adder: Adder,
     Id(id): Id,
     Body(NewNotification { line, to, wake }): Body<NewNotification>,
-) -> Accepted {
+) -> Added {
     adder.add(Audience::Thread(id), Addition::Notification { line, to, wakes: wake }, None).await
 }
 
-pub(super) async fn note(
-    adder: Adder,
-    Id(id): Id,
-    Body(NewNote { text, author }): Body<NewNote>,
-) -> Accepted {
+pub(super) async fn note(adder: Adder, Id(id): Id, Body(NewNote { text, author }): Body<NewNote>) -> Added {
     adder.add(Audience::Thread(id), Addition::Note { text }, author).await
 }
 
-pub(super) async fn set_view(adder: Adder, Id(id): Id, Body(NewView { view }): Body<NewView>) -> Accepted {
+pub(super) async fn set_view(adder: Adder, Id(id): Id, Body(NewView { view }): Body<NewView>) -> Added {
     adder.add(Audience::Thread(id), Addition::View(view), None).await
 }
 
-pub(super) async fn ask_for_person(adder: Adder, Id(id): Id, Body(Wish { reason }): Body<Wish>) -> Accepted {
+pub(super) async fn ask_for_person(adder: Adder, Id(id): Id, Body(Wish { reason }): Body<Wish>) -> Added {
     // The reason goes out in the desk's own name, to staff's phones.
     let reason =
         reason.filter(|_| adder.caller.visitor().is_none()).unwrap_or_else(|| "the user has asked".into());
@@ -177,11 +182,11 @@ pub(super) async fn hold(
     adder: Adder,
     Id(id): Id,
     Body(NewHolding { subject, why }): Body<NewHolding>,
-) -> Accepted {
+) -> Added {
     adder.add(Audience::Thread(id), Addition::Holding { subject, why: Some(why) }, None).await
 }
 
-pub(super) async fn release(adder: Adder, Id((id, subject)): Id<(String, String)>) -> Accepted {
+pub(super) async fn release(adder: Adder, Id((id, subject)): Id<(String, String)>) -> Added {
     adder.add(Audience::Thread(id), Addition::Holding { subject, why: None }, None).await
 }
 

@@ -8,6 +8,8 @@ use crate::auth::SESSION_TIME;
 use crate::config::Secret;
 use crate::runtime::Runtime;
 
+pub(super) type SetCookie = [(HeaderName, String); 1];
+
 /// The prefix keeps a neighbouring host from planting a cookie of its own.
 fn name_and_flag(runtime: &Runtime) -> (&'static str, &'static str) {
     match runtime.base_url.starts_with("https:") {
@@ -16,8 +18,12 @@ fn name_and_flag(runtime: &Runtime) -> (&'static str, &'static str) {
     }
 }
 
+pub(super) fn name(runtime: &Runtime) -> &'static str {
+    name_and_flag(runtime).0
+}
+
 /// With no token, it removes the cookie.
-pub(super) fn set(runtime: &Runtime, token: Option<&Secret>) -> [(HeaderName, String); 1] {
+pub(super) fn set(runtime: &Runtime, token: Option<&Secret>) -> SetCookie {
     let (name, secure) = name_and_flag(runtime);
     let (value, seconds) = token.map_or(("", 0), |token| (token.expose(), SESSION_TIME.as_secs()));
     [(SET_COOKIE, format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}"))]
@@ -25,7 +31,7 @@ pub(super) fn set(runtime: &Runtime, token: Option<&Secret>) -> [(HeaderName, St
 
 /// Other cookies of the same host may hold any bytes.
 pub(super) fn token<'a>(runtime: &Runtime, headers: &'a HeaderMap) -> Option<&'a str> {
-    let (name, _) = name_and_flag(runtime);
+    let name = name(runtime);
     let pairs = headers.get_all(COOKIE).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b';'));
     pairs
         .filter_map(|pair| str::from_utf8(pair).ok())

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::extract::Id;
@@ -12,7 +13,8 @@ use crate::clock::Timestamp;
 use crate::runtime::{Runtime, Webhook};
 use crate::store::{OutboxRow, SendStatus};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Webhook")]
 pub(super) struct WebhookView {
     id: String,
     origin: String,
@@ -20,7 +22,8 @@ pub(super) struct WebhookView {
     is_disabled: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "WebhookDelivery")]
 pub(super) struct Delivery {
     /// Its `webhook-id`.
     id: String,
@@ -33,12 +36,12 @@ pub(super) struct Delivery {
     queued_at: Timestamp,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     status: Option<SendStatus>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Resent {
     resent: usize,
 }

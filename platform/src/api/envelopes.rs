@@ -2,13 +2,14 @@
 
 use axum::Json;
 use axum::extract::State;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::extract::Id;
 use super::{Answer, Shared, threads};
 use crate::runtime::Origin;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Envelope {
     /// Where replies go. Unlike a user's addresses, it may be one that nobody has verified.
     address: Option<String>,

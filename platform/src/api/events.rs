@@ -6,17 +6,21 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::answers::{EventStream, OneOf};
 use super::extract::Id;
-use super::list::event_number;
+use super::list::{List, event_number};
 use super::query::ListQuery;
 use super::{Answer, Problem, Shared, runs, stream, threads};
 use crate::auth::Caller;
 use crate::runtime::{Feed, Runtime, Visitor, shown_event};
-use crate::store::{EventFilter, Log, Page};
+use crate::store::{Event, EventFilter, Log, Page};
 
-#[derive(Deserialize)]
+type Events = OneOf<Json<List<Event>>, EventStream>;
+
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     name: Option<String>,
     /// The last `limit` events, not the first.
@@ -30,9 +34,9 @@ pub(super) async fn of_thread(
     Id(id): Id,
     query: ListQuery<Filter>,
     headers: HeaderMap,
-) -> Answer<Response> {
+) -> Answer<Events> {
     let last_event = threads::find(&runtime, &id).await?.last_event;
-    read(runtime, Log::thread(&id), last_event, query, &headers, caller.visitor()).await
+    read(runtime, Log::thread(&id), last_event, query, &headers, caller.visitor()).await.map(Events::new)
 }
 
 pub(super) async fn of_run(
@@ -40,9 +44,11 @@ pub(super) async fn of_run(
     Id(id): Id,
     query: ListQuery<Filter>,
     headers: HeaderMap,
-) -> Answer<Response> {
+) -> Answer<Events> {
     let thread_id = runs::find(&runtime, &id).await?.0.thread_id;
-    read(runtime, Log { thread_id, run_id: Some(id) }, i64::MAX - 1, query, &headers, None).await
+    read(runtime, Log { thread_id, run_id: Some(id) }, i64::MAX - 1, query, &headers, None)
+        .await
+        .map(Events::new)
 }
 
 async fn read(

@@ -3,12 +3,13 @@ use axum::http::StatusCode;
 use axum::http::header::{
     CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use deskbell_sdk::File;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::answers::{AnyMedia, OneOf};
 use super::extract::Id;
 use super::{Answer, Problem, Shared};
 use crate::runtime::true_type;
@@ -17,7 +18,7 @@ use crate::store::FileData;
 const MOST_UPLOADS: usize = 10;
 
 /// A file of a chat request.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Upload {
     pub(super) name: String,
@@ -58,7 +59,7 @@ pub(super) fn decode(uploads: Vec<Upload>, limit: usize) -> Answer<Vec<File>> {
 }
 
 /// Anybody may have sent it, so it is never shown as a page.
-pub(super) async fn download(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
+pub(super) async fn download(State(runtime): Shared, Id(id): Id) -> Answer<OneOf<AnyMedia>> {
     if let Some(cause) = runtime.fetch_for_staff(&id).await? {
         let detail = format!("The file could not be fetched from its channel: {cause}.");
         return Err(Problem::new(StatusCode::BAD_GATEWAY, "file_not_fetched", detail));
@@ -74,11 +75,14 @@ pub(super) async fn download(State(runtime): Shared, Id(id): Id) -> Answer<Respo
         (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (CONTENT_SECURITY_POLICY, "sandbox".into()),
     ];
-    Ok((headers, content).into_response())
+    Ok(OneOf::new((headers, content)))
 }
 
 /// For the provider that is to send it.
-pub(super) async fn with_token(runtime: Shared, Id((id, token)): Id<(String, String)>) -> Answer<Response> {
+pub(super) async fn with_token(
+    runtime: Shared,
+    Id((id, token)): Id<(String, String)>,
+) -> Answer<OneOf<AnyMedia>> {
     if !runtime.is_file_token(&id, &token) {
         return Err(Problem::new(
             StatusCode::FORBIDDEN,

@@ -3,17 +3,23 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Answer, Problem, Shared};
 
 const DATABASE_TIME: Duration = Duration::from_secs(2);
 
-pub(super) async fn alive() -> Json<Value> {
-    Json(json!({ "status": "ok" }))
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Health {
+    status: &'static str,
 }
 
-pub(super) async fn ready(State(runtime): Shared) -> Answer<Json<Value>> {
+pub(super) async fn alive() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+pub(super) async fn ready(State(runtime): Shared) -> Answer<Json<Health>> {
     if runtime.is_draining() {
         return Err(Problem::draining());
     }

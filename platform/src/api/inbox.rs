@@ -6,10 +6,11 @@ use std::time::Instant;
 use axum::Json;
 use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::answers::{EventStream, OneOf};
 use super::list::List;
 use super::query::ListQuery;
 use super::{Answer, Problem, Shared};
@@ -17,7 +18,7 @@ use crate::store::{Attention, InboxEntry, InboxFilter, Page, Search};
 
 const LONGEST_SEARCH: usize = 500;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     q: Option<String>,
     channel: Option<String>,
@@ -26,7 +27,7 @@ pub(super) struct Filter {
     filter: Attention,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Inbox {
     #[serde(flatten)]
     list: List<InboxEntry>,
@@ -64,7 +65,7 @@ fn place(cursor: &str) -> Answer<(i64, i64)> {
     place.ok_or_else(|| Problem::invalid("`after` must be the `next` of this list."))
 }
 
-pub(super) async fn events(State(runtime): Shared) -> Answer<Response> {
+pub(super) async fn events(State(runtime): Shared) -> Answer<OneOf<EventStream>> {
     // Before the stream opens, so that whoever then fetches the inbox misses nothing.
     let mark = runtime.inbox_mark(Instant::now()).await?;
     let changes = stream::unfold((runtime, mark), async |(runtime, seen)| {
@@ -73,5 +74,5 @@ pub(super) async fn events(State(runtime): Shared) -> Answer<Response> {
         Some((Event::default().event("change").data("{}"), (runtime, mark)))
     });
     let events = stream::iter([Event::default().comment("")]).chain(changes).map(Ok::<_, Infallible>);
-    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+    Ok(OneOf::new(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))))
 }

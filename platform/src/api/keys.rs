@@ -2,11 +2,10 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
+use super::answers::{Created, Empty};
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
@@ -14,18 +13,19 @@ use super::{Answer, Problem, Shared, audit};
 use crate::auth::{self, Scope};
 use crate::store::{self, Connection, StoredKey};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewKey {
     name: String,
     scopes: Vec<Scope>,
 }
 
-#[derive(Serialize)]
-struct MadeKey<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct MadeKey {
     #[serde(flatten)]
     stored: StoredKey,
-    key: &'a str,
+    /// It is shown this once.
+    key: String,
 }
 
 pub(super) async fn list(
@@ -39,17 +39,17 @@ pub(super) async fn list(
 pub(super) async fn make(
     State(runtime): Shared,
     Body(NewKey { name, scopes }): Body<NewKey>,
-) -> Answer<Response> {
+) -> Answer<audit::Detailed<Created<MadeKey>>> {
     let (stored, key) = auth::make_key(&runtime, &name, scopes).await?;
     let detail = audit::detail(format!("{} {}", stored.name, stored.scopes));
-    Ok((StatusCode::CREATED, detail, Json(MadeKey { stored, key: key.expose() })).into_response())
+    Ok((detail, Created(MadeKey { stored, key: key.expose().to_owned() })))
 }
 
-pub(super) async fn revoke(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
+pub(super) async fn revoke(State(runtime): Shared, Id(id): Id) -> Answer<audit::Detailed<Json<Empty>>> {
     async fn delete(connection: &mut Connection, (id,): &(String,)) -> store::Result<Option<StoredKey>> {
         connection.delete_key(id).await
     }
     let key = runtime.store.write(delete, (id.clone(),)).await?;
     let key = key.ok_or_else(|| Problem::not_found("key_not_found", "key", &id))?;
-    Ok((audit::detail(key.name), Json(json!({}))).into_response())
+    Ok((audit::detail(key.name), Json(Empty {})))
 }

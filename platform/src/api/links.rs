@@ -3,8 +3,10 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::answers::Accepted;
 use super::chat::check_name;
 use super::extract::{Body, Id};
 use super::problem::sentence;
@@ -13,13 +15,13 @@ use super::{Answer, Problem, Shared};
 use crate::runtime::{APP_ADDRESS, LinkRefusal};
 use crate::store::Address;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Claimed {
     address: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Verified {
     kind: Option<String>,
@@ -30,8 +32,8 @@ pub(super) async fn send_code(
     State(runtime): Shared,
     Id(thread_id): Id,
     Body(Claimed { address }): Body<Claimed>,
-) -> Answer<(StatusCode, Json<Address>)> {
-    Ok((StatusCode::ACCEPTED, Json(runtime.ask_for_code(&thread_id, &address).await??)))
+) -> Answer<Accepted<Address>> {
+    Ok(Accepted(runtime.ask_for_code(&thread_id, &address).await??))
 }
 
 pub(super) async fn link(

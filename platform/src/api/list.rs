@@ -1,6 +1,7 @@
 //! The shape that all lists share.
 
 use axum::Json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Problem};
@@ -9,16 +10,19 @@ use crate::store::Page;
 const DEFAULT_LIMIT: u32 = 100;
 const LARGEST_LIMIT: u32 = 1000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Paging {
+    #[schemars(range(min = 1, max = LARGEST_LIMIT), extend("default" = DEFAULT_LIMIT))]
     limit: Option<u32>,
     /// The `next` of the page before, which is the id of its last item.
     after: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 pub(super) struct List<T> {
     data: Vec<T>,
+    /// The `after` of the next page, if there is one.
     next: Option<String>,
 }
 

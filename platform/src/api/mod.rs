@@ -1,6 +1,7 @@
 //! The HTTP door.
 
 mod agents;
+mod answers;
 mod approvals;
 mod audit;
 mod calls;
@@ -22,6 +23,7 @@ mod keys;
 mod links;
 mod list;
 mod notices;
+mod openapi;
 mod pages;
 mod playgrounds;
 mod problem;

@@ -1,6 +1,7 @@
 use axum::Json;
 use axum::extract::State;
 use deskbell_sdk::Severity;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::list::List;
@@ -9,7 +10,7 @@ use super::{Answer, Shared};
 use crate::store::{Event, Gist};
 
 /// An event for staff, with what they need to see first.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Notice {
     #[serde(flatten)]
     event: Event,

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::NoContent;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
+use super::answers::{Accepted, Created, WithId};
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
@@ -20,14 +22,14 @@ use crate::runtime::playgrounds::{PlayAction, PlayChannel, PlayMessage, Playgrou
 const LONGEST_TEXT: usize = 4096;
 const LONGEST_SUBJECT: usize = 200;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewPlayground {
     agent: String,
     channel: PlayChannel,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewMessage {
     text: Option<String>,
@@ -38,20 +40,20 @@ pub(super) struct NewMessage {
 pub(super) async fn open(
     State(runtime): Shared,
     Body(NewPlayground { agent, channel }): Body<NewPlayground>,
-) -> Answer<(StatusCode, Json<Value>)> {
+) -> Answer<Created<WithId>> {
     find_agent(&runtime, &agent)?;
     let id = all(&runtime)?.open(agent, channel).await.map_err(|error| {
         let detail = format!("The playground did not start: {}.", runtime.showable(&error.to_string()));
         Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "playground_failed", detail)
     })?;
-    Ok((StatusCode::CREATED, Json(json!({ "id": id }))))
+    Ok(Created(WithId { id }))
 }
 
 pub(super) async fn send(
     State(runtime): Shared,
     Id(id): Id,
     Body(NewMessage { text, subject, button }): Body<NewMessage>,
-) -> Answer<(StatusCode, Json<PlayMessage>)> {
+) -> Answer<Accepted<PlayMessage>> {
     let playground = find(&runtime, &id)?;
     let subject = subject.filter(|subject| !subject.trim().is_empty());
     if subject
@@ -72,7 +74,7 @@ pub(super) async fn send(
             )));
         }
     };
-    Ok((StatusCode::ACCEPTED, Json(playground.act(action).await?)))
+    Ok(Accepted(playground.act(action).await?))
 }
 
 pub(super) async fn messages(
@@ -85,8 +87,8 @@ pub(super) async fn messages(
     Ok(paging.list(messages.collect(), |message| message.id.to_string()))
 }
 
-pub(super) async fn close(State(runtime): Shared, Id(id): Id) -> Answer<StatusCode> {
-    all(&runtime)?.close(&id).then_some(StatusCode::NO_CONTENT).ok_or_else(|| not_found(&id))
+pub(super) async fn close(State(runtime): Shared, Id(id): Id) -> Answer<NoContent> {
+    all(&runtime)?.close(&id).then_some(NoContent).ok_or_else(|| not_found(&id))
 }
 
 fn all(runtime: &Runtime) -> Answer<Arc<dyn Playgrounds>> {

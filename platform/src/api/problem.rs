@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -22,13 +23,26 @@ pub(super) struct Problem {
     wait_seconds: u64,
 }
 
+/// An error, as RFC 9457 has it. Some have further members.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub(super) struct ProblemDocument {
+    r#type: &'static str,
+    title: Option<&'static str>,
+    status: u16,
+    /// For programs. It never changes.
+    code: &'static str,
+    /// For people.
+    detail: String,
+}
+
 impl Problem {
-    /// Programs rely on `code`, so it never changes. `detail` is for people.
     pub(super) fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
         let mut detail = detail.into();
         detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
         let title = status.canonical_reason();
-        let body = json!({ "type": "about:blank", "title": title, "status": status.as_u16(), "code": code, "detail": detail });
+        let body =
+            json!(ProblemDocument { r#type: "about:blank", title, status: status.as_u16(), code, detail });
         Self { status, body: Box::new(body), wait_seconds: 1 }
     }
 

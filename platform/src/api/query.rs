@@ -3,6 +3,7 @@
 use axum::extract::{FromRequestParts, Query};
 use axum::http::Uri;
 use axum::http::request::Parts;
+use schemars::JsonSchema;
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -13,7 +14,7 @@ use super::{Answer, Problem};
 /// quietly list everything.
 pub(super) struct ListQuery<Filter = NoFilter>(pub(super) Paging, pub(super) Filter);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct NoFilter {}
 
 impl<S: Send + Sync, Filter: DeserializeOwned> FromRequestParts<S> for ListQuery<Filter> {

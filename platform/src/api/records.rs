@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::answers::Empty;
 use super::context::THE_APP;
 use super::extract::{Body, Id};
 use super::list::List;
@@ -25,12 +27,12 @@ pub(super) struct Place {
     key: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     prefix: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Change {
     value: Box<RawValue>,
@@ -39,14 +41,14 @@ pub(super) struct Change {
     reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Terms {
     version: Option<i64>,
     author: Option<String>,
     reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Comment {
     text: String,
@@ -132,11 +134,8 @@ pub(super) async fn remove(
     Extension(caller): Extension<Caller>,
     Id(place): Id<Place>,
     StrictQuery(terms): StrictQuery<Terms>,
-) -> Answer<Json<serde_json::Value>> {
-    place
-        .revise(&runtime, &caller, RecordEdit::Change(None), terms)
-        .await
-        .map(|_| Json(serde_json::json!({})))
+) -> Answer<Json<Empty>> {
+    place.revise(&runtime, &caller, RecordEdit::Change(None), terms).await.map(|_| Json(Empty {}))
 }
 
 pub(super) async fn comment(

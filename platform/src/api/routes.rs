@@ -7,6 +7,8 @@ use axum::http::Method;
 use axum::routing::{self, MethodRouter};
 
 use super::clients::{openai, ui_chat};
+use super::openapi::headers::{Header, IDEMPOTENCY_KEY, LAST_EVENT_ID, PREFER_ASYNC, PREFER_WAIT, THREAD};
+use super::openapi::{self, Operation, Signature};
 use super::{
     agents, approvals, audit, calls, channels, chat, context, deliveries, events, files, health, keys, links,
     notices, records, runs, sessions, signals, snapshots, staff, takeover, threads, turns, usage, users,
@@ -24,18 +26,33 @@ const STAFF: Rule = Rule::Needs(Scope::Staff);
 const ADMIN: Rule = Rule::Needs(Scope::Admin);
 const SIGNED_IN: Rule = Rule::SignedIn;
 
+const FOR_TURNS: &[Header] = &[IDEMPOTENCY_KEY, PREFER_ASYNC];
+
 pub(crate) struct Route {
     pub(crate) method: Method,
     pub(crate) path: &'static str,
     pub(crate) rule: Rule,
     pub(crate) summary: &'static str,
     pub(super) handler: MethodRouter<Arc<Runtime>>,
+    /// Says what the handler takes and gives.
+    pub(super) describe: fn(&mut Operation),
+    pub(super) headers: &'static [Header],
+}
+
+impl Route {
+    fn with(self, headers: &'static [Header]) -> Self {
+        Self { headers, ..self }
+    }
 }
 
 macro_rules! methods {
     ($($name:ident $method:ident)*) => {$(
-        pub(crate) fn $name<T: 'static>(path: &'static str, rule: Rule, handler: impl Handler<T, Arc<Runtime>>, summary: &'static str) -> Route {
-            Route { method: Method::$method, path, rule, summary, handler: routing::$name(handler) }
+        fn $name<H, T: 'static, A>(path: &'static str, rule: Rule, handler: H, summary: &'static str) -> Route
+        where
+            H: Handler<T, Arc<Runtime>> + Signature<A>,
+        {
+            let (method, handler) = (Method::$method, routing::$name(handler));
+            Route { method, path, rule, summary, handler, describe: H::describe, headers: &[] }
         }
     )*};
 }
@@ -45,21 +62,21 @@ methods!(get GET post POST put PUT delete DELETE);
 pub(crate) fn all() -> Vec<Route> {
     vec![
         get("/v1/agents", CHAT, agents::list, "List the agents"),
-        post("/v1/agents/{agent}/chat", VISITOR, chat::chat, "Send a message to an agent"),
-        post("/v1/agents/{agent}/calls", CHAT, calls::call, "Call a typed agent"),
+        post("/v1/agents/{agent}/chat", VISITOR, chat::chat, "Send a message to an agent").with(FOR_TURNS),
+        post("/v1/agents/{agent}/calls", CHAT, calls::call, "Call a typed agent").with(FOR_TURNS),
         post("/v1/agents/{agent}/threads", VISITOR, threads::open, "Start an instance"),
         post("/v1/agents/{agent}/ui-chat", VISITOR, ui_chat::post, "Send a message from useChat"),
         get("/v1/agents/{agent}/ui-chat/{id}", VISITOR, ui_chat::messages, "Read a thread for useChat"),
         get("/v1/agents/{agent}/ui-chat/{id}/stream", VISITOR, ui_chat::resume, "Resume a stream of useChat"),
         get("/v1/models", CHAT, openai::models, "List the agents as OpenAI's models"),
         get("/v1/models/{agent}", CHAT, openai::show_model, "Read an agent as an OpenAI model"),
-        post("/v1/chat/completions", CHAT, openai::complete, "Send a message as to an OpenAI model"),
+        post("/v1/chat/completions", CHAT, openai::complete, "Send a message as to an OpenAI model").with(&[IDEMPOTENCY_KEY, THREAD]),
         get("/v1/threads",  READ, threads::list, "List threads"),
         get("/v1/threads/{id}", CHAT, threads::show, "Read a thread"),
         get("/v1/threads/{id}/messages", VISITOR, threads::messages, "List what the user saw"),
-        post("/v1/threads/{id}/messages", CHAT, calls::send_named, "Send a named message"),
+        post("/v1/threads/{id}/messages", CHAT, calls::send_named, "Send a named message").with(FOR_TURNS),
         post("/v1/threads/{id}/messages/{number}/release", STAFF, threads::release, "Give an unanswered message its turn"),
-        get("/v1/threads/{id}/events", VISITOR, events::of_thread, "List or follow a thread's events"),
+        get("/v1/threads/{id}/events", VISITOR, events::of_thread, "List or follow a thread's events").with(&[LAST_EVENT_ID]),
         get("/v1/threads/{id}/envelope", READ, super::envelopes::show, "Read a thread's address and subject"),
         get("/v1/threads/{id}/state", READ, threads::state, "Read a thread's state"),
         post("/v1/threads/{id}/terminate", WRITE, threads::terminate, "Terminate an instance"),
@@ -92,15 +109,15 @@ pub(crate) fn all() -> Vec<Route> {
         get("/v1/runs", READ, runs::list, "List runs"),
         get("/v1/runs/{id}", READ, runs::show, "Read a run"),
         get("/v1/runs/{id}/operations", READ, runs::operations, "List a run's steps and waits"),
-        get("/v1/runs/{id}/events", READ, events::of_run, "List or follow a run's events"),
+        get("/v1/runs/{id}/events", READ, events::of_run, "List or follow a run's events").with(&[LAST_EVENT_ID]),
         post("/v1/runs/{id}/cancel", WRITE, runs::cancel, "Cancel a run"),
         post("/v1/runs/{id}/retry", WRITE, runs::retry, "Retry a failed run"),
-        post("/v1/runs/{id}/signals/{name}", WRITE, signals::with_key, "Send a run a signal"),
+        post("/v1/runs/{id}/signals/{name}", WRITE, signals::with_key, "Send a run a signal").with(&[IDEMPOTENCY_KEY]),
         get("/v1/workflows", READ, super::workflows::list, "List the workflows"),
-        post("/v1/workflows/{workflow}/runs", WRITE, runs::start, "Start a run"),
+        post("/v1/workflows/{workflow}/runs", WRITE, runs::start, "Start a run").with(&[IDEMPOTENCY_KEY, PREFER_WAIT]),
         post("/v1/threads/{id}/takeover", STAFF, takeover::take_over, "Take a thread over"),
         post("/v1/threads/{id}/handback", STAFF, takeover::hand_back, "Hand a thread back to its agent"),
-        post("/v1/threads/{id}/replies", STAFF, takeover::reply, "Reply as staff"),
+        post("/v1/threads/{id}/replies", STAFF, takeover::reply, "Reply as staff").with(&[IDEMPOTENCY_KEY]),
         post("/v1/threads/{id}/person", VISITOR, context::ask_for_person, "Ask for a person"),
         post("/v1/threads/{id}/messages/{number}/send", STAFF, takeover::send, "Send a draft, or a message that failed"),
         post("/v1/threads/{id}/messages/{number}/drop", STAFF, takeover::drop_draft, "Drop a draft"),
@@ -111,7 +128,7 @@ pub(crate) fn all() -> Vec<Route> {
         get("/v1/approvals",  READ, approvals::list, "List the open approvals"),
         post("/v1/approvals/{id}", STAFF, approvals::decide, "Approve or deny a tool call"),
         get("/v1/channels", READ, channels::list, "List the channels"),
-        post("/v1/channels/{channel}/messages", WRITE, channels::write_first, "Write to an address first"),
+        post("/v1/channels/{channel}/messages", WRITE, channels::write_first, "Write to an address first").with(&[IDEMPOTENCY_KEY]),
         get("/v1/users/{id}", READ, users::show, "Read a user"),
         post("/v1/users/{id}", WRITE, users::describe, "Set a user's name and language"),
         post("/v1/users/{id}/activity", WRITE, context::user_activity, "Add to the activity of all of a user's threads"),
@@ -160,6 +177,7 @@ pub(crate) fn all() -> Vec<Route> {
         post("/v1/widgets/{widget}/tokens", OPEN, visitors::issue_token, "Get or renew a visitor's token"),
         get("/widget.js", OPEN, visitors::script, "The chat widget's script"),
         get("/metrics", READ, super::telemetry::metrics, "Read the metrics, for Prometheus"),
+        get("/openapi.json", READ, openapi::document, "Read this document"),
         get("/healthz", OPEN, health::alive, "Whether the server is alive"),
         get("/readyz", OPEN, health::ready, "Whether the server is ready"),
         get("/console", OPEN, super::pages::page, "The console for staff"),

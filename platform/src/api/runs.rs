@@ -3,13 +3,14 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header::LOCATION;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use deskbell_sdk::internal::StartRequest;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::answers::{Accepted, OneOf};
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
@@ -23,7 +24,7 @@ const LONGEST_WAIT: Duration = Duration::from_mins(5);
 /// So that whoever cancels a run can count on a quick clean-up having been done.
 const WAIT_FOR_CLEAN_UP: Duration = Duration::from_secs(5);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewRun {
     #[serde(default, deserialize_with = "present")]
@@ -43,7 +44,7 @@ pub(super) async fn start(
     Id(workflow): Id,
     headers: HeaderMap,
     Body(NewRun { input, key, thread_id }): Body<NewRun>,
-) -> Answer<Response> {
+) -> Answer<OneOf<Accepted<Run>, Json<Run>>> {
     let Some(definition) = runtime.registry.workflows.get(&workflow) else {
         return Err(Problem::not_found("workflow_not_found", "workflow", &workflow));
     };
@@ -64,7 +65,7 @@ pub(super) async fn start(
     let id = runtime.start_run(run, thread_id, receipt).await??;
     let run = run_when(&runtime, &id, wait.unwrap_or_default(), |run| run.status.has_ended()).await?;
     let status = if wait.is_some() && run.status.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED };
-    Ok((status, [(LOCATION, format!("/v1/runs/{id}"))], run).into_response())
+    Ok(OneOf::new((status, [(LOCATION, format!("/v1/runs/{id}"))], run)))
 }
 
 fn preferred_wait(headers: &HeaderMap) -> Answer<Option<Duration>> {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
+use super::answers::{Accepted, Empty};
 use super::client_address::ClientAddress;
+use super::cookie::SetCookie;
 use super::extract::Document;
 use super::staff::AccountView;
 use super::{Answer, Problem, Shared, cookie};
@@ -23,26 +24,26 @@ use crate::runtime::Runtime;
 /// Anybody can post to some of these routes.
 type Small<T> = Document<T, 8000>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Email {
     email: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewPassword {
     current: Secret,
     password: Secret,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Password {
     password: Secret,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Code {
     code: String,
@@ -92,36 +93,38 @@ pub(super) async fn sign_in(
     State(runtime): Shared,
     entrance: Entrance,
     Document(credentials): Small<Credentials>,
-) -> Answer<Response> {
+) -> Answer<(SetCookie, Json<AccountView>)> {
     let account = auth::sign_in(&runtime, &entrance, credentials).await?;
-    Ok((cookie::set(&runtime, Some(&entrance.token)), AccountView::json(account)).into_response())
+    Ok((cookie::set(&runtime, Some(&entrance.token)), AccountView::json(account)))
 }
 
 pub(super) async fn redeem(
     State(runtime): Shared,
     entrance: Entrance,
     Document(redemption): Small<Redemption>,
-) -> Answer<Response> {
+) -> Answer<(SetCookie, Json<AccountView>)> {
     let account = auth::redeem(&runtime, &entrance, redemption).await?;
-    Ok((cookie::set(&runtime, Some(&entrance.token)), AccountView::json(account)).into_response())
+    Ok((cookie::set(&runtime, Some(&entrance.token)), AccountView::json(account)))
 }
 
 pub(super) async fn mail_link(
     State(runtime): Shared,
     entrance: Entrance,
     Document(Email { email }): Small<Email>,
-) -> Answer<(StatusCode, Json<Value>)> {
+) -> Answer<Accepted<Empty>> {
     auth::mail_link(&runtime, &entrance.client, &email).await?;
-    Ok((StatusCode::ACCEPTED, Json(json!({}))))
+    Ok(Accepted(Empty {}))
 }
 
 pub(super) async fn show(member: SignedIn) -> Json<AccountView> {
     AccountView::json(member.session.account.clone())
 }
 
-pub(super) async fn sign_out(SignedIn { runtime, session, .. }: SignedIn) -> Answer<Response> {
+pub(super) async fn sign_out(
+    SignedIn { runtime, session, .. }: SignedIn,
+) -> Answer<(SetCookie, Json<Empty>)> {
     session.end(&runtime).await?;
-    Ok((cookie::set(&runtime, None), Json(json!({}))).into_response())
+    Ok((cookie::set(&runtime, None), Json(Empty {})))
 }
 
 pub(super) async fn set_password(

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::answers::Created;
 use super::chat::check_name;
 use super::extract::{Body, Document, Id};
 use super::list::List;
@@ -24,42 +24,39 @@ const LARGEST_IMPORT: usize = 256_000_000;
 /// As base64, they leave half of an import for the rest.
 const MOST_FILE_BYTES: usize = 96_000_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Seal {
     label: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Fork {
     thread_id: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Import {
     thread_id: Option<String>,
     user: Option<String>,
     agent: Option<String>,
 }
 
-#[derive(Serialize)]
-struct SnapshotView<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct SnapshotWithState {
     #[serde(flatten)]
-    snapshot: &'a Snapshot,
-    state: &'a BTreeMap<String, Box<RawValue>>,
+    snapshot: Snapshot,
+    state: BTreeMap<String, Box<RawValue>>,
 }
 
 pub(super) async fn seal(
     State(runtime): Shared,
     Id(id): Id,
     Body(Seal { label }): Body<Seal>,
-) -> Answer<(StatusCode, Json<Snapshot>)> {
+) -> Answer<Created<Snapshot>> {
     label.iter().try_for_each(|label| check_name("`label`", label))?;
-    Ok((
-        StatusCode::CREATED,
-        Json(runtime.seal(&id, label, true).await?.ok_or_else(|| threads::not_found(&id))?),
-    ))
+    Ok(Created(runtime.seal(&id, label, true).await?.ok_or_else(|| threads::not_found(&id))?))
 }
 
 pub(super) async fn list(
@@ -72,9 +69,9 @@ pub(super) async fn list(
     Ok(paging.list(snapshots, |snapshot| snapshot.id.clone()))
 }
 
-pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
-    let snapshot = find(&runtime, &id).await?;
-    Ok(Json(SnapshotView { snapshot: &snapshot, state: &snapshot.state }).into_response())
+pub(super) async fn show(State(runtime): Shared, Id(id): Id) -> Answer<Json<SnapshotWithState>> {
+    let mut snapshot = find(&runtime, &id).await?;
+    Ok(Json(SnapshotWithState { state: std::mem::take(&mut snapshot.state), snapshot }))
 }
 
 pub(super) async fn messages(
@@ -104,7 +101,7 @@ pub(super) async fn fork(
     State(runtime): Shared,
     Id(id): Id,
     Body(Fork { thread_id }): Body<Fork>,
-) -> Answer<(StatusCode, Json<Thread>)> {
+) -> Answer<Created<Thread>> {
     let (thread, export) = content(&runtime, find(&runtime, &id).await?).await?;
     let to =
         Destination { owner: Owner::User(thread.user_id), ..destination(thread.agent, thread_id, None)? };
@@ -120,7 +117,7 @@ pub(super) async fn import(
     State(runtime): Shared,
     StrictQuery(Import { thread_id, user, agent }): StrictQuery<Import>,
     Document(export): Document<Export, LARGEST_IMPORT>,
-) -> Answer<(StatusCode, Json<Thread>)> {
+) -> Answer<Created<Thread>> {
     let agent = agent.unwrap_or_else(|| export.agent.clone());
     find_agent(&runtime, &agent)?;
     runtime.check_export(&export)?;
@@ -132,10 +129,10 @@ async fn copy(
     to: Destination,
     export: Export,
     source: Source,
-) -> Answer<(StatusCode, Json<Thread>)> {
+) -> Answer<Created<Thread>> {
     let id = to.thread_id.clone();
     runtime.copy_to(to, export, source).await??;
-    Ok((StatusCode::CREATED, Json(threads::find(runtime, &id).await?)))
+    Ok(Created(threads::find(runtime, &id).await?))
 }
 
 async fn content(runtime: &Runtime, snapshot: Snapshot) -> Answer<(Thread, Export)> {

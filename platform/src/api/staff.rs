@@ -3,10 +3,11 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
+use super::answers::{Created, Empty};
+use super::audit::Detailed;
 use super::extract::{Body, Id};
 use super::list::List;
 use super::problem::sentence;
@@ -16,7 +17,8 @@ use crate::auth::{Denial, accounts};
 use crate::clock::Timestamp;
 use crate::store::{Account, StaffRole};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Account")]
 pub(super) struct AccountView {
     id: String,
     name: String,
@@ -29,7 +31,7 @@ pub(super) struct AccountView {
     link: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Invitation {
     name: String,
@@ -37,19 +39,24 @@ pub(super) struct Invitation {
     role: StaffRole,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Edit {
     name: Option<String>,
     role: Option<StaffRole>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Reset {
     /// Also removes their TOTP.
     #[serde(default)]
     totp: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ResetLink {
+    link: String,
 }
 
 impl AccountView {
@@ -79,35 +86,34 @@ pub(super) async fn list(
 pub(super) async fn invite(
     State(runtime): Shared,
     Body(Invitation { name, email, role }): Body<Invitation>,
-) -> Answer<Response> {
+) -> Answer<Detailed<Created<AccountView>>> {
     let (account, link) = accounts::invite(&runtime, &name, &email, role).await?;
     let detail = audit::detail(described(&account));
-    Ok((StatusCode::CREATED, detail, Json(AccountView { link: Some(link), ..AccountView::new(account) }))
-        .into_response())
+    Ok((detail, Created(AccountView { link: Some(link), ..AccountView::new(account) })))
 }
 
 pub(super) async fn edit(
     State(runtime): Shared,
     Id(id): Id,
     Body(Edit { name, role }): Body<Edit>,
-) -> Answer<Response> {
+) -> Answer<Detailed<Json<AccountView>>> {
     let account = accounts::edit(&runtime, id, name.as_deref(), role).await?;
-    Ok((audit::detail(described(&account)), AccountView::json(account)).into_response())
+    Ok((audit::detail(described(&account)), AccountView::json(account)))
 }
 
 pub(super) async fn reset(
     State(runtime): Shared,
     Id(id): Id,
     Body(Reset { totp }): Body<Reset>,
-) -> Answer<Response> {
+) -> Answer<Detailed<Json<ResetLink>>> {
     let (account, link) = accounts::reset(&runtime, &id, totp).await?;
     let detail = audit::detail(described(&account) + if totp { "; TOTP removed" } else { "" });
-    Ok((detail, Json(json!({ "link": link }))).into_response())
+    Ok((detail, Json(ResetLink { link })))
 }
 
-pub(super) async fn remove(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
+pub(super) async fn remove(State(runtime): Shared, Id(id): Id) -> Answer<Detailed<Json<Empty>>> {
     let account = accounts::remove(&runtime, id).await?;
-    Ok((audit::detail(described(&account)), Json(json!({}))).into_response())
+    Ok((audit::detail(described(&account)), Json(Empty {})))
 }
 
 impl From<Denial> for Problem {

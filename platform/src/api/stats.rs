@@ -2,6 +2,7 @@ use axum::Json;
 use axum::extract::State;
 use jiff::ToSpan;
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::list::List;
@@ -12,9 +13,11 @@ use crate::runtime::DayStats;
 const USUAL_DAYS: i32 = 30;
 const MOST_DAYS: usize = 366;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
+    #[schemars(with = "Option<String>", extend("format" = "date"))]
     from: Option<Date>,
+    #[schemars(with = "Option<String>", extend("format" = "date"))]
     to: Option<Date>,
     agent: Option<String>,
 }

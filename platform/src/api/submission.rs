@@ -7,14 +7,27 @@ use axum::http::header::LOCATION;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use deskbell_sdk::ErrorKind;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::answers::{self, EventStream, OneOf};
 use super::chat::check_name;
 use super::{Answer, Problem, header_lists, stream};
 use crate::runtime::{
     APP_ADDRESS, Accepted, Agent, Destination, Feed, Incoming, Owner, Runtime, check_thread_id,
 };
 use crate::store::{Address, Log, Topic, TurnOutcome, TurnStatus, new_id};
+
+/// What [`submit`] answers, if a whole answer is a `T`.
+pub(super) type Submitted<T> = OneOf<Json<T>, answers::Accepted<Pending>, EventStream>;
+
+/// A message that is stored, and yet to be answered.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Pending {
+    pub(super) thread_id: String,
+    /// Null if staff will answer.
+    pub(super) turn_id: Option<String>,
+}
 
 pub(super) fn find_agent<'a>(runtime: &'a Runtime, id: &str) -> Answer<&'a Agent> {
     runtime.registry.agents.get(id).ok_or_else(|| Problem::not_found("agent_not_found", "agent", id))
@@ -74,9 +87,9 @@ pub(super) async fn submit(
 }
 
 fn still_working(Accepted { thread_id, turn_id, .. }: &Accepted) -> Response {
-    let body = Json(json!({ "thread_id": thread_id, "turn_id": turn_id }));
+    let body = answers::Accepted(Pending { thread_id: thread_id.clone(), turn_id: turn_id.clone() });
     let location = turn_id.as_ref().map(|turn_id| [(LOCATION, format!("/v1/turns/{turn_id}"))]);
-    (StatusCode::ACCEPTED, location, body).into_response()
+    (location, body).into_response()
 }
 
 /// For a turn that has ended, and is not done.

@@ -8,10 +8,11 @@ use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, Method};
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::MethodRouter;
 
 use super::Shared;
+use super::answers::{OneOf, Text};
 use crate::runtime::Runtime;
 use crate::store::new_id;
 use crate::telemetry::{Id, Scope, SpanKind};
@@ -25,13 +26,13 @@ const METHODS: [Method; 6] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE, Method::OPTIONS];
 
 /// It answers without the database too, which is when it is needed most.
-pub(super) async fn metrics(State(runtime): Shared) -> Response {
+pub(super) async fn metrics(State(runtime): Shared) -> OneOf<Text> {
     let backlog = tokio::time::timeout(DATABASE_TIME, async { runtime.store.read().await?.backlog().await });
     let backlog = backlog.await.ok().and_then(|read| {
         read.inspect_err(|error| tracing::warn!(%error, "the queues cannot be measured")).ok()
     });
     let text = runtime.store.hub.metrics.render(backlog.as_ref(), &runtime.telemetry);
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
+    OneOf::new(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
 /// Adds nothing to a request's way unless JSON logs or tracing are on.

@@ -1,16 +1,16 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
 
+use super::answers::{Accepted, Created, OneOf};
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
-use super::submission::find_agent;
+use super::submission::{Pending, find_agent};
 use super::{Answer, Problem, Shared, visitors};
 use crate::auth::Caller;
 use crate::clock::Timestamp;
@@ -20,14 +20,14 @@ use crate::store::{
     ThreadFilter,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewThread {
     thread_id: Option<String>,
     user: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct MessageFilter {
     /// The last `limit` messages, not the first.
     #[serde(default)]
@@ -35,7 +35,8 @@ pub(super) struct MessageFilter {
     before: Option<i64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Message")]
 pub(super) struct MessageView {
     pub(super) id: i64,
     #[serde(flatten)]
@@ -45,6 +46,12 @@ pub(super) struct MessageView {
     #[serde(skip_serializing_if = "Option::is_none")]
     delivery: Option<DeliveryView>,
     created_at: Timestamp,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct VisitorsThread {
+    id: String,
+    agent: String,
 }
 
 impl MessageView {
@@ -59,7 +66,8 @@ impl MessageView {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Delivery")]
 struct DeliveryView {
     status: SendStatus,
     error: Option<SendError>,
@@ -116,12 +124,12 @@ pub(super) async fn messages(
 pub(super) async fn release(
     State(runtime): Shared,
     Id((id, number)): Id<(String, String)>,
-) -> Answer<(StatusCode, Json<Value>)> {
+) -> Answer<Accepted<Pending>> {
     find(&runtime, &id).await?;
     let turn_id = runtime.release_message(&id, number.parse().unwrap_or(0)).await?;
     let turn_id =
         turn_id.ok_or_else(|| Problem::not_found("message_not_found", "unanswered message", &number))?;
-    Ok((StatusCode::ACCEPTED, Json(json!({ "thread_id": id, "turn_id": turn_id }))))
+    Ok(Accepted(Pending { thread_id: id, turn_id: Some(turn_id) }))
 }
 
 pub(super) async fn open(
@@ -129,17 +137,21 @@ pub(super) async fn open(
     Extension(caller): Extension<Caller>,
     Id(agent): Id,
     Body(NewThread { thread_id, user }): Body<NewThread>,
-) -> Answer<(StatusCode, Response)> {
+) -> Answer<OneOf<Created<Thread>, Created<VisitorsThread>>> {
     find_agent(&runtime, &agent)?;
     let to = visitors::destination(&caller, agent, thread_id, user.as_deref())?;
     let thread = runtime.open_instance(to).await??;
-    let shown =
-        caller.visitor().map(|_| Json(json!({ "id": thread.id, "agent": thread.agent })).into_response());
-    Ok((StatusCode::CREATED, shown.unwrap_or_else(|| Json(thread).into_response())))
+    Ok(match caller.visitor() {
+        Some(_) => OneOf::new(Created(VisitorsThread { id: thread.id, agent: thread.agent })),
+        None => OneOf::new(Created(thread)),
+    })
 }
 
-pub(super) async fn state(State(runtime): Shared, Id(id): Id) -> Answer<Response> {
-    Ok(Json(runtime.state_of(&find(&runtime, &id).await?).await?).into_response())
+pub(super) async fn state(
+    State(runtime): Shared,
+    Id(id): Id,
+) -> Answer<Json<BTreeMap<String, Box<RawValue>>>> {
+    Ok(Json(runtime.state_of(&find(&runtime, &id).await?).await?))
 }
 
 pub(super) async fn terminate(State(runtime): Shared, Id(id): Id) -> Answer<Json<Thread>> {

@@ -1,8 +1,9 @@
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 
+use super::answers::OneOf;
 use super::extract::Id;
 use super::list::List;
 use super::query::ListQuery;
@@ -11,7 +12,9 @@ use crate::auth::Caller;
 use crate::runtime::{Cancelled, Telling};
 use crate::store::Turn;
 
-#[derive(serde::Deserialize)]
+type Shown = OneOf<Json<Turn>, Json<visitors::VisitorsTurn>>;
+
+#[derive(serde::Deserialize, JsonSchema)]
 pub(super) struct Filter {
     /// The last `limit` turns, not the first.
     #[serde(default)]
@@ -29,12 +32,12 @@ pub(super) async fn list(
     Ok(paging.list(turns, |turn| turn.outcome.id.clone()))
 }
 
-pub(super) async fn show(State(runtime): Shared, caller: Extension<Caller>, Id(id): Id) -> Answer<Response> {
+pub(super) async fn show(State(runtime): Shared, caller: Extension<Caller>, Id(id): Id) -> Answer<Shown> {
     let turn = runtime.store.read().await?.turn(&id).await?;
     let turn = turn.ok_or_else(|| Problem::not_found("turn_not_found", "turn", &id))?;
     Ok(match caller.visitor() {
-        Some(_) => Json(visitors::shown_turn(&turn)).into_response(),
-        None => Json(turn).into_response(),
+        Some(_) => Shown::new(Json(visitors::shown_turn(turn))),
+        None => Shown::new(Json(turn)),
     })
 }
 
@@ -44,11 +47,7 @@ pub(super) async fn told(State(runtime): Shared, Id(id): Id) -> Answer<Json<Tell
     Ok(Json(Telling::of(&mut connection, &id).await?))
 }
 
-pub(super) async fn cancel(
-    State(runtime): Shared,
-    caller: Extension<Caller>,
-    Id(id): Id,
-) -> Answer<Response> {
+pub(super) async fn cancel(State(runtime): Shared, caller: Extension<Caller>, Id(id): Id) -> Answer<Shown> {
     match runtime.cancel_turn(&id).await? {
         Cancelled::TooLate => {
             Err(Problem::new(StatusCode::CONFLICT, "turn_ended", "The turn has already ended."))

@@ -1,6 +1,7 @@
 use axum::Json;
 use axum::extract::State;
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::list::List;
@@ -8,7 +9,7 @@ use super::query::ListQuery;
 use super::{Answer, Shared};
 use crate::store::{Grouping, Payer, Total, UsageFilter};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Filter {
     by: Option<Grouping>,
     agent: Option<String>,
@@ -16,7 +17,9 @@ pub(super) struct Filter {
     thread_id: Option<String>,
     turn_id: Option<String>,
     run_id: Option<String>,
+    #[schemars(with = "Option<String>", extend("format" = "date"))]
     from: Option<Date>,
+    #[schemars(with = "Option<String>", extend("format" = "date"))]
     to: Option<Date>,
 }
 

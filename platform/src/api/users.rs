@@ -1,5 +1,6 @@
 use axum::Json;
 use axum::extract::State;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::extract::{Body, Id};
@@ -7,7 +8,8 @@ use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
 use crate::store::{Address, Connection, Contact, OptOut, Profile};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "User")]
 pub(super) struct UserView {
     id: String,
     #[serde(flatten)]
@@ -16,7 +18,8 @@ pub(super) struct UserView {
     channels: Vec<ContactView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Contact")]
 struct ContactView {
     channel: String,
     address: Option<String>,

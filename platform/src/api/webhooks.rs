@@ -4,9 +4,9 @@ use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
-use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
+use super::answers::{AnyMedia, OneOf};
 use super::extract::{Id, read_start, too_large};
 use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
@@ -28,7 +28,7 @@ pub(super) async fn receive(
     State(runtime): Shared,
     Id(Route { kind, name, path }): Id<Route>,
     request: Request,
-) -> Answer<Response> {
+) -> Answer<OneOf<AnyMedia>> {
     let id = format!("{kind}.{name}");
     let channel =
         runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
@@ -59,7 +59,7 @@ pub(super) async fn receive(
         Ok(status) if !status.is_success() => {
             Err(Problem::new(status, "too_large", "It is past a limit on size, parts or nesting."))
         }
-        _ => Ok(([(CONTENT_TYPE, media_type), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text).into_response()),
+        _ => Ok(OneOf::new(([(CONTENT_TYPE, media_type), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text))),
     }
 }
 
@@ -81,7 +81,7 @@ fn as_webhook<T>(
     })
 }
 
-fn refusal(channel: &str, request: &Parts) -> Response {
+fn refusal(channel: &str, request: &Parts) -> OneOf<AnyMedia> {
     tracing::debug!(
         channel,
         "a webhook was refused: if it is the provider's, check the secret and `public_url`"
@@ -91,5 +91,5 @@ fn refusal(channel: &str, request: &Parts) -> Response {
     let problem =
         Problem::new(status, "invalid_signature", "The signature or the secret is wrong or missing.");
     // Some providers send a password only when they are asked for it.
-    ([(WWW_AUTHENTICATE, "Basic realm=\"webhooks\"")], problem).into_response()
+    OneOf::new(([(WWW_AUTHENTICATE, "Basic realm=\"webhooks\"")], problem))
 }

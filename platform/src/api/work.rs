@@ -3,9 +3,11 @@
 use axum::Json;
 use axum::extract::State;
 use deskbell_sdk::Severity;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::answers::Empty;
 use super::extract::Id;
 use super::list::{List, event_number};
 use super::query::ListQuery;
@@ -13,7 +15,8 @@ use super::{Answer, Shared};
 use crate::clock::Timestamp;
 use crate::store::{self, Connection, Event, Gist, Work, WorkKind};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Work")]
 pub(super) struct WorkView {
     /// Its notice's.
     id: i64,
@@ -60,10 +63,10 @@ pub(super) async fn list(
 }
 
 /// Doing so twice is no error.
-pub(super) async fn acknowledge(State(runtime): Shared, Id(id): Id) -> Answer<Json<serde_json::Value>> {
+pub(super) async fn acknowledge(State(runtime): Shared, Id(id): Id) -> Answer<Json<Empty>> {
     async fn acknowledge(connection: &mut Connection, (notice,): &(i64,)) -> store::Result<()> {
         connection.acknowledge(*notice).await
     }
     runtime.store.write(acknowledge, (event_number("The id", &id)?,)).await?;
-    Ok(Json(serde_json::json!({})))
+    Ok(Json(Empty {}))
 }

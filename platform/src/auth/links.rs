@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::denial::Decided;
@@ -17,7 +18,7 @@ use crate::store::{self, Account, Connection, StaffLink, StaffRole, new_id};
 const HANDED_OVER_TIME: Duration = Duration::from_hours(72);
 const MAILED_TIME: Duration = Duration::from_hours(1);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Redemption {
     token: Secret,

@@ -13,6 +13,7 @@ mod tries;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use sha2::{Digest, Sha256};
 
 pub(crate) use denial::Denial;
@@ -30,7 +31,7 @@ use crate::store::StaffRole;
 const KEY_PREFIX: &str = "dbk_";
 
 /// What a credential may be used for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Scope {
     /// Talking to agents, and following a thread whose id is known.

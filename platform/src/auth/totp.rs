@@ -6,6 +6,7 @@ use data_encoding::BASE32_NOPAD;
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use qrcodegen::{QrCode, QrCodeEcc};
+use schemars::JsonSchema;
 use serde::Serialize;
 use sha1::Sha1;
 
@@ -18,7 +19,7 @@ const STEP_MILLIS: i64 = 30_000;
 const MARGIN: i32 = 4;
 
 /// A new secret, in the three ways in which an app takes one.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Enrolment {
     secret: String,
     uri: String,

@@ -7,14 +7,16 @@ use std::time::Duration;
 use ipnet::IpNet;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
 
 use crate::clock::Timestamp;
 
 /// Text that `Debug` does not show.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(description = "", extend("format" = "password"))]
 pub(crate) struct Secret(String);
 
 impl Secret {

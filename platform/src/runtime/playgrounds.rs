@@ -4,11 +4,12 @@ use std::sync::{Arc, Weak};
 
 use deskbell_sdk::internal::BoxFuture;
 use deskbell_sdk::{Result, Role};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Runtime;
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum PlayChannel {
     WhatsApp,
@@ -16,7 +17,7 @@ pub(crate) enum PlayChannel {
 }
 
 /// A message as the phone or the mail client shows it.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct PlayMessage {
     pub(crate) id: usize,
     pub(crate) role: Role,

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use deskbell_sdk::{ErrorKind, File};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
@@ -26,7 +27,7 @@ const FORMAT: u32 = 1;
 const MOST_EVENTS: usize = 100_000;
 
 /// A thread, as a document.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Export {
     format: u32,
@@ -38,7 +39,7 @@ pub(crate) struct Export {
     files: BTreeMap<String, File>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ExportedEvent {
     id: i64,

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Runtime;
@@ -14,7 +15,7 @@ use crate::usage::COST_UNIT;
 /// A model call counts for the day on which it began, and may be stored only when its turn ends.
 const SETTLING_TIME: Duration = Duration::from_hours(1);
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct DayStats {
     pub(crate) id: String,
     messages: i64,

@@ -1,12 +1,13 @@
 //! The audit trail. It is apart from the events, which go with their thread and never change.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::connection::{Row, args};
 use super::{Connection, Page, Result};
 use crate::clock::Timestamp;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Action {
     pub(crate) author: String,
     /// Of the account or the stored key.
@@ -14,12 +15,12 @@ pub(crate) struct Action {
     pub(crate) action: String,
     pub(crate) method: String,
     pub(crate) path: String,
-    /// `None` while it is under way, or if the server stopped meanwhile.
+    /// Null while it is under way, or if the server stopped meanwhile.
     pub(crate) status: Option<i64>,
     pub(crate) detail: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct AuditEntry {
     pub(crate) id: i64,
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! The log of every thread, and the notices for staff across them.
 
 use deskbell_sdk::{Role, Severity};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -8,7 +9,7 @@ use super::connection::{Row, args};
 use super::{Activity, Change, Connection, FileData, Page, Result, StoreError};
 use crate::clock::Timestamp;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Addressee {
     /// It is listed among the notices.
@@ -17,7 +18,7 @@ pub(crate) enum Addressee {
     Agent,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Event {
     /// Its number in its thread or, in a list of notices, in that list.
     pub(crate) id: i64,
@@ -95,7 +96,8 @@ pub(crate) struct EventFilter<'a> {
 }
 
 /// The data of an event named `message`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "MessageContent")]
 pub(crate) struct MessageData {
     pub(crate) role: Role,
     pub(crate) content: String,
@@ -120,7 +122,7 @@ pub(crate) struct MessageData {
 }
 
 /// Why a user's message got no turn. Only staff see such a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Unanswered {
     Flood,
@@ -134,7 +136,8 @@ pub(crate) enum Unanswered {
 }
 
 /// What a client needs to show a question's buttons.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Question")]
 pub(crate) struct QuestionData {
     pub(crate) id: String,
     pub(crate) choices: Vec<String>,

@@ -1,6 +1,7 @@
 //! What is attached to messages, and what is kept for staff.
 
 use deskbell_sdk::File;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Row, args};
@@ -9,7 +10,8 @@ use super::{Connection, Result, new_id};
 const LONGEST_NAME: usize = 200;
 
 /// How a message names a file.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Attachment")]
 pub(crate) struct FileData {
     pub(crate) id: String,
     pub(crate) name: String,

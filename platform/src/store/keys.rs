@@ -1,5 +1,6 @@
 //! The API keys that admins have made. Only their hashes are stored.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -7,10 +8,11 @@ use super::connection::{Row, args};
 use super::{Connection, Page, Result};
 use crate::clock::Timestamp;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct StoredKey {
     pub(crate) id: String,
     pub(crate) name: String,
+    #[schemars(with = "Vec<String>")]
     pub(crate) scopes: Box<RawValue>,
     pub(crate) created_at: Timestamp,
 }

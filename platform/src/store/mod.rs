@@ -223,7 +223,7 @@ pub(crate) struct Page<Cursor> {
 }
 
 /// Why a turn or a run failed.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub(crate) struct Failure {
     pub(crate) kind: deskbell_sdk::ErrorKind,
     pub(crate) message: String,

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders, variant_name};
@@ -5,7 +6,7 @@ use super::{Connection, Result};
 use crate::clock::Timestamp;
 
 /// What a person does not want to be sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum OptOut {
     All,

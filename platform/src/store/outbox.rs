@@ -1,6 +1,7 @@
 //! Sends, and their order within a lane. Every change but a claim is made under the lane's lock.
 
 use deskbell_sdk::internal::Template;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, variant_name};
@@ -9,7 +10,7 @@ use crate::clock::Timestamp;
 use crate::telemetry::{Scope, Tally};
 
 /// In the order in which a status may move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SendStatus {
     Queued,

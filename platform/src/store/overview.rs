@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use deskbell_sdk::Role;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders};
@@ -15,7 +16,7 @@ use crate::clock::Timestamp;
 /// Rises through those that wait, by the start of their wait, and then through the rest, from the latest message back.
 const RANK: &str = "COALESCE(waiting_since, 1000000000000000 - spoken_at)";
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Attention {
     #[default]
@@ -34,7 +35,7 @@ pub(crate) struct InboxFilter<'a> {
     pub(crate) typed_agents: Vec<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct InboxEntry {
     #[serde(flatten)]
     pub(crate) thread: Thread,
@@ -48,14 +49,14 @@ pub(crate) struct InboxEntry {
     excerpt: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct LastMessage {
     #[serde(flatten)]
     gist: Gist,
     created_at: Timestamp,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Gist {
     role: Role,
     content: String,

@@ -1,6 +1,7 @@
 //! Open questions. An approval is one that holds a tool call. A question is closed under its run's lock.
 
 use deskbell_sdk::Approver;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -8,7 +9,7 @@ use super::connection::{Arg, Row, args};
 use super::{Connection, Page, Result};
 use crate::clock::Timestamp;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct FrozenCall {
     pub(crate) tool: String,
     pub(crate) arguments: Box<RawValue>,

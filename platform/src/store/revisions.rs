@@ -1,5 +1,6 @@
 //! Who changed or commented on a record, and why. Every change is made under the scope's lock.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -10,7 +11,7 @@ use crate::clock::Timestamp;
 /// Of each record, at least this many versions' revisions are kept, and at most twice as many.
 const KEPT_VERSIONS: i64 = 100;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RevisionKind {
     Change,
@@ -18,7 +19,7 @@ pub(crate) enum RevisionKind {
     Comment,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Revision {
     pub(crate) id: i64,
     pub(crate) version: i64,
@@ -29,7 +30,7 @@ pub(crate) struct Revision {
     pub(crate) created_at: Timestamp,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Record {
     /// Its key.
     pub(crate) id: String,

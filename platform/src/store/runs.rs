@@ -1,5 +1,6 @@
 //! Runs of workflows.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -12,7 +13,7 @@ use crate::telemetry::{Scope, Tally};
 /// its runs out.
 pub(crate) const APPROVAL_WORKFLOW: &str = "deskbell:approval";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunStatus {
     Running,
@@ -38,7 +39,7 @@ impl RunStatus {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Run {
     pub(crate) id: String,
     pub(crate) workflow: String,
@@ -140,7 +141,7 @@ pub(crate) enum RunEnding {
     Cancelled(Option<Failure>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct RunFilter {
     thread_id: Option<String>,
     workflow: Option<String>,

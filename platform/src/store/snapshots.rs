@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -12,7 +13,7 @@ use crate::clock::Timestamp;
 /// More than any turn's start and input take.
 const EVENTS_BEFORE_INPUT: i64 = 1000;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Snapshot {
     pub(crate) id: String,
     pub(crate) thread_id: String,

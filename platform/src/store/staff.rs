@@ -1,12 +1,13 @@
 //! Staff accounts, their sessions and their one-time links. Of each token only the hash is stored.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, variant_name};
 use super::{Connection, Page, Result};
 use crate::clock::Timestamp;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StaffRole {
     Admin,

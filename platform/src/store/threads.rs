@@ -1,5 +1,6 @@
 //! Threads. A write locks the thread, changes it in memory, and saves it with its new events.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders, variant_name};
@@ -9,7 +10,7 @@ use super::{
 };
 use crate::clock::Timestamp;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ThreadStatus {
     Active,
@@ -17,14 +18,14 @@ pub(crate) enum ThreadStatus {
     Terminated,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct ThreadFilter {
     agent: Option<String>,
     user_id: Option<String>,
     status: Option<ThreadStatus>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Thread {
     #[serde(skip)]
     pub(crate) pk: i64,

@@ -1,5 +1,6 @@
 //! The requests to providers that sends have led to.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, variant_name};
@@ -20,7 +21,7 @@ pub(crate) enum TryStatus {
 }
 
 /// What is to be done about a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Fault {
     /// Try again later.
@@ -40,7 +41,7 @@ pub(crate) enum Fault {
     Undeliverable,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[error("{message}")]
 pub(crate) struct SendError {
     pub(crate) kind: Fault,

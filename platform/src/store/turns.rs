@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -11,7 +12,7 @@ use crate::clock::Timestamp;
 use crate::telemetry::{Scope, Tally};
 use crate::usage::Usage;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum TurnStatus {
     Queued,
@@ -41,7 +42,7 @@ impl TurnStatus {
 }
 
 /// How a turn stands, or how it ended.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct TurnOutcome {
     pub(crate) id: String,
     pub(crate) thread_id: String,
@@ -62,7 +63,7 @@ impl TurnOutcome {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Turn {
     #[serde(flatten)]
     pub(crate) outcome: TurnOutcome,

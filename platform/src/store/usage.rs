@@ -1,5 +1,6 @@
 //! Every request to a model, and what budgets have left.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args};
@@ -34,7 +35,7 @@ pub(crate) struct UsageFilter {
     pub(crate) to: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Grouping {
     #[default]
@@ -46,7 +47,7 @@ pub(crate) enum Grouping {
     Model,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Total {
     /// The day, or the id of what was grouped by. `-` stands for calls that have none.
     pub(crate) id: String,

@@ -1,10 +1,11 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Row, args};
 use super::{Change, Connection, RecordScope, Result, new_id};
 
 /// A name by which a user is known. Each kind is a namespace of its own.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Address {
     pub(crate) kind: String,
     pub(crate) address: String,
@@ -17,7 +18,7 @@ impl Address {
 }
 
 /// What the app has said of a user.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Profile {
     pub(crate) name: Option<String>,

@@ -1,6 +1,7 @@
 //! The notices that somebody has yet to deal with.
 
 use deskbell_sdk::Severity;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Row, args, variant_name};
@@ -10,7 +11,7 @@ use crate::clock::Timestamp;
 /// Added to the number of a notice that is not urgent, it gives the place in the list.
 const AFTER_URGENT: i64 = 1 << 48;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum WorkKind {
     Approval,

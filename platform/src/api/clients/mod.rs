@@ -1,6 +1,7 @@
 //! Doors for clients that speak a protocol of their own. Each only translates, to the chat route's request and from a thread's feed.
 
 pub(super) mod openai;
+pub(super) mod openai_answers;
 mod telling;
 pub(super) mod ui_chat;
 

@@ -9,12 +9,17 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use deskbell_sdk::Role;
 use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::openai_answers::{
+    Choice, Completion, Error, ErrorBody, Head, Model, Models, PromptDetails, Reply, Usage,
+};
 use super::telling::{Piece, Telling};
 use super::{LARGEST_REQUEST, respond, taken_over, upload};
+use crate::api::answers::{EventStream, OneOf};
 use crate::api::chat::ChatRequest;
 use crate::api::extract::{Document, Id};
 use crate::api::files::Upload;
@@ -32,7 +37,7 @@ const RETRY_HEADER: &str = "x-stainless-retry-count";
 const RETRY_TIME: Duration = Duration::from_mins(2);
 
 /// What only a model's own caller could choose, such as `temperature` and `tools`, is passed over.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(in crate::api) struct Request {
     model: String,
     messages: Vec<Message>,
@@ -41,12 +46,12 @@ pub(in crate::api) struct Request {
     user: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct StreamOptions {
     include_usage: Option<bool>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Message {
     role: String,
     #[serde(default)]
@@ -103,15 +108,18 @@ pub(super) fn error(status: StatusCode, problem: &Value) -> Value {
         500.. => "server_error",
         _ => "invalid_request_error",
     };
-    json!({ "error": { "message": problem["detail"], "type": kind, "param": null, "code": problem["code"] } })
+    let text = |member: &str| problem[member].as_str().unwrap_or_default().to_owned();
+    json!(ErrorBody {
+        error: Error { message: text("detail"), r#type: kind, param: None, code: text("code") }
+    })
 }
 
 fn chats(caller: &Caller, agent: &Agent) -> bool {
     agent.definition.input.is_none() && check_agent(caller, agent).is_ok()
 }
 
-fn model(id: &str) -> Value {
-    json!({ "id": id, "object": "model", "created": 0, "owned_by": "deskbell" })
+fn model(id: &str) -> Model {
+    Model { id: id.to_owned(), object: "model", created: 0, owned_by: "deskbell" }
 }
 
 fn check_model(runtime: &Runtime, caller: &Caller, id: &str) -> Answer<()> {
@@ -124,16 +132,16 @@ fn check_model(runtime: &Runtime, caller: &Caller, id: &str) -> Answer<()> {
 pub(in crate::api) async fn models(
     State(runtime): Shared,
     Extension(caller): Extension<Caller>,
-) -> Json<Value> {
+) -> Json<Models> {
     let agents = runtime.registry.agents.iter().filter(|(_, agent)| chats(&caller, agent));
-    Json(json!({ "object": "list", "data": agents.map(|(id, _)| model(id)).collect::<Vec<_>>() }))
+    Json(Models { object: "list", data: agents.map(|(id, _)| model(id)).collect() })
 }
 
 pub(in crate::api) async fn show_model(
     State(runtime): Shared,
     Extension(caller): Extension<Caller>,
     Id(id): Id,
-) -> Answer<Json<Value>> {
+) -> Answer<Json<Model>> {
     check_model(&runtime, &caller, &id).map(|()| Json(model(&id)))
 }
 
@@ -142,18 +150,18 @@ pub(in crate::api) async fn complete(
     Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     Document(request): Document<Request, LARGEST_REQUEST>,
-) -> Answer<Response> {
+) -> Answer<OneOf<Json<Completion>, EventStream>> {
     check_model(&runtime, &caller, &request.model)?;
     let (accepted, telling) = accept(&runtime, &caller, &headers, &request).await?;
-    let head = json!({
-        "id": accepted.turn_id.as_deref().map(|id| id.replace("turn_", "chatcmpl-")),
-        "created": runtime.clock.now().0 / 1000,
-        "model": request.model,
-    });
+    let head = Head {
+        id: accepted.turn_id.as_deref().unwrap_or_default().replace("turn_", "chatcmpl-"),
+        created: runtime.clock.now().0 / 1000,
+        model: request.model,
+    };
     let mut response = match &accepted.turn_id {
         None => taken_over().into_response(),
         Some(_) if request.stream == Some(true) => streamed(
-            head,
+            json!(head),
             telling,
             request.stream_options.and_then(|options| options.include_usage) == Some(true),
         ),
@@ -166,7 +174,7 @@ pub(in crate::api) async fn complete(
     response.headers_mut().extend(
         accepted.thread_id.parse().ok().map(|id| (axum::http::HeaderName::from_static(THREAD_HEADER), id)),
     );
-    Ok(response)
+    Ok(OneOf::new(response))
 }
 
 async fn accept(
@@ -230,22 +238,21 @@ fn check(outcome: &TurnOutcome) -> Answer<()> {
     }
 }
 
-fn usage(TurnOutcome { usage, .. }: &TurnOutcome) -> Value {
-    json!({
-        "prompt_tokens": usage.input_tokens,
-        "completion_tokens": usage.output_tokens,
-        "total_tokens": usage.tokens(),
-        "prompt_tokens_details": { "cached_tokens": usage.cached_tokens },
-    })
+fn usage(TurnOutcome { usage, .. }: &TurnOutcome) -> Usage {
+    Usage {
+        prompt_tokens: usage.input_tokens,
+        completion_tokens: usage.output_tokens,
+        total_tokens: usage.tokens(),
+        prompt_tokens_details: PromptDetails { cached_tokens: usage.cached_tokens },
+    }
 }
 
-fn whole(mut body: Value, outcome: &TurnOutcome) -> Answer<Json<Value>> {
+fn whole(head: Head, outcome: &TurnOutcome) -> Answer<Json<Completion>> {
     check(outcome)?;
     let message =
-        json!({ "role": "assistant", "content": outcome.reply.as_ref().map(|reply| &reply.content) });
-    (body["object"], body["usage"]) = ("chat.completion".into(), usage(outcome));
-    body["choices"] = json!([{ "index": 0, "message": message, "finish_reason": "stop" }]);
-    Ok(Json(body))
+        Reply { role: Role::Assistant, content: outcome.reply.as_ref().map(|reply| reply.content.clone()) };
+    let choices = [Choice { index: 0, message, finish_reason: "stop" }];
+    Ok(Json(Completion { head, object: "chat.completion", choices, usage: usage(outcome) }))
 }
 
 fn streamed(mut head: Value, telling: Telling, has_usage: bool) -> Response {
@@ -268,7 +275,7 @@ fn streamed(mut head: Value, telling: Telling, has_usage: bool) -> Response {
             }
             Piece::Ended(outcome, _) => check(&outcome).map_or_else(failure, |()| {
                 let mut last = chunk(Value::Null, None);
-                (last["choices"], last["usage"]) = (json!([]), usage(&outcome));
+                (last["choices"], last["usage"]) = (json!([]), json!(usage(&outcome)));
                 [chunk(json!({}), Some("stop"))].into_iter().chain(has_usage.then_some(last)).collect()
             }),
             Piece::Interrupted => failure(Problem::draining()),

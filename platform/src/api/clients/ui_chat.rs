@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, HeaderValue};
+use axum::response::{IntoResponse, NoContent, Response};
 use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use deskbell_sdk::{Approver, Role};
 use futures_util::{StreamExt, stream};
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::telling::{Approval, Piece, Telling};
 use super::{LARGEST_REQUEST, respond, taken_over, upload};
+use crate::api::answers::{EventStream, OneOf};
 use crate::api::chat::{ChatRequest, check_name};
 use crate::api::extract::{Document, Id};
 use crate::api::guard::check_agent;
@@ -28,7 +30,7 @@ use crate::store::{self, Event, EventFilter, Log, MessageData, Page, Receipt, Th
 /// How many of a thread's last messages a page is given to start with.
 const MOST_MESSAGES: i64 = 200;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(in crate::api) struct Request {
     id: String,
     messages: Vec<Message>,
@@ -38,11 +40,19 @@ pub(in crate::api) struct Request {
     view: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Message {
     id: String,
     role: String,
     parts: Vec<Value>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(in crate::api) struct UiMessage {
+    id: String,
+    role: Role,
+    parts: Vec<Value>,
+    metadata: Value,
 }
 
 impl Message {
@@ -56,13 +66,13 @@ pub(in crate::api) async fn post(
     Extension(caller): Extension<Caller>,
     Id(agent): Id,
     Document(Request { id, mut messages, trigger, user, view }): Document<Request, LARGEST_REQUEST>,
-) -> Answer<Response> {
+) -> Answer<OneOf<EventStream>> {
     check_agent(&caller, find_agent(&runtime, &agent)?)?;
     let last = messages.pop().ok_or_else(|| Problem::invalid("`messages` is empty."))?;
     if last.role != "user" {
         let thread =
             find_thread(&runtime, &caller, agent, &id).await?.ok_or_else(|| threads::not_found(&id))?;
-        return decide(runtime, &thread, &last).await;
+        return decide(runtime, &thread, &last).await.map(OneOf::new);
     }
     let message =
         last.parts_of("text").filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n");
@@ -86,20 +96,21 @@ pub(in crate::api) async fn post(
         .then(|| Receipt { key, fingerprint: String::new() });
     let feed = Feed::new(runtime.clone(), Log::thread(&incoming.to.thread_id));
     let accepted = runtime.accept(incoming).await??;
-    Ok(tell(runtime.clone(), accepted.turn_id.as_deref(), Telling::of_accepted(runtime, feed, &accepted)))
+    let telling = Telling::of_accepted(runtime.clone(), feed, &accepted);
+    Ok(OneOf::new(tell(runtime, accepted.turn_id.as_deref(), telling)))
 }
 
 pub(in crate::api) async fn resume(
     State(runtime): Shared,
     Extension(caller): Extension<Caller>,
     Id((agent, id)): Id<(String, String)>,
-) -> Answer<Response> {
-    Ok(match find_thread(&runtime, &caller, agent, &id).await? {
+) -> Answer<OneOf<EventStream, NoContent>> {
+    Ok(OneOf::new(match find_thread(&runtime, &caller, agent, &id).await? {
         Some(Thread { id, turn_id: Some(turn_id), .. }) => {
             tell(runtime.clone(), Some(&turn_id), Telling::of_turn(runtime, &id, Some(turn_id.clone())))
         }
-        _ => StatusCode::NO_CONTENT.into_response(),
-    })
+        _ => NoContent.into_response(),
+    }))
 }
 
 /// The thread as `useChat` takes it for `messages`. One that has not begun has none.
@@ -107,7 +118,7 @@ pub(in crate::api) async fn messages(
     State(runtime): Shared,
     Extension(caller): Extension<Caller>,
     Id((agent, id)): Id<(String, String)>,
-) -> Answer<Json<Vec<Value>>> {
+) -> Answer<Json<Vec<UiMessage>>> {
     let Some(thread) = find_thread(&runtime, &caller, agent, &id).await? else { return Ok(Json(Vec::new())) };
     let (filter, page) = (
         EventFilter { name: Some(Event::MESSAGE), is_from_end: true },
@@ -126,7 +137,12 @@ pub(in crate::api) async fn messages(
             .chain(files)
             .chain(question(&message))
             .collect();
-        messages.push(json!({ "id": id, "role": message.role, "parts": parts, "metadata": { "author": message.author } }));
+        messages.push(UiMessage {
+            id,
+            role: message.role,
+            parts,
+            metadata: json!({ "author": message.author }),
+        });
     }
     Ok(Json(messages))
 }

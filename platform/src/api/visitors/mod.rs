@@ -10,19 +10,21 @@ use std::sync::Arc;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 pub(super) use cors::allow_origins;
 pub(super) use gate::admit;
 pub(super) use script::script;
 pub(super) use widgets::{describe, issue_token};
 
+use super::chat::ChatResponse;
 use super::submission::unanswered;
 use super::{Answer, Problem, submission, threads};
 use crate::auth::Caller;
 use crate::config::Limits;
 use crate::runtime::{Destination, Owner, shown_message};
-use crate::store::{Profile, Turn, TurnOutcome, TurnStatus, new_id};
+use crate::store::{MessageData, Profile, Turn, TurnOutcome, TurnStatus, new_id};
 
 /// Where the caller's message goes. A visitor's user comes from the token, and their thread is in their namespace.
 pub(super) fn destination(
@@ -65,9 +67,17 @@ pub(super) fn largest(caller: &Caller, limits: &Limits) -> (usize, usize) {
 }
 
 /// A turn, without its usage or the cause of its failure.
-pub(super) fn shown_turn(turn: &Turn) -> Value {
-    let TurnOutcome { id, thread_id, status, reply, .. } = &turn.outcome;
-    json!({ "id": id, "thread_id": thread_id, "status": status, "reply": reply.clone().and_then(shown_message) })
+#[derive(Serialize, JsonSchema)]
+pub(super) struct VisitorsTurn {
+    id: String,
+    thread_id: String,
+    status: TurnStatus,
+    reply: Option<MessageData>,
+}
+
+pub(super) fn shown_turn(turn: Turn) -> VisitorsTurn {
+    let TurnOutcome { id, thread_id, status, reply, .. } = turn.outcome;
+    VisitorsTurn { id, thread_id, status, reply: reply.and_then(shown_message) }
 }
 
 /// The chat route's answer.
@@ -76,7 +86,9 @@ pub(super) fn whole(outcome: &TurnOutcome) -> Answer<Response> {
     let reply = outcome.reply.clone().and_then(shown_message);
     let problem = match status {
         TurnStatus::Done | TurnStatus::Refused => {
-            return Ok(Json(json!({ "thread_id": thread_id, "turn_id": id, "reply": reply })).into_response());
+            return Ok(
+                Json(ChatResponse { thread_id, turn_id: id, reply: &reply, usage: None }).into_response()
+            );
         }
         TurnStatus::Cancelled => unanswered(&TurnOutcome { error: None, ..outcome.clone() }),
         _ => Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "turn_failed", "The turn failed."),

@@ -7,9 +7,9 @@ use axum::http::header::{
     X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName, StatusCode};
-use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
 
+use crate::api::answers::{Asset, OneOf};
 use crate::api::header_lists;
 
 /// They share one scope, so no two may declare the same name. Only the last does anything as it loads.
@@ -50,7 +50,7 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     }
 });
 
-pub(in crate::api) async fn script(headers: HeaderMap) -> Response {
+pub(in crate::api) async fn script(headers: HeaderMap) -> OneOf<Asset> {
     let Script { text, deflated, tag } = &*SCRIPT;
     let common = [
         (CONTENT_TYPE, "text/javascript; charset=utf-8"),
@@ -64,10 +64,10 @@ pub(in crate::api) async fn script(headers: HeaderMap) -> Response {
         (HeaderName::from_static("cross-origin-resource-policy"), "cross-origin"),
     ];
     if header_lists(&headers, "if-none-match", tag) {
-        (StatusCode::NOT_MODIFIED, common).into_response()
+        OneOf::new((StatusCode::NOT_MODIFIED, common))
     } else if header_lists(&headers, "accept-encoding", "deflate") {
-        (common, [(CONTENT_ENCODING, "deflate")], deflated.as_slice()).into_response()
+        OneOf::new((common, [(CONTENT_ENCODING, "deflate")], deflated.as_slice()))
     } else {
-        (common, text.as_str()).into_response()
+        OneOf::new((common, text.as_str()))
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, ORIGIN};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
-use serde_json::json;
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::gate::{check_origin, rate_limited, unlisted};
 use crate::api::chat::check_name;
@@ -16,12 +16,13 @@ use crate::api::client_address::ClientAddress;
 use crate::api::extract::{Document, Id};
 use crate::api::users::check_profile;
 use crate::api::{Answer, Problem, Shared};
+use crate::clock::Timestamp;
 use crate::config::Limits;
 use crate::runtime::{Runtime, Widget};
 
 const LARGEST_REQUEST: usize = 10_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(in crate::api) struct TokenRequest {
     /// An anonymous visitor's, to be renewed.
@@ -29,6 +30,32 @@ pub(in crate::api) struct TokenRequest {
     /// The site's JWT.
     signed: Option<String>,
 }
+
+#[derive(Serialize, JsonSchema)]
+pub(in crate::api) struct Token {
+    token: String,
+    expires_at: Timestamp,
+    /// The visitor's latest, if they have one.
+    thread_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Widget")]
+pub(in crate::api) struct WidgetView {
+    id: String,
+    agent: String,
+    title: Option<String>,
+    greeting: Option<String>,
+    disclosure: Value,
+    language: Option<String>,
+    words: Value,
+    anonymous: bool,
+    person: bool,
+    message_bytes: usize,
+    file_bytes: usize,
+}
+
+type Uncached<T> = ([(HeaderName, &'static str); 1], Json<T>);
 
 fn find<'a>(runtime: &'a Runtime, name: &str, headers: &HeaderMap) -> Answer<&'a Arc<Widget>> {
     let widget =
@@ -45,23 +72,23 @@ pub(in crate::api) async fn describe(
     State(runtime): Shared,
     Id(name): Id,
     headers: HeaderMap,
-) -> Answer<Response> {
+) -> Answer<Uncached<WidgetView>> {
     let widget = find(&runtime, &name, &headers)?;
     let (config, (message_bytes, file_bytes)) = (&widget.config, largest(widget, &runtime.limits));
-    let description = json!({
-        "id": name,
-        "agent": config.agent,
-        "title": config.title,
-        "greeting": config.greeting,
-        "disclosure": config.disclosure,
-        "language": config.language,
-        "words": config.words,
-        "anonymous": config.anonymous,
-        "person": config.person,
-        "message_bytes": message_bytes,
-        "file_bytes": file_bytes,
-    });
-    Ok(([(CACHE_CONTROL, "no-cache")], Json(description)).into_response())
+    let description = WidgetView {
+        id: name,
+        agent: config.agent.clone(),
+        title: config.title.clone(),
+        greeting: config.greeting.clone(),
+        disclosure: json!(config.disclosure),
+        language: config.language.clone(),
+        words: json!(config.words),
+        anonymous: config.anonymous,
+        person: config.person,
+        message_bytes,
+        file_bytes,
+    };
+    Ok(([(CACHE_CONTROL, "no-cache")], Json(description)))
 }
 
 pub(in crate::api) async fn issue_token(
@@ -70,7 +97,7 @@ pub(in crate::api) async fn issue_token(
     client: ClientAddress,
     headers: HeaderMap,
     Document(request): Document<TokenRequest, LARGEST_REQUEST>,
-) -> Answer<Response> {
+) -> Answer<Uncached<Token>> {
     let widget = find(&runtime, &name, &headers)?;
     headers.get(ORIGIN).ok_or_else(unlisted)?;
     let refused = |detail: String| Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
@@ -94,6 +121,5 @@ pub(in crate::api) async fn issue_token(
         return Err(refused("This widget is only for people who are signed in: send `signed`.".into()));
     };
     let thread_id = visitor.latest_thread(&mut runtime.store.read().await?).await?.map(|thread| thread.id);
-    let answer = json!({ "token": token, "expires_at": visitor.expires_at, "thread_id": thread_id });
-    Ok(([(CACHE_CONTROL, "no-store")], Json(answer)).into_response())
+    Ok(([(CACHE_CONTROL, "no-store")], Json(Token { token, expires_at: visitor.expires_at, thread_id })))
 }

@@ -1,6 +1,7 @@
 //! What a run records of each named operation.
 
 use deskbell_sdk::ErrorKind;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -19,8 +20,9 @@ pub(super) struct Entry {
 /// A race's name, and the index of one of its branches.
 pub(super) type Branch = (String, usize);
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "OperationKind")]
 pub(super) enum Kind {
     Step,
     Say,
@@ -98,7 +100,7 @@ pub(super) fn to_redo<'a>(entries: &'a [JournalEntry<Entry>], error: &Failure) -
 }
 
 /// An entry as staff see it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Operation {
     /// Its name, after `clean-up/` if it belongs to the clean-up.
     pub(crate) id: String,

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use deskbell_sdk::{Input, InputKind, Message, Role, internal};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::arrival::LONGEST_BURST;
@@ -286,7 +287,7 @@ pub(in crate::runtime) fn logged_messages(events: Vec<Event>) -> Result<Vec<Mess
 }
 
 /// What a turn told its model.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Telling {
     blocks: Vec<ToldBlock>,
     unchanged: Vec<String>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use deskbell_sdk::hooks::BeforeTurn;
 use deskbell_sdk::{ErrorKind, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{age_blocks, gather};
@@ -41,7 +42,7 @@ pub(super) struct Told {
     pub(super) advance: Option<Cursors>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ToldBlock {
     pub(super) name: String,
     /// Empty if it has just become so.
