@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
@@ -38,7 +39,6 @@ pub(super) struct Filter {
     before: Option<i64>,
 }
 
-/// The action is on disk before it begins, so neither a crash nor a hang-up leaves one without a trace.
 pub(super) async fn record(
     runtime: Arc<Runtime>,
     caller: Caller,
@@ -46,12 +46,29 @@ pub(super) async fn record(
     request: Request,
     next: Next,
 ) -> Answer<Response> {
-    let ((author, author_id), path) = (caller.author(), request.uri().path());
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let work = async move {
+        let mut response = next.run(request).await;
+        (response.status(), response.extensions_mut().remove().map(|Detail(text)| text), response)
+    };
+    record_work(runtime, &caller, summary, (&method, uri.path()), work).await
+}
+
+/// The action is on disk before it begins, so neither a crash nor a hang-up leaves one without a trace. `work` gives its status
+/// and detail, and what this is to return.
+pub(super) async fn record_work<T: Send + 'static>(
+    runtime: Arc<Runtime>,
+    caller: &Caller,
+    summary: &str,
+    (method, path): (&Method, &str),
+    work: impl Future<Output = (StatusCode, Option<String>, T)> + Send + 'static,
+) -> Answer<T> {
+    let (author, author_id) = caller.author();
     let action = Action {
         author,
         author_id,
         action: summary.to_owned(),
-        method: request.method().to_string(),
+        method: method.to_string(),
         path: path[..path.floor_char_boundary(LONGEST_PATH)].to_owned(),
         status: None,
         detail: None,
@@ -59,13 +76,12 @@ pub(super) async fn record(
     // A task of its own, so that the outcome is recorded also for a caller who has left.
     let recorded = async move {
         let id = runtime.store.write(Connection::insert_action, action).await?;
-        let mut response = next.run(request).await;
-        let detail = response.extensions_mut().remove().map(|Detail(text)| text);
-        let outcome = (id, i64::from(response.status().as_u16()), detail);
+        let (status, detail, output) = work.await;
+        let outcome = (id, i64::from(status.as_u16()), detail);
         if let Err(error) = runtime.store.write(Connection::end_action, outcome).await {
             tracing::warn!(%error, "the outcome of an action was not recorded");
         }
-        Ok(response)
+        Ok(output)
     };
     tokio::spawn(Scope::current().around(recorded)).await.map_err(Problem::internal)?
 }

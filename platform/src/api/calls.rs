@@ -13,7 +13,7 @@ use super::extract::{Body, Id};
 use super::submission::{Submitted, destination, find_agent, submit, unanswered};
 use super::{Answer, Problem, Shared, guard, receipts, threads};
 use crate::auth::Caller;
-use crate::runtime::{Content, Incoming, Provenance};
+use crate::runtime::{Content, Incoming, Provenance, Runtime};
 use crate::store::{TurnOutcome, TurnStatus, new_id};
 use crate::usage::Usage;
 
@@ -75,10 +75,21 @@ pub(super) async fn send_named(
     headers: HeaderMap,
     Body(NamedRequest { name, data }): Body<NamedRequest>,
 ) -> Answer<Submitted<CallResponse<'static>>> {
-    let thread = threads::find(&runtime, &id).await?;
-    let agent = find_agent(&runtime, &thread.agent)?;
-    guard::check_agent(&caller, agent)?;
-    let receipt = receipts::from_header(&headers, &caller, json!(["thread", id]), || json!([name, data]))?;
+    let incoming = named_message(&runtime, &caller, id, (name, data), receipts::key_in(&headers)?).await?;
+    submit(runtime, &headers, incoming, whole).await.map(Submitted::new)
+}
+
+pub(super) async fn named_message(
+    runtime: &Runtime,
+    caller: &Caller,
+    id: String,
+    (name, data): (String, Box<RawValue>),
+    idempotency_key: Option<&str>,
+) -> Answer<Incoming> {
+    let thread = threads::find(runtime, &id).await?;
+    let agent = find_agent(runtime, &thread.agent)?;
+    guard::check_agent(caller, agent)?;
+    let receipt = receipts::from_key(idempotency_key, caller, json!(["thread", id]), || json!([name, data]))?;
     let input =
         runtime.named_input(agent, &name, data.get().to_owned(), Provenance::default()).map_err(|error| {
             match agent.message_names().contains(&name.as_str()) {
@@ -89,14 +100,7 @@ pub(super) async fn send_named(
             }
         })?;
     let to = destination(thread.agent, Some(id), None)?;
-    submit(
-        runtime,
-        &headers,
-        Incoming { turn_id: new_id("turn"), to, content: Content::Input(input.into()), receipt },
-        whole,
-    )
-    .await
-    .map(Submitted::new)
+    Ok(Incoming { turn_id: new_id("turn"), to, content: Content::Input(input.into()), receipt })
 }
 
 fn whole(outcome: &TurnOutcome) -> Answer<Response> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::answers::Accepted;
+use super::audit;
 use super::extract::{Body, Id};
 use super::list::List;
 use super::query::ListQuery;
@@ -89,11 +90,12 @@ pub(super) async fn set_mode(
     State(runtime): Shared,
     Id(id): Id,
     Body(NewMode { mode }): Body<NewMode>,
-) -> Answer<Json<ChannelView>> {
+) -> Answer<audit::Detailed<Json<ChannelView>>> {
     let channel =
         runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
     runtime.set_mode(channel.clone(), mode).await?;
-    view(&runtime, channel).await.map(Json)
+    let detail = audit::detail(json!(mode).as_str().unwrap_or_default());
+    Ok((Extension(detail), Json(view(&runtime, channel).await?)))
 }
 
 pub(super) async fn write_first(

@@ -71,10 +71,12 @@ async fn read(
     if filter.latest || filter.name.is_some() {
         return Err(Problem::invalid("A stream takes neither `name` nor `latest`."));
     }
-    let after = match headers.get("last-event-id") {
-        Some(last) => event_number("Last-Event-ID", &String::from_utf8_lossy(last.as_bytes()))?,
-        None => page.after,
-    };
+    let after = last_event_id(headers)?.unwrap_or(page.after);
     // A cursor from the future, as after a restore, must not hide the events that are yet to come.
     Ok(stream::of_thread(Feed::new(runtime, log).seen_by(visitor).resume_after(after.min(last_event))))
+}
+
+pub(super) fn last_event_id(headers: &HeaderMap) -> Answer<Option<i64>> {
+    let last = headers.get("last-event-id");
+    last.map(|last| event_number("Last-Event-ID", &String::from_utf8_lossy(last.as_bytes()))).transpose()
 }

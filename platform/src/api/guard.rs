@@ -77,9 +77,8 @@ pub(super) async fn authorize(
 ) -> Answer<Response> {
     let (rule, is_reading) = (guard.rule, request.method().is_safe());
     let caller = request.extensions().get::<Caller>().filter(|caller| caller.may(rule, is_reading));
-    let caller = caller.ok_or_else(|| forbidden("This credential may not use this route."))?;
-    let is_for_staff = matches!(rule, Rule::Needs(Scope::Staff | Scope::Admin));
-    let is_recorded = !is_reading && (is_for_staff || caller.staff_name().is_some());
+    let caller = caller.ok_or_else(|| lacking(rule, "route"))?;
+    let is_recorded = is_recorded(caller, rule, is_reading);
     if !is_recorded && !caller.is_revocable() {
         return Ok(next.run(request).await);
     }
@@ -96,6 +95,12 @@ pub(super) async fn authorize(
             .map(|body| Body::from_stream(body.into_data_stream().take_until(revoked(runtime, caller))));
     }
     Ok(response)
+}
+
+/// Whether the audit trail gets an entry.
+pub(super) fn is_recorded(caller: &Caller, rule: Rule, is_reading: bool) -> bool {
+    let is_for_staff = matches!(rule, Rule::Needs(Scope::Staff | Scope::Admin));
+    !is_reading && rule != Rule::ByField && (is_for_staff || caller.staff_name().is_some())
 }
 
 /// Also ends when that cannot be checked. The client then connects again.
@@ -118,6 +123,16 @@ pub(super) fn check_agent(caller: &Caller, agent: &Agent) -> Answer<()> {
         return Err(forbidden("This agent is for staff only, so a key needs the scope `staff`."));
     }
     Ok(())
+}
+
+pub(super) fn lacking(rule: Rule, what: &str) -> Problem {
+    forbidden(&match rule {
+        Rule::Needs(scope) | Rule::VisitorOr(scope) => {
+            format!("This {what} needs the scope {}, which this credential lacks.", serde_json::json!(scope))
+        }
+        Rule::SignedIn => format!("This {what} is for a member of staff who is signed in."),
+        Rule::Open | Rule::ByField => format!("This credential may not use this {what}."),
+    })
 }
 
 fn forbidden(detail: &str) -> Problem {

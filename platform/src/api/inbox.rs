@@ -49,7 +49,11 @@ pub(super) async fn list(
     let page = Page { after: (!after.is_empty()).then(|| place(after)).transpose()?, limit };
     let is_partial = q.is_some() && !runtime.index_for_search().await?;
 
-    let typed = runtime.registry.agents.iter().filter(|(_, agent)| agent.definition.input.is_some());
+    let typed = runtime
+        .registry
+        .agents
+        .iter()
+        .filter(|(_, agent)| agent.definition.input.is_some() || agent.definition.output.is_some());
     let typed_agents = typed.map(|(id, _)| id.as_str()).collect();
     let filter = InboxFilter { search: q.map(Search::new), channel, agent, attention: filter, typed_agents };
     let entries = runtime.store.read().await?.inbox(&filter, page).await?;

@@ -7,23 +7,23 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, Problem};
 use crate::store::Page;
 
-const DEFAULT_LIMIT: u32 = 100;
-const LARGEST_LIMIT: u32 = 1000;
+pub(super) const DEFAULT_LIMIT: u32 = 100;
+pub(super) const LARGEST_LIMIT: u32 = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Paging {
     #[schemars(range(min = 1, max = LARGEST_LIMIT), extend("default" = DEFAULT_LIMIT))]
-    limit: Option<u32>,
+    pub(super) limit: Option<u32>,
     /// The `next` of the page before, which is the id of its last item.
-    after: Option<String>,
+    pub(super) after: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
 pub(super) struct List<T> {
-    data: Vec<T>,
+    pub(super) data: Vec<T>,
     /// The `after` of the next page, if there is one.
-    next: Option<String>,
+    pub(super) next: Option<String>,
 }
 
 impl<T> List<T> {

@@ -16,6 +16,7 @@ mod envelopes;
 mod events;
 mod extract;
 mod files;
+mod graphql;
 mod guard;
 mod health;
 mod inbox;

@@ -80,6 +80,10 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "shutting_down", "The server is shutting down.")
     }
 
+    pub(super) fn status(&self) -> StatusCode {
+        self.status
+    }
+
     pub(super) fn reworded(&self, reword: fn(StatusCode, &Value) -> Value) -> Value {
         reword(self.status, &self.body)
     }
@@ -177,7 +181,9 @@ impl From<StaffRefusal> for Problem {
             StaffRefusal::Thread(refusal) => return refusal.into(),
             StaffRefusal::NoSuchThread => (StatusCode::NOT_FOUND, "thread_not_found"),
             StaffRefusal::NoSuchTurn => (StatusCode::NOT_FOUND, "turn_not_found"),
-            StaffRefusal::NoSuchMessage => (StatusCode::NOT_FOUND, "message_not_found"),
+            StaffRefusal::NoSuchMessage | StaffRefusal::NotUnanswered => {
+                (StatusCode::NOT_FOUND, "message_not_found")
+            }
             StaffRefusal::NotFailed => (StatusCode::CONFLICT, "turn_not_failed"),
             StaffRefusal::NoPerson => (StatusCode::CONFLICT, "wrong_agent"),
         };

@@ -16,8 +16,21 @@ pub(super) fn from_header(
     scope: Value,
     request: impl FnOnce() -> Value,
 ) -> Answer<Option<Receipt>> {
-    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
-    let key = key.to_str().map_err(|_| Problem::invalid("Idempotency-Key must be ASCII."))?;
+    from_key(key_in(headers)?, caller, scope, request)
+}
+
+pub(super) fn key_in(headers: &HeaderMap) -> Answer<Option<&str>> {
+    let key = headers.get("idempotency-key").map(|key| key.to_str());
+    key.transpose().map_err(|_| Problem::invalid("Idempotency-Key must be ASCII."))
+}
+
+pub(super) fn from_key(
+    key: Option<&str>,
+    caller: &Caller,
+    scope: Value,
+    request: impl FnOnce() -> Value,
+) -> Answer<Option<Receipt>> {
+    let Some(key) = key else { return Ok(None) };
     check_name("Idempotency-Key", key)?;
     let hash = |mut parts: Value| {
         parts.sort_all_objects();

@@ -72,18 +72,23 @@ pub(super) async fn submit(
             .map_or_else(|| Feed::new(runtime, Log::thread(&thread_id)), |event| feed.live_after(event));
         return Ok(stream::of_turn(feed.seen_by(visitor.as_ref()), &thread_id, &turn_id));
     }
+    let (accepted, outcome) = accept_and_wait(&runtime, incoming).await?;
+    outcome.map_or_else(|| Ok(still_working(&accepted)), |outcome| whole(&outcome))
+}
+
+/// With no outcome, the answer is yet to come: staff have taken the thread over, or the server is stopping. An error would make
+/// the caller send again.
+pub(super) async fn accept_and_wait(
+    runtime: &Arc<Runtime>,
+    incoming: Incoming,
+) -> Answer<(Accepted, Option<Arc<TurnOutcome>>)> {
     let listening = runtime.store.hub.subscribe(Topic::Turn(incoming.turn_id.clone()));
     let accepted = runtime.accept(incoming).await??;
-    let Some(turn_id) = &accepted.turn_id else { return Ok(still_working(&accepted)) };
-    match runtime.outcome(turn_id, accepted.after_event.map(|_| listening)).await {
-        // Staff have taken the thread over, and will answer.
-        Some(outcome) if outcome.status == TurnStatus::Cancelled && outcome.error.is_some() => {
-            Ok(still_working(&accepted))
-        }
-        Some(outcome) => whole(&outcome),
-        // The server is stopping. An error would make the caller send again what will yet be answered.
-        None => Ok(still_working(&accepted)),
-    }
+    let Some(turn_id) = &accepted.turn_id else { return Ok((accepted, None)) };
+    let outcome = runtime.outcome(turn_id, accepted.after_event.map(|_| listening)).await;
+    let is_taken_over =
+        |outcome: &TurnOutcome| outcome.status == TurnStatus::Cancelled && outcome.error.is_some();
+    Ok((accepted, outcome.filter(|outcome| !is_taken_over(outcome))))
 }
 
 fn still_working(Accepted { thread_id, turn_id, .. }: &Accepted) -> Response {

@@ -31,8 +31,8 @@ pub(super) struct NewThread {
 pub(super) struct MessageFilter {
     /// The last `limit` messages, not the first.
     #[serde(default)]
-    latest: bool,
-    before: Option<i64>,
+    pub(super) latest: bool,
+    pub(super) before: Option<i64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -40,12 +40,12 @@ pub(super) struct MessageFilter {
 pub(super) struct MessageView {
     pub(super) id: i64,
     #[serde(flatten)]
-    data: MessageData,
-    turn_id: Option<String>,
-    run_id: Option<String>,
+    pub(super) data: MessageData,
+    pub(super) turn_id: Option<String>,
+    pub(super) run_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     delivery: Option<DeliveryView>,
-    created_at: Timestamp,
+    pub(super) created_at: Timestamp,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -125,10 +125,7 @@ pub(super) async fn release(
     State(runtime): Shared,
     Id((id, number)): Id<(String, String)>,
 ) -> Answer<Accepted<Pending>> {
-    find(&runtime, &id).await?;
-    let turn_id = runtime.release_message(&id, number.parse().unwrap_or(0)).await?;
-    let turn_id =
-        turn_id.ok_or_else(|| Problem::not_found("message_not_found", "unanswered message", &number))?;
+    let turn_id = runtime.release_message(&id, number.parse().unwrap_or(0)).await??;
     Ok(Accepted(Pending { thread_id: id, turn_id: Some(turn_id) }))
 }
 

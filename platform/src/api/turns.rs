@@ -9,7 +9,7 @@ use super::list::List;
 use super::query::ListQuery;
 use super::{Answer, Problem, Shared, threads, visitors};
 use crate::auth::Caller;
-use crate::runtime::{Cancelled, Telling};
+use crate::runtime::{Cancelled, Runtime, Telling};
 use crate::store::Turn;
 
 type Shown = OneOf<Json<Turn>, Json<visitors::VisitorsTurn>>;
@@ -33,8 +33,7 @@ pub(super) async fn list(
 }
 
 pub(super) async fn show(State(runtime): Shared, caller: Extension<Caller>, Id(id): Id) -> Answer<Shown> {
-    let turn = runtime.store.read().await?.turn(&id).await?;
-    let turn = turn.ok_or_else(|| Problem::not_found("turn_not_found", "turn", &id))?;
+    let turn = find(&runtime, &id).await?;
     Ok(match caller.visitor() {
         Some(_) => Shown::new(Json(visitors::shown_turn(turn))),
         None => Shown::new(Json(turn)),
@@ -54,4 +53,9 @@ pub(super) async fn cancel(State(runtime): Shared, caller: Extension<Caller>, Id
         }
         Cancelled::Yes | Cancelled::NoSuchTurn => show(State(runtime), caller, Id(id)).await,
     }
+}
+
+pub(super) async fn find(runtime: &Runtime, id: &str) -> Answer<Turn> {
+    let turn = runtime.store.read().await?.turn(id).await?;
+    turn.ok_or_else(|| Problem::not_found("turn_not_found", "turn", id))
 }

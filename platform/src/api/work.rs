@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use deskbell_sdk::Severity;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +12,7 @@ use super::answers::Empty;
 use super::extract::Id;
 use super::list::{List, event_number};
 use super::query::ListQuery;
-use super::{Answer, Shared};
+use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
 use crate::store::{self, Connection, Event, Gist, Work, WorkKind};
 
@@ -64,9 +65,15 @@ pub(super) async fn list(
 
 /// Doing so twice is no error.
 pub(super) async fn acknowledge(State(runtime): Shared, Id(id): Id) -> Answer<Json<Empty>> {
-    async fn acknowledge(connection: &mut Connection, (notice,): &(i64,)) -> store::Result<()> {
+    async fn acknowledge(connection: &mut Connection, (notice,): &(i64,)) -> store::Result<bool> {
         connection.acknowledge(*notice).await
     }
-    runtime.store.write(acknowledge, (event_number("The id", &id)?,)).await?;
+    if !runtime.store.write(acknowledge, (event_number("The id", &id)?,)).await? {
+        return Err(Problem::new(
+            StatusCode::CONFLICT,
+            "needs_decision",
+            "An approval stays until it is decided.",
+        ));
+    }
     Ok(Json(Empty {}))
 }

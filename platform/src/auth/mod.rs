@@ -56,6 +56,8 @@ pub(crate) enum Rule {
     Needs(Scope),
     /// As `Needs`, and also a visitor, for what is their own.
     VisitorOr(Scope),
+    /// Any key or member gets in, and each field that they ask for has a rule of its own.
+    ByField,
 }
 
 #[derive(Clone)]
@@ -92,6 +94,7 @@ impl Caller {
             Rule::SignedIn => self.staff_name().is_some(),
             Rule::Needs(scope) => has(scope),
             Rule::VisitorOr(scope) => has(scope) || self.visitor().is_some(),
+            Rule::ByField => self.visitor().is_none(),
         }
     }
 

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::Runtime;
 use super::accept::{Destination, Refusal, admit};
 use super::run::approval;
+use super::staff::stop_waiting;
 use super::turn::{Provenance, TurnInput, push_turn, recorded_changes};
 use crate::store::{
     Connection, LockedThread, NewEvent, RecordScope, Result, Thread, ThreadStatus, TurnClaim, new_id,
@@ -145,6 +146,7 @@ async fn terminate(
     if locked.thread.status != ThreadStatus::Terminated {
         enter(connection, runtime, &mut locked, (ThreadStatus::Terminated, Lifecycle::Terminated), None)
             .await?;
+        stop_waiting(connection, &mut locked).await?;
     }
     let thread = locked.thread.clone();
     connection.save_thread(locked).await?;

@@ -53,6 +53,7 @@ pub(crate) use linking::{APP_ADDRESS, LinkRefusal};
 pub(crate) use media::true_type;
 pub(crate) use names::check_thread_id;
 pub(crate) use outbox::Webhook;
+pub(crate) use published::is_published;
 pub(crate) use registry::{Agent, Registry};
 pub(crate) use run::Operation;
 pub(crate) use run::lifecycle::{NewSignal, RunRefusal};

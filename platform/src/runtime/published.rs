@@ -60,6 +60,11 @@ impl Runtime {
     }
 }
 
+/// Whether an event of this name comes from an author's code.
+pub(crate) fn is_published(name: &str) -> bool {
+    !name.contains('.') && !OWN_NAMES.contains(&name)
+}
+
 fn check_name(name: &str) -> deskbell_sdk::Result<()> {
     let taken = OWN_NAMES
         .contains(&name)

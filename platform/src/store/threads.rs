@@ -20,9 +20,9 @@ pub(crate) enum ThreadStatus {
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct ThreadFilter {
-    agent: Option<String>,
-    user_id: Option<String>,
-    status: Option<ThreadStatus>,
+    pub(crate) agent: Option<String>,
+    pub(crate) user_id: Option<String>,
+    pub(crate) status: Option<ThreadStatus>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -51,7 +51,7 @@ pub(crate) struct Thread {
     /// How many turns wait behind it.
     pub(crate) queued: i64,
     pub(crate) last_event: i64,
-    created_at: Timestamp,
+    pub(crate) created_at: Timestamp,
     pub(crate) updated_at: Timestamp,
 }
 

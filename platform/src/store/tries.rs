@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, variant_name};
-use super::{Connection, Result};
+use super::{Connection, Result, SendStatus};
 use crate::clock::Timestamp;
 
 /// In the order in which a status may move.
@@ -18,6 +18,18 @@ pub(crate) enum TryStatus {
     Failed,
     Delivered,
     Read,
+}
+
+impl TryStatus {
+    /// `None` unless the provider has the part.
+    pub(crate) fn as_sent(self) -> Option<SendStatus> {
+        match self {
+            Self::Sent => Some(SendStatus::Sent),
+            Self::Delivered => Some(SendStatus::Delivered),
+            Self::Read => Some(SendStatus::Read),
+            Self::Begun | Self::Unknown | Self::Failed => None,
+        }
+    }
 }
 
 /// What is to be done about a failure.

@@ -95,9 +95,18 @@ impl Connection {
         Ok(self.execute("DELETE FROM work WHERE subject = $1", args![subject]).await? > 0)
     }
 
-    /// An approval stays until it is decided.
-    pub(crate) async fn acknowledge(&mut self, notice: i64) -> Result<()> {
-        self.change("DELETE FROM work WHERE notice = $1 AND kind <> 'approval'", args![notice]).await
+    pub(crate) async fn has_work(&mut self, subject: &str) -> Result<bool> {
+        let sql = "SELECT notice FROM work WHERE subject = $1 LIMIT 1";
+        Ok(self.optional(sql, args![subject], |_| Ok(())).await?.is_some())
+    }
+
+    /// `false` for an approval, which stays until it is decided.
+    pub(crate) async fn acknowledge(&mut self, notice: i64) -> Result<bool> {
+        self.change("DELETE FROM work WHERE notice = $1 AND kind <> 'approval'", args![notice]).await?;
+        Ok(self
+            .optional("SELECT notice FROM work WHERE notice = $1", args![notice], |_| Ok(()))
+            .await?
+            .is_none())
     }
 
     /// The urgent first, and then the oldest. The cursor is a place.

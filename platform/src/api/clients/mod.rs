@@ -24,12 +24,16 @@ const LARGEST_REQUEST: usize = 40_000_000;
 /// How a door words its errors.
 #[derive(Clone, Copy)]
 pub(super) enum Protocol {
+    GraphQl,
     OpenAi,
     UiChat,
 }
 
 impl Protocol {
     pub(super) fn of(path: &str) -> Option<Self> {
+        if path == "/graphql" {
+            return Some(Self::GraphQl);
+        }
         let path = path.strip_prefix("/v1/")?;
         match path.split_once('/').unwrap_or((path, "")) {
             ("chat" | "models", _) => Some(Self::OpenAi),
@@ -43,6 +47,7 @@ impl Protocol {
         let Some(problem) = response.extensions().get::<Arc<Value>>().cloned() else { return response };
         let (mut parts, _) = response.into_parts();
         let (media_type, body) = match self {
+            Self::GraphQl => ("application/json", super::graphql::refusal(&problem).to_string()),
             Self::OpenAi => ("application/json", openai::error(parts.status, &problem).to_string()),
             // `useChat` makes the whole body its error's message.
             Self::UiChat => {

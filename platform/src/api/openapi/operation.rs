@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::headers::Header;
 use crate::api::clients::Protocol;
 use crate::api::clients::openai_answers::ErrorBody;
+use crate::api::graphql::GraphQlResult;
 use crate::api::problem::ProblemDocument;
 use crate::api::routes::Route;
 use crate::auth::Rule;
@@ -32,7 +33,10 @@ impl<'a> Operation<'a> {
             "security": security,
         });
         let names = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-        let parameter = |name: &str| json!({ "name": name.trim_start_matches('*'), "in": "path", "required": true, "schema": { "type": "string", "minLength": 1 } });
+        let parameter = |name: &str| {
+            let schema = json!({ "type": "string", "minLength": 1 });
+            json!({ "name": name.trim_start_matches('*'), "in": "path", "required": true, "schema": schema })
+        };
         let mut operation = Self { json, parameters: names.map(parameter).collect(), components };
         (route.describe)(&mut operation);
         route.headers.iter().for_each(|header| operation.header(header));
@@ -91,6 +95,7 @@ impl<'a> Operation<'a> {
     fn fails_as(&mut self, protocol: Option<Protocol>) {
         let (media_type, schema) = match protocol {
             None => ("application/problem+json", self.components.subschema_for::<ProblemDocument>()),
+            Some(Protocol::GraphQl) => (JSON, self.components.subschema_for::<GraphQlResult>()),
             Some(Protocol::OpenAi) => (JSON, self.components.subschema_for::<ErrorBody>()),
             Some(Protocol::UiChat) => ("text/plain", self.components.subschema_for::<String>()),
         };
@@ -116,6 +121,9 @@ fn security(rule: Rule) -> (String, Value) {
     match rule {
         Rule::Open => ("Needs no key.".into(), json!([])),
         Rule::SignedIn => ("Needs a session.".into(), json!([{ "session": [] }])),
+        Rule::ByField => {
+            ("Each field needs the scope of its route.".into(), json!([{ "key": [] }, { "session": [] }]))
+        }
         Rule::Needs(scope) => (
             format!("Needs the scope {}.", json!(scope)),
             json!([{ "key": [scope] }, { "session": [scope] }]),

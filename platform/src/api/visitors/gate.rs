@@ -15,6 +15,7 @@ use crate::api::client_address::ClientAddress;
 use crate::api::{Answer, Problem};
 use crate::auth::Caller;
 use crate::runtime::{Runtime, Visitor, Widget};
+use crate::store::Event;
 
 /// For each route that is open to visitors, with its `path`. Other callers pass untouched.
 pub(in crate::api) async fn admit(
@@ -77,7 +78,13 @@ async fn check_subject(runtime: &Runtime, visitor: &Visitor, path: &str, parts: 
         _ => return Err(forbidden("This credential may not use this route.")),
     };
     match thread_id {
-        Some(thread_id) if visitor.owns(&mut connection, &thread_id).await? => Ok(()),
-        _ => Err(Problem::not_found(code, what, id)),
+        Some(thread_id) if visitor.owns(&mut connection, &thread_id).await? => {}
+        _ => return Err(Problem::not_found(code, what, id)),
     }
+    if path.ends_with("/cancel")
+        && connection.inputs_of_turn(id).await?.first().is_some_and(|input| input.name != Event::MESSAGE)
+    {
+        return Err(forbidden("A visitor may cancel only the turn of a message of their own."));
+    }
+    Ok(())
 }

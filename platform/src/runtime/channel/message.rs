@@ -124,7 +124,7 @@ pub(super) async fn take_message(
             text.chars().count() <= LONGEST_IN_BURST,
         );
         origin.burst = burst.map(|wait| (now.0, if is_short { now.after(wait).0 } else { now.0 }));
-        sender.disclose(connection, &mut locked, arrival).await?;
+        runtime.disclose(connection, &mut locked, origin.reply_context.as_ref()).await?;
         let input = TurnInput::from_channel(message, origin, answers);
         enqueue(connection, runtime, &mut locked, &new_id("turn"), &input, node).await?
     };

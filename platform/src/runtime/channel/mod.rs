@@ -3,6 +3,7 @@
 mod adapter;
 mod consent;
 mod contacts;
+mod going_live;
 mod intake;
 mod message;
 mod reach;

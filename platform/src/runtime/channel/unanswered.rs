@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::message::LockedSender;
 use super::{Arrival, Threading};
-use crate::config::ChannelMode;
 use crate::runtime::Runtime;
+use crate::runtime::staff::{StaffRefusal, check_agent_has};
 use crate::runtime::turn::{TurnInput, enqueue};
 use crate::store::{
-    Addressee, Connection, LockedThread, MessageData, NewEvent, Outgoing, Receipt, Result, Unanswered, new_id,
+    Addressee, Connection, Event, LockedThread, MessageData, NewEvent, Receipt, Result, Unanswered, new_id,
 };
 
 fn exceeds(count: i64, limit: usize) -> bool {
@@ -36,51 +36,16 @@ impl LockedSender<'_> {
             }));
         }
         // Staff who have a thread get its messages, whoever else would not.
-        if locked.thread.taken_by.is_none() && !self.is_listed(arrival) {
-            return Ok(Some(Unanswered::NotListed));
-        }
-        if locked.thread.taken_by.is_none() && self.channel.mode(connection).await? == ChannelMode::Paused {
-            return Ok(Some(Unanswered::Paused));
+        let address =
+            arrival.threading.as_ref().map(|threading| &threading.sender).or(self.contact.address.as_ref());
+        if locked.thread.taken_by.is_none()
+            && let Some(why) = self.channel.why_closed(connection, address).await?
+        {
+            return Ok(Some(why));
         }
         let is_queue_full =
             connection.has_queued_messages(locked, self.runtime.limits.queued_messages).await?;
         Ok((self.is_flooding(connection, arrival).await? || is_queue_full).then_some(Unanswered::Flood))
-    }
-
-    fn is_listed(&self, arrival: &Arrival) -> bool {
-        let own =
-            arrival.threading.as_ref().map(|threading| &threading.sender).or(self.contact.address.as_ref());
-        let is_own = |listed: &String| {
-            own.is_some()
-                && self.channel.adapter.person_at(listed).and_then(|person| person.address).as_ref() == own
-        };
-        self.channel.settings.only.as_ref().is_none_or(|only| only.iter().any(is_own))
-    }
-
-    /// Says, once to each person, what the channel's `disclosure` does.
-    pub(super) async fn disclose(
-        &self,
-        connection: &mut Connection,
-        locked: &mut LockedThread,
-        arrival: &Arrival,
-    ) -> Result<()> {
-        let Some(text) =
-            self.channel.settings.disclosure.as_ref().filter(|_| locked.thread.taken_by.is_none())
-        else {
-            return Ok(());
-        };
-        let receipt = Receipt { key: format!("disclosure/{}", self.contact.id), fingerprint: String::new() };
-        if connection.find_receipt(&receipt.key).await?.is_some() {
-            return Ok(());
-        }
-        connection.insert_receipt(&receipt, &locked.thread.id).await?;
-        let mut notice = Outgoing::of_platform(text);
-        notice.message.is_notification = true;
-        notice.terms.reply_context =
-            arrival.threading.as_ref().map(|threading| threading.reply_context.clone());
-        let number = locked.speak(&notice, |event| event)?;
-        locked.append(NewEvent::new("disclosure", &json!({ "text": text, "message_id": number }))?);
-        Ok(())
     }
 
     /// Counts the message, from the narrowest limit to the widest, so that one sender cannot spend what all share.
@@ -177,12 +142,12 @@ impl LockedSender<'_> {
 }
 
 impl Runtime {
-    /// Gives an unanswered message its turn, once, and gives that turn's id. `None` if there is no such message.
+    /// Gives an unanswered message its turn, once, and gives that turn's id.
     pub(crate) async fn release_message(
         self: &Arc<Self>,
         thread_id: &str,
         number: i64,
-    ) -> Result<Option<String>> {
+    ) -> Result<Result<String, StaffRefusal>> {
         self.store.write(release, (self.clone(), thread_id.to_owned(), number)).await
     }
 }
@@ -190,22 +155,30 @@ impl Runtime {
 async fn release(
     connection: &mut Connection,
     (runtime, thread_id, number): &(Arc<Runtime>, String, i64),
-) -> Result<Option<String>> {
-    let Some(mut locked) = connection.lock_thread(thread_id).await? else { return Ok(None) };
+) -> Result<Result<String, StaffRefusal>> {
+    let Some(mut locked) = connection.lock_thread(thread_id).await? else {
+        return Ok(Err(StaffRefusal::NoSuchThread));
+    };
     let receipt = Receipt { key: format!("release/{thread_id}/{number}"), fingerprint: String::new() };
     if let Some((_, turn_id)) = connection.find_receipt(&receipt.key).await? {
-        return Ok(Some(turn_id));
+        return Ok(Ok(turn_id));
     }
-    let event = connection
-        .users_message(thread_id, *number, false)
-        .await?
-        .filter(|event| event.id == *number && event.turn_id.is_none());
-    let Some(input) = event.and_then(|event| event.detail) else { return Ok(None) };
-    let turn_id = new_id("turn");
+    let is_set_aside = |event: &Event| {
+        event.id == *number && event.data::<MessageData>().is_ok_and(|message| message.unanswered.is_some())
+    };
+    let event = connection.users_message(thread_id, *number, false).await?.filter(is_set_aside);
+    let Some(input) = event.and_then(|event| event.detail) else {
+        return Ok(Err(StaffRefusal::NotUnanswered));
+    };
+    if let Err(refusal) = check_agent_has(&locked) {
+        return Ok(Err(refusal));
+    }
+    let (turn_id, input) = (new_id("turn"), serde_json::from_str::<TurnInput>(&input)?);
     connection.insert_receipt(&receipt, &turn_id).await?;
     if locked.remind_at.is_none() && !connection.has_drafts(thread_id).await? {
         locked.thread.waiting_since = None;
     }
-    enqueue(connection, runtime, &mut locked, &turn_id, &serde_json::from_str(&input)?, None).await?;
-    connection.save_thread(locked).await.map(|()| Some(turn_id))
+    runtime.disclose(connection, &mut locked, input.reply_context()).await?;
+    enqueue(connection, runtime, &mut locked, &turn_id, &input, None).await?;
+    connection.save_thread(locked).await.map(|()| Ok(turn_id))
 }

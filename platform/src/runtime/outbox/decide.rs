@@ -42,7 +42,7 @@ pub(super) struct Situation<'a> {
     /// It is not, once it is suspected of killing the server.
     pub(super) is_rendered: bool,
     pub(super) opt_outs: Vec<OptOut>,
-    /// Its question or its link has closed, or it announces nothing any more.
+    /// Its question or its link has closed, staff have taken over, or it announces nothing any more.
     pub(super) has_lost_purpose: bool,
     pub(super) needs_review: bool,
     pub(super) announcement_error: Option<SendError>,
@@ -69,14 +69,9 @@ pub(super) fn is_astray(send: &OutboxRow, contact: &Contact) -> bool {
 
 /// How far the slowest part has come, or the first part that the provider does not have.
 pub(super) fn progress(send: &OutboxRow, tries: &[Try]) -> Result<SendStatus, i64> {
-    let status = |tried: &Try| match tried.status {
-        TryStatus::Sent => Some(SendStatus::Sent),
-        TryStatus::Delivered => Some(SendStatus::Delivered),
-        TryStatus::Read => Some(SendStatus::Read),
-        TryStatus::Begun | TryStatus::Unknown | TryStatus::Failed => None,
-    };
     (0..send.parts.max(1)).try_fold(SendStatus::Read, |slowest, part| {
-        let best = tries.iter().filter(|tried| tried.part == part).filter_map(status).max();
+        let best =
+            tries.iter().filter(|tried| tried.part == part).filter_map(|tried| tried.status.as_sent()).max();
         Ok(slowest.min(best.ok_or(part)?))
     })
 }

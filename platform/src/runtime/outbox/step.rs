@@ -108,12 +108,15 @@ async fn respell(
 impl LockedSend<'_> {
     async fn decide(&mut self, connection: &mut Connection, is_rendered: bool) -> Result<Decision> {
         let announcement_error = self.announcement_error(connection).await?;
+        let is_overtaken = self.is_overtaken(connection).await?;
         let Self { runtime, channel, contact, send, tries, .. } = &*self;
         let now = connection.now();
         let has_lost_purpose = match (&send.question_id, &send.terms.link) {
             (Some(id), _) => connection.question(id).await?.is_none(),
             (_, Some(id)) => connection.link(id).await?.is_none_or(|link| !link.is_live(now)),
-            (None, None) => send.is_announcement() && !connection.is_announcing(send).await?,
+            (None, None) => {
+                is_overtaken || (send.is_announcement() && !connection.is_announcing(send).await?)
+            }
         };
         let quiet_hours = channel.settings.quiet_hours.filter(|_| !send.terms.is_urgent);
         let may_need_review = send.event.is_some()
@@ -135,6 +138,18 @@ impl LockedSend<'_> {
             now,
         };
         Ok(situation.decide())
+    }
+
+    /// Whether it is a reply of the agent's that was under way when staff took over.
+    async fn is_overtaken(&self, connection: &mut Connection) -> Result<bool> {
+        match self
+            .send
+            .event
+            .filter(|_| self.thread.thread.taken_by.is_some() && !self.send.terms.is_approved)
+        {
+            Some(number) => Ok(connection.event(&self.send.thread_id, number).await?.turn_id.is_some()),
+            None => Ok(false),
+        }
     }
 
     /// If it shared another message's own template, and that has failed, the channel's is still to be tried.

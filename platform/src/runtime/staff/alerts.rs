@@ -36,8 +36,10 @@ pub(in crate::runtime) async fn remind_and_alert(
             )?;
             connection.close_work(&crate::store::person_subject(&locked.thread.id)).await?;
             locked.append(event.to(Addressee::Staff));
-        } else {
-            connection.say(&mut locked, &Outgoing::of_platform(&runtime.phrases.staff_busy)).await?;
+        }
+        if locked.thread.waiting_since.is_some() {
+            let words = runtime.words_if_away().unwrap_or_else(|| runtime.phrases.staff_busy.clone());
+            connection.say(&mut locked, &Outgoing::of_platform(&words)).await?;
         }
         connection.save_thread(locked).await?;
     }

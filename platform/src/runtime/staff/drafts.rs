@@ -82,14 +82,20 @@ async fn judge(
     match verdict {
         Verdict::Send(words) => {
             let mut message: MessageData = connection.event(thread_id, *number).await?.data()?;
-            if let Some(words) = words.as_ref().filter(|words| **words != message.content) {
+            let words = words.as_ref().filter(|words| **words != message.content);
+            if let Some(words) = words {
                 (message.content, message.author) = (words.clone(), Some(author.clone()));
                 connection.replace_message(locked.thread.pk, *number, &message).await?;
             }
             if send.status == SendStatus::Failed {
                 // Its deadline and its time to be held would fail it again at once.
                 (send.terms.deadline, send.announcement_id, send.created_at) = (None, None, connection.now());
-                connection.delete_tries_of(&send.id).await?;
+                // The parts that have arrived do not go again, unless the words are new.
+                for tried in connection.tries_of(&send.id).await? {
+                    if words.is_some() || tried.status.as_sent().is_none() {
+                        connection.delete_try(&tried.id).await?;
+                    }
+                }
                 connection.close_work(&message_subject(thread_id, *number)).await?;
             }
             (send.status, send.error, send.parts, send.terms.is_approved) =

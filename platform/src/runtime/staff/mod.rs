@@ -7,9 +7,9 @@ mod takeover;
 
 pub(super) use alerts::remind_and_alert;
 pub(crate) use drafts::Verdict;
-pub(super) use person::ask_for_person;
+pub(super) use person::{ask_for_person, stop_waiting};
 pub(crate) use takeover::{StaffAct, StaffReply};
-pub(super) use takeover::{hold_input, reply};
+pub(super) use takeover::{check_agent_has, hold_input, reply};
 
 /// Why nothing was done.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,8 @@ pub(crate) enum StaffRefusal {
     NoSuchTurn,
     #[error("no message with this id is a draft or has failed")]
     NoSuchMessage,
+    #[error("no message with this id is unanswered")]
+    NotUnanswered,
     #[error("only a turn that has failed can be retried, and only once")]
     NotFailed,
     #[error("this is the thread of a call, which no person reads")]

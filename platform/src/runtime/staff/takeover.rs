@@ -5,8 +5,8 @@ use std::sync::Arc;
 use deskbell_sdk::{File, Role};
 use serde_json::json;
 
-use super::StaffRefusal;
-use crate::runtime::turn::{TurnInput, end_for_takeover, enqueue};
+use super::{StaffRefusal, stop_waiting};
+use crate::runtime::turn::{Origin, TurnInput, end_for_takeover, enqueue};
 use crate::runtime::{Refusal, Runtime};
 use crate::store::{
     Addressee, Connection, ContextKind, HeldBack, LockedThread, MessageData, NewEvent, Outgoing, Receipt,
@@ -58,11 +58,8 @@ async fn staff_act(
     if locked.thread.status == ThreadStatus::Terminated {
         return Ok(Err(StaffRefusal::Thread(Refusal::Terminated)));
     }
-    let is_typed = runtime
-        .registry
-        .agents
-        .get(&locked.thread.agent)
-        .is_some_and(|agent| agent.definition.input.is_some());
+    let agent = runtime.registry.agents.get(&locked.thread.agent);
+    let is_typed = agent.is_some_and(|agent| agent.definition.input.is_some());
     if is_typed || locked.thread.root_id.is_some() {
         return Ok(Err(StaffRefusal::NoPerson));
     }
@@ -117,6 +114,9 @@ async fn take_over(
 ) -> Result<LockedThread> {
     let (thread_id, before) = (locked.thread.id.clone(), locked.thread.taken_by.replace(author.to_owned()));
     if before.as_deref() != Some(author) {
+        if let Some(colleague) = &before {
+            connection.remove_context(&thread_id, ContextKind::Presence, colleague).await?;
+        }
         locked.append(NewEvent::new("takeover", &json!({ "author": author }))?);
     }
     if before.is_none() {
@@ -164,30 +164,25 @@ async fn hand_back(
     mut locked: LockedThread,
     author: &str,
 ) -> Result<()> {
-    let Some(holder) = locked.thread.taken_by.take() else { return Ok(()) };
-    let thread_id = locked.thread.id.clone();
-    locked.remind_at = None;
-    if !connection.has_drafts(&thread_id).await? {
-        locked.thread.waiting_since = None;
-    }
-    connection.close_work(&person_subject(&thread_id)).await?;
+    let (thread_id, waiting_since) = (locked.thread.id.clone(), locked.thread.waiting_since);
+    stop_waiting(connection, &mut locked).await?;
+    let Some(holder) = locked.thread.taken_by.take() else { return connection.save_thread(locked).await };
     connection.remove_context(&thread_id, ContextKind::Presence, &holder).await?;
     locked.append(NewEvent::new("handback", &json!({ "author": author }))?);
     let line = format!(
-        "{holder}, of staff, had taken this conversation over, and has handed it back. What was said on your side meanwhile was theirs."
+        "{holder}, of staff, had taken this conversation over, and has handed it back. What was said on your side meanwhile was staff's."
     );
     locked.append(NewEvent::new("notification", &json!({ "line": line }))?.to(Addressee::Agent));
     let unanswered = unanswered(connection, &locked).await?;
-    if !unanswered.is_empty() {
-        enqueue(
-            connection,
-            runtime,
-            &mut locked,
-            &new_id("turn"),
-            &TurnInput::unanswered(unanswered.join("\n")),
-            None,
-        )
-        .await?;
+    if !unanswered.is_empty() && runtime.is_closed_to(connection, &locked).await? {
+        locked.thread.waiting_since = waiting_since.or(Some(connection.now()));
+    } else if !unanswered.is_empty() {
+        let last = connection.users_message(&thread_id, i64::MAX, true).await?;
+        let origin = last.as_ref().map(Origin::of).transpose()?.flatten();
+        let reply_context = origin.and_then(|origin| origin.reply_context);
+        runtime.disclose(connection, &mut locked, reply_context.as_ref()).await?;
+        let input = TurnInput::unanswered(unanswered.join("\n"));
+        enqueue(connection, runtime, &mut locked, &new_id("turn"), &input, None).await?;
     }
     let open = connection.questions_for_user(&thread_id).await?;
     for held in connection.take_held_back(&locked).await? {
@@ -225,6 +220,15 @@ async fn unanswered(connection: &mut Connection, locked: &LockedThread) -> Resul
     Ok(words)
 }
 
+/// Before staff give something a turn.
+pub(in crate::runtime) fn check_agent_has(locked: &LockedThread) -> Result<(), StaffRefusal> {
+    match (locked.thread.status, &locked.thread.taken_by) {
+        (ThreadStatus::Terminated, _) => Err(StaffRefusal::Thread(Refusal::Terminated)),
+        (_, Some(_)) => Err(StaffRefusal::Thread(Refusal::TakenOver)),
+        _ => Ok(()),
+    }
+}
+
 async fn retry_turn(
     connection: &mut Connection,
     (runtime, turn_id): &(Arc<Runtime>, String),
@@ -241,11 +245,8 @@ async fn retry_turn(
     if connection.find_receipt(&receipt.key).await?.is_some() {
         return Ok(Err(StaffRefusal::NotFailed));
     }
-    if locked.thread.status == ThreadStatus::Terminated {
-        return Ok(Err(StaffRefusal::Thread(Refusal::Terminated)));
-    }
-    if locked.thread.taken_by.is_some() {
-        return Ok(Err(StaffRefusal::Thread(Refusal::TakenOver)));
+    if let Err(refusal) = check_agent_has(&locked) {
+        return Ok(Err(refusal));
     }
     let id = new_id("turn");
     connection.insert_receipt(&receipt, &id).await?;

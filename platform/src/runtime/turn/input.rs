@@ -83,6 +83,10 @@ impl TurnInput {
         input
     }
 
+    pub(crate) fn reply_context(&self) -> Option<&serde_json::Value> {
+        self.detail.origin.as_ref()?.reply_context.as_ref()
+    }
+
     pub(super) fn burst(&self) -> Option<(i64, i64)> {
         self.detail.origin.as_ref()?.burst
     }

@@ -51,6 +51,7 @@ async fn error_code(response: reqwest::Response) -> String {
     body["code"]
         .as_str()
         .or(body["error"]["code"].as_str())
+        .or(body["errors"][0]["extensions"]["code"].as_str())
         .or(by_status.map(|(_, code)| code))
         .unwrap_or_default()
         .to_owned()

@@ -5,9 +5,15 @@ use reqwest::RequestBuilder;
 use serde_json::Value;
 use sse_stream::{Sse, SseByteStream};
 
+/// The answer must be one that `/openapi.json` describes.
 pub(crate) async fn send(request: RequestBuilder) -> Result<(u16, Value)> {
-    let response = request.send().await?;
-    Ok((response.status().as_u16(), response.json().await?))
+    let (client, request) = request.build_split();
+    let request = request?;
+    let (method, path) = (request.method().clone(), request.url().path().to_owned());
+    let response = client.execute(request).await?;
+    let (status, body) = (response.status().as_u16(), response.json().await?);
+    super::described::check(&method, &path, status, &body).await?;
+    Ok((status, body))
 }
 
 /// The body of an answer that must be a 200.

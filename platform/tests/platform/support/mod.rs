@@ -2,6 +2,7 @@
 
 pub(crate) mod answers;
 mod calls;
+mod described;
 mod http;
 mod probe;
 mod runs;
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 pub(crate) use calls::{
     PHONE, WHATSAPP, accepted, add, assert_has, detail, model_agent, output, plain_agent,
 };
+pub(crate) use described::faults;
 pub(crate) use http::{Events, column, ok, refusal, send, text};
 pub(crate) use probe::Probe;
 pub(crate) use runs::{DAY, HOUR, fragile_step, held_step, quick_step};

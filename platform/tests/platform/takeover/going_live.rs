@@ -108,3 +108,49 @@ async fn the_disclosure_is_given_once_before_the_first_reply_and_recorded() -> R
     assert_eq!(rig.published(&thread, "disclosure").await?, json!([{ "text": WORDS, "message_id": 1 }]));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_handback_gives_no_turn_to_whom_the_agent_does_not_answer() -> Result<()> {
+    for closed in ["only = ['+12025550102']", "mode = 'paused'"] {
+        let rig = staffed(echo(), &format!("{WHATSAPP}{closed}")).await?;
+        let thread = rig.texts("One.").await?;
+        rig.as_lee(&thread, "replies", json!({ "message": "Here." })).await?;
+        rig.texts("Two.").await?;
+        rig.as_lee(&thread, "handback", json!({})).await?;
+        assert_eq!(rig.transcript(&thread).await?, ["user: One.", "assistant: Here.", "user: Two."]);
+        assert!(rig.thread_field(&thread, "waiting_since").await?.is_string());
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_disclosure_also_goes_before_a_turn_that_staff_bring_about() -> Result<()> {
+    for is_released in [true, false] {
+        let rig = staffed(echo(), &format!("{WHATSAPP}mode = 'paused'\ndisclosure = 'An AI.'")).await?;
+        let thread = rig.texts("Hello.").await?;
+        rig.set_mode("live").await?;
+        if is_released {
+            rig.as_lee(&thread, &rig.on_last(&thread, "release").await?, json!({})).await?;
+        } else {
+            rig.as_lee(&thread, "takeover", json!({})).await?;
+            rig.texts("Hello.").await?;
+            rig.as_lee(&thread, "handback", json!({})).await?;
+        }
+        assert_eq!(rig.on_phone().await?, ["An AI.", "re: Hello."]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn nothing_is_released_during_a_takeover_or_that_was_written_to_staff() -> Result<()> {
+    let rig = staffed(echo(), &format!("{WHATSAPP}mode = 'paused'")).await?;
+    let thread = rig.texts("One.").await?;
+    let release =
+        async || Ok::<_, Error>(format!("/v1/threads/{thread}/{}", rig.on_last(&thread, "release").await?));
+    rig.as_lee(&thread, "takeover", json!({})).await?;
+    assert_eq!(refusal(rig.post(&release().await?)).await?, "409 thread_taken_over");
+    rig.texts("Two.").await?;
+    rig.as_lee(&thread, "handback", json!({})).await?;
+    assert_eq!(refusal(rig.post(&release().await?)).await?, "404 message_not_found");
+    Ok(())
+}

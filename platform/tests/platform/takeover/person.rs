@@ -97,3 +97,42 @@ async fn a_wrong_staff_table_stops_the_start() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_user_whom_a_takeover_leaves_waiting_is_told_so_once() -> Result<()> {
+    const AWAY: &str = "assistant: Our staff are away until 2027-01-05 08:00. They will answer here then.";
+    let rig = staffed(echo(), "[staff]\nhours = ['Mon-Fri 08:00-17:00']").await?;
+    rig.ask("t", "Hello.").await?;
+    rig.as_lee("t", "replies", json!({ "message": "Here." })).await?;
+    for (silence, told) in [(10 * HOUR, BUSY), (HOUR, AWAY)] {
+        assert_eq!(send(rig.message("t", "Anybody?")).await?.0, 202);
+        rig.advance(silence).await?;
+        assert!(rig.transcript("t").await?.ends_with(&["user: Anybody?".into(), told.into()]));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_call_over_the_limit_of_alerts_is_still_work() -> Result<()> {
+    let rig = staffed(echo(), "").await?;
+    for severity in ["urgent", "urgent", "urgent", "warning"] {
+        rig.ask("t", "HUMAN").await?;
+        assert_eq!(column(&rig.work().await?, "severity"), json!([severity]));
+        rig.as_lee("t", "replies", json!({ "message": "Here." })).await?;
+        rig.as_lee("t", "handback", json!({})).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_call_ends_with_a_handback_or_with_its_thread() -> Result<()> {
+    let rig = staffed(echo(), "").await?;
+    for thread in ["handback", "terminate"] {
+        rig.ask(thread, "HUMAN").await?;
+        rig.as_lee(thread, thread, json!({})).await?;
+        rig.advance(HOUR).await?;
+        assert_eq!((rig.work().await?.len(), rig.transcript(thread).await?.len()), (0, 2));
+        assert_eq!(rig.thread_field(thread, "waiting_since").await?, Value::Null);
+    }
+    Ok(())
+}

@@ -27,7 +27,10 @@ async fn each_kind_of_work_has_its_cause_and_leaves_the_list_with_its_action() -
         ok(rig.get(&format!("/v1/work?after={}", text(&page["next"])))).await?["data"],
         json!([work[3]])
     );
-    ok(rig.post(&format!("/v1/work/{}/acknowledge", work[1]["id"]))).await?;
+    assert_eq!(
+        refusal(rig.post(&format!("/v1/work/{}/acknowledge", work[1]["id"]))).await?,
+        "409 needs_decision"
+    );
 
     rig.probe.mark("mended");
     let retry_turn = format!("/v1/turns/{}/retry", text(&work[2]["turn_id"]));

@@ -65,6 +65,22 @@ async fn a_visitor_stops_their_own_turn() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_visitor_stops_no_turn_that_another_began() -> Result<()> {
+    let rig = rig_with(echo(), "").await?;
+    let ana = Visitor::new(&rig).await?;
+    let thread = ana.say("t", "Hello.").await?;
+    let wake = json!({ "line": "hold", "wake": true });
+    send(rig.post(&format!("/v1/threads/{thread}/notifications")).json(&wake)).await?;
+    rig.probe.reached("hold", 1).await;
+    let turn = ok(rig.get(&format!("/v1/threads/{thread}"))).await?["turn_id"].take();
+    assert_eq!(
+        refusal(ana.post(&format!("/v1/turns/{}/cancel", text(&turn)), json!({}))).await?,
+        "403 forbidden"
+    );
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_disclosure_is_recorded_once_for_each_user() -> Result<()> {
     let keys = "disclosure = { text = 'An AI answers.', privacy_url = 'https://clinic.example/privacy' }";
     let rig = rig_with(echo(), keys).await?;
