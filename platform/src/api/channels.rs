@@ -95,7 +95,7 @@ pub(super) async fn set_mode(
         runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
     runtime.set_mode(channel.clone(), mode).await?;
     let detail = audit::detail(json!(mode).as_str().unwrap_or_default());
-    Ok((Extension(detail), Json(view(&runtime, channel).await?)))
+    Ok((detail, Json(view(&runtime, channel).await?)))
 }
 
 pub(super) async fn write_first(

@@ -1,11 +1,10 @@
 //! Threads as staff see them listed, and a stream that says when to list them again.
 
-use std::convert::Infallible;
 use std::time::Instant;
 
 use axum::Json;
 use axum::extract::State;
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::Event;
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::answers::{EventStream, OneOf};
 use super::list::List;
 use super::query::ListQuery;
+use super::stream::of_events;
 use super::{Answer, Problem, Shared};
 use crate::store::{Attention, InboxEntry, InboxFilter, Page, Search};
 
@@ -77,6 +77,5 @@ pub(super) async fn events(State(runtime): Shared) -> Answer<OneOf<EventStream>>
         let mark = mark.inspect_err(|error| tracing::warn!(%error, "a stream ended early")).ok()??;
         Some((Event::default().event("change").data("{}"), (runtime, mark)))
     });
-    let events = stream::iter([Event::default().comment("")]).chain(changes).map(Ok::<_, Infallible>);
-    Ok(OneOf::new(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))))
+    Ok(OneOf::new(of_events(stream::iter([Event::default().comment("")]).chain(changes))))
 }

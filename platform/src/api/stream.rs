@@ -1,17 +1,23 @@
-//! A thread's feed as server-sent events.
+//! Server-sent events, and a thread's feed as such.
 
 use std::convert::Infallible;
 
 use axum::http::HeaderMap;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::runtime::{Feed, FeedItem};
 
 pub(super) fn is_asked_for(headers: &HeaderMap) -> bool {
     super::header_lists(headers, "accept", "text/event-stream")
+}
+
+/// Every stream is sent through this. nginx holds a response back unless told not to, and ends one that is silent for a minute.
+pub(super) fn of_events(events: impl Stream<Item = sse::Event> + Send + 'static) -> Response {
+    let events = Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default());
+    ([("x-accel-buffering", "no")], events).into_response()
 }
 
 /// Streams everything, until the client leaves or the server stops.
@@ -44,9 +50,7 @@ fn respond(first: sse::Event, feed: Feed, only_turn: Option<String>) -> Response
             }
         }
     });
-    let events = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
-    // nginx holds a response back unless told not to.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+    of_events(stream::iter([first]).chain(rest))
 }
 
 fn encode(item: &FeedItem) -> Option<sse::Event> {

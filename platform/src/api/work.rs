@@ -14,7 +14,7 @@ use super::list::{List, event_number};
 use super::query::ListQuery;
 use super::{Answer, Problem, Shared};
 use crate::clock::Timestamp;
-use crate::store::{self, Connection, Event, Gist, Work, WorkKind};
+use crate::store::{self, Connection, Event, Gist, Person, Work, WorkKind};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Work")]
@@ -24,6 +24,9 @@ pub(super) struct WorkView {
     kind: WorkKind,
     severity: Severity,
     cause: String,
+    user_id: Option<String>,
+    #[serde(flatten)]
+    person: Person,
     thread_id: Option<String>,
     turn_id: Option<String>,
     run_id: Option<String>,
@@ -40,7 +43,9 @@ pub(super) async fn list(
     ListQuery(paging, _): ListQuery,
 ) -> Answer<Json<List<WorkView>>> {
     let mut views = Vec::new();
-    for Work { event, kind, place } in runtime.store.read().await?.work(paging.by_number()?).await? {
+    for Work { event, kind, user_id, person, place } in
+        runtime.store.read().await?.work(paging.by_number()?).await?
+    {
         let (gist, Event { id, thread_id, turn_id, run_id, data, timestamp, .. }) =
             (event.data::<Gist>()?, event);
         let (severity, cause, Gist { id: approval_id, message_id, .. }) =
@@ -50,6 +55,8 @@ pub(super) async fn list(
             kind,
             severity,
             cause,
+            user_id,
+            person,
             thread_id,
             turn_id,
             run_id,

@@ -82,7 +82,7 @@ pub(crate) use news::{Activity, Cursors, FoundActivity};
 pub(crate) use nodes::Claimed;
 pub(crate) use opt_outs::OptOut;
 pub(crate) use outbox::{ForStaff, NewSend, OutboxRow, Release, SendStatus, SendTerms};
-pub(crate) use overview::{Attention, InboxEntry, InboxFilter};
+pub(crate) use overview::{Attention, InboxEntry, InboxFilter, Person};
 pub(crate) use postgres::{drop_schema, end_leases};
 pub(crate) use questions::{FrozenCall, Question};
 pub(crate) use receipts::Receipt;

@@ -16,6 +16,27 @@ use crate::clock::Timestamp;
 /// Rises through those that wait, by the start of their wait, and then through the rest, from the latest message back.
 const RANK: &str = "COALESCE(waiting_since, 1000000000000000 - spoken_at)";
 
+/// What [`Person`] reads, of a thread `t`. An anonymous visitor's address is only a random id.
+pub(super) const PERSON: &str = "COALESCE((SELECT profile FROM users WHERE id = t.user_id), 'null') AS profile,
+    COALESCE((SELECT name FROM contacts WHERE id = t.contact_id),
+             (SELECT max(name) FROM contacts WHERE user_id = t.user_id)) AS person_name,
+    COALESCE((SELECT address FROM contacts WHERE id = t.contact_id),
+             (SELECT min(address) FROM addresses WHERE user_id = t.user_id AND kind <> 'visitor')) AS address";
+
+/// How staff know a thread's user.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Person {
+    name: Option<String>,
+    address: Option<String>,
+}
+
+impl Person {
+    pub(super) fn from_row(row: &Row) -> Result<Self> {
+        let name = row.json::<Option<Profile>>("profile")?.and_then(|profile| profile.name);
+        Ok(Self { name: name.or(row.get("person_name")?), address: row.get("address")? })
+    }
+}
+
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Attention {
@@ -42,8 +63,8 @@ pub(crate) struct InboxEntry {
     /// With the thread's `pk`, its place in the list.
     #[serde(skip)]
     pub(crate) rank: i64,
-    name: Option<String>,
-    address: Option<String>,
+    #[serde(flatten)]
+    person: Person,
     last_message: LastMessage,
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
@@ -53,6 +74,8 @@ pub(crate) struct InboxEntry {
 struct LastMessage {
     #[serde(flatten)]
     gist: Gist,
+    /// It waits for staff to send it.
+    is_draft: bool,
     created_at: Timestamp,
 }
 
@@ -71,7 +94,7 @@ impl LastMessage {
         let mut gist: Gist = row.json("data")?;
         let file = gist.files.first().filter(|_| gist.content.trim().is_empty());
         gist.content = excerpt_at(file.map_or(gist.content.trim_start(), |file| &file.name), 0);
-        Ok(Self { gist, created_at: row.time("created_at")? })
+        Ok(Self { gist, is_draft: row.get::<i64>("drafts")? > 0, created_at: row.time("created_at")? })
     }
 }
 
@@ -88,19 +111,20 @@ impl Connection {
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
                  SELECT pk, {RANK} AS place FROM threads WHERE {conditions} ORDER BY 2, pk DESC LIMIT $1 + 0)
-             SELECT t.pk, place, u.profile, e.data, e.created_at,
-                    COALESCE(c.name, (SELECT max(name) FROM contacts WHERE user_id = t.user_id)) AS name,
-                    COALESCE(c.address, (SELECT min(address) FROM addresses WHERE user_id = t.user_id)) AS address
-             FROM chosen JOIN threads t ON t.pk = chosen.pk JOIN users u ON u.id = t.user_id
-             LEFT JOIN contacts c ON c.id = t.contact_id
+             SELECT t.pk, place, e.data, e.created_at, {PERSON},
+                    (SELECT count(*) FROM outbox WHERE thread_id = t.id AND event = e.number AND status = 'draft') AS drafts
+             FROM chosen JOIN threads t ON t.pk = chosen.pk
              JOIN events e ON e.thread_pk = t.pk AND e.number =
                  (SELECT number FROM events WHERE thread_pk = t.pk AND name = 'message' ORDER BY number DESC LIMIT 1)
              ORDER BY place, t.pk DESC"
         );
         let read = |row: &Row| {
-            let name = row.json::<Option<Profile>>("profile")?.and_then(|profile| profile.name);
-            let person = (name.or(row.get("name")?), row.get("address")?);
-            Ok((row.get::<i64>("pk")?, row.get("place")?, person, LastMessage::from_row(row)?))
+            Ok((
+                row.get::<i64>("pk")?,
+                row.get("place")?,
+                Person::from_row(row)?,
+                LastMessage::from_row(row)?,
+            ))
         };
         let rows = self.all(sql, &args, read).await?;
 
@@ -110,13 +134,13 @@ impl Connection {
         let mut threads: HashMap<_, _> =
             threads.into_iter().map(|found| (found.thread.pk, found.thread)).collect();
         let mut entries = Vec::new();
-        for (pk, rank, (name, address), last_message) in rows {
+        for (pk, rank, person, last_message) in rows {
             let Some(thread) = threads.remove(&pk) else { continue };
             let excerpt = match &filter.search {
                 Some(search) => self.excerpt(&thread, search).await?,
                 None => None,
             };
-            entries.push(InboxEntry { thread, rank, name, address, last_message, excerpt });
+            entries.push(InboxEntry { thread, rank, person, last_message, excerpt });
         }
         Ok(entries)
     }

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Row, args, variant_name};
-use super::{Change, Connection, Event, Page, Result};
+use super::overview::PERSON;
+use super::{Change, Connection, Event, Page, Person, Result};
 use crate::clock::Timestamp;
 
 /// Added to the number of a notice that is not urgent, it gives the place in the list.
@@ -53,6 +54,8 @@ pub(crate) struct Work {
     /// Its id is its number among the notices.
     pub(crate) event: Event,
     pub(crate) kind: WorkKind,
+    pub(crate) user_id: Option<String>,
+    pub(crate) person: Person,
     /// In the list.
     pub(crate) place: i64,
 }
@@ -130,7 +133,8 @@ impl Connection {
 
     async fn select_work(&mut self, ending: &str, first: i64, limit: i64) -> Result<Vec<Work>> {
         let sql = format!(
-            "SELECT w.notice AS number, w.kind, w.notice + (1 - w.is_urgent) * {AFTER_URGENT} AS place, {}, t.id AS thread_id
+            "SELECT w.notice AS number, w.kind, w.notice + (1 - w.is_urgent) * {AFTER_URGENT} AS place, {},
+                    t.id AS thread_id, t.user_id, {PERSON}
              FROM work w JOIN events e ON e.notice = w.notice LEFT JOIN threads t ON t.pk = e.thread_pk WHERE {ending}",
             super::events::COLUMNS
         );
@@ -138,6 +142,8 @@ impl Connection {
             Ok(Work {
                 event: Event::from_row(row, row.get("thread_id")?)?,
                 kind: row.variant("kind")?,
+                user_id: row.get("user_id")?,
+                person: Person::from_row(row)?,
                 place: row.get("place")?,
             })
         };

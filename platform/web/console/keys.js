@@ -25,7 +25,7 @@ export function showKeys() {
 export function listenForKeys(signal) {
   document.addEventListener('keydown', (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector('dialog[open]')) return;
-    if (event.target instanceof HTMLElement && event.target.matches('input:not([type=radio]), textarea, select')) {
+    if (event.target instanceof HTMLElement && event.target.matches('input:not([type=radio]), .composer input, textarea, select')) {
       if (event.key === 'Escape') event.target.blur();
       return;
     }

@@ -14,7 +14,7 @@ import { runsPage } from './runs/page.js';
 import { signOut } from './settings/account.js';
 import { settingsPage } from './settings/page.js';
 import { usagePage } from './usage/page.js';
-import { workPage } from './work.js';
+import { whose, workPage } from './work.js';
 
 /** @satisfies {Record<string, (visit: Visit) => Page>} */
 const PAGES = { inbox: inboxPage, work: workPage, runs: runsPage, usage: usagePage, playground: playgroundPage, settings: settingsPage };
@@ -78,7 +78,7 @@ export function shell(account, signal) {
 function alarm(work, others) {
   return h('div', { class: work.kind === 'person' ? 'banner warn' : 'banner bad' },
     icon(work.kind === 'person' ? 'person' : 'alert'),
-    h('p', {}, work.kind !== 'person' && h('strong', {}, 'Urgent: '), prose(work.cause)),
+    h('p', {}, work.kind !== 'person' && h('strong', {}, 'Urgent: '), whose(work), prose(work.cause)),
     others > 0 && h('a', { href: '#/work' }, `${others} more`),
     h('a', { href: work.thread_id ? path`#/inbox/${work.thread_id}` : '#/work' }, 'Open'),
     button('Acknowledge', () => post(path`/v1/work/${work.id}/acknowledge`), { class: 'button small' }));

@@ -6,7 +6,7 @@
 import { decisions } from './inbox/transcript.js';
 import { list, path, post } from './lib/api.js';
 import { h, sync } from './lib/dom.js';
-import { age } from './lib/format.js';
+import { age, personName } from './lib/format.js';
 import { icon } from './lib/icons.js';
 import { watch } from './lib/live.js';
 import { badge, button, empty, fields, page, prose, time, toast } from './lib/parts.js';
@@ -47,7 +47,7 @@ function workRow(work) {
     h('span', { class: isUrgent ? 'mark bad' : 'mark' }, icon(mark)),
     h('div', {},
       h('div', { class: 'row' }, h('h2', {}, title), kind === 'run' && badge(data.workflow), isUrgent && badge('Urgent', 'bad'), time(created_at, age(created_at))),
-      h('p', { dir: 'auto' }, prose(cause)),
+      h('p', { dir: 'auto' }, whose(work), prose(cause)),
       kind === 'approval' && fields(data.arguments),
       h('div', { class: 'row links' },
         thread_id && h('a', { href: path`#/inbox/${thread_id}` }, 'Open the thread'),
@@ -73,4 +73,9 @@ function actions({ id, kind, thread_id, turn_id, run_id, approval_id, message_id
     case 'person': return [button('Take over', takeOver, { class: 'button primary' }), dismiss];
     default: return [action('Acknowledge', acknowledge, 'Acknowledged.')];
   }
+}
+
+/** What leads a cause. @param {Work} work */
+export function whose(work) {
+  return work.user_id !== null && h('span', {}, h('bdi', { class: 'whose' }, personName(work)), ' · ');
 }

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+import { compileFunction } from 'node:vm';
 
 import { serve, until } from './support/http.js';
+import { DESK, examples } from './support/manual.js';
 import { dictation, echo } from './support/model.js';
+import { runPython } from './support/programs.js';
 import { startServer } from './support/server.js';
 
 const SITE = 'https://clinic.example';
@@ -17,7 +18,7 @@ for (const version of [6, 7]) {
   const ai = await import(`ai-${version}`);
 
   /** What `useChat` wraps, with its state kept without React. */
-  function chatWith(server, { agent = 'health-chat', headers = { authorization: `Bearer ${server.key}` }, messages = [] } = {}) {
+  function useChat({ messages, ...options }) {
     const state = {
       status: 'ready',
       messages,
@@ -26,8 +27,14 @@ for (const version of [6, 7]) {
       replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
       snapshot: structuredClone.bind(globalThis),
     };
-    const transport = new ai.DefaultChatTransport({ api: `${server.url}/v1/agents/${agent}/ui-chat`, headers });
-    return new ai.AbstractChat({ id: 't', state, transport, sendAutomaticallyWhen: ai.lastAssistantMessageIsCompleteWithApprovalResponses });
+    return new ai.AbstractChat({ ...options, state });
+  }
+
+  /** As the manual sets it up. */
+  function chatWith(server, { agent = 'health-chat', token = server.key, messages = [] } = {}) {
+    const source = examples('clients', 'js')[0].replace(DESK, server.url).replace('health-chat', agent);
+    const given = { ...ai, useChat, id: 't', token, messages };
+    return compileFunction(`${source}return chat;`, Object.keys(given))(...Object.values(given));
   }
 
   test(`ai ${version} sends text and a file, and its history rewrites nothing`, async (t) => {
@@ -87,9 +94,9 @@ tools.refund = { description = "Refund.", url = "${shop}", parameters = { type =
     const server = await startServer(t, { config: `widgets.main = { agent = "health-chat", origins = ["${SITE}"] }` });
     const visitor = async () => {
       const asked = await fetch(`${server.url}/v1/widgets/main/tokens`, { method: 'POST', headers: { origin: SITE }, body: '{}' });
-      return chatWith(server, { headers: { origin: SITE, authorization: `Bearer ${(await asked.json()).token}` } });
+      return chatWith(server, { token: (await asked.json()).token });
     };
-    const [ana, bo, nobody] = [await visitor(), await visitor(), chatWith(server, { headers: {} })];
+    const [ana, bo, nobody] = [await visitor(), await visitor(), chatWith(server, { token: '' })];
     await ana.sendMessage({ text: 'I am Ana' });
     await bo.sendMessage({ text: 'I am Bo' });
     assert.equal(said(bo)[1], 'assistant: Re: I am Bo');
@@ -107,6 +114,10 @@ tools.refund = { description = "Refund.", url = "${shop}", parameters = { type =
 test('the openai package for Python', async (t) => {
   const script = (asked) => (asked.words === 'fail' ? { status: 400 } : echo(asked));
   const server = await startServer(t, { script });
-  const [python, tests] = ['../node_modules/.venv/bin/python', 'openai_client.py'].map((path) => fileURLToPath(new URL(path, import.meta.url)));
-  await promisify(execFile)(python, [tests], { env: { OPENAI_BASE_URL: `${server.url}/v1`, OPENAI_API_KEY: server.key } });
+  const tests = fileURLToPath(new URL('openai_client.py', import.meta.url));
+  await runPython('python', [tests], { env: { OPENAI_BASE_URL: `${server.url}/v1`, OPENAI_API_KEY: server.key } });
+
+  const example = examples('clients', 'python')[0].replace(DESK, server.url);
+  await runPython('python', ['-c', `import openai, os\nkey = os.environ["KEY"]\n${example}`], { env: { KEY: server.key } });
+  assert.equal((await server.api('/v1/threads/ana-1/messages')).data[1].content, 'Re: Are you open on Saturday?');
 });

@@ -57,6 +57,7 @@ test('drafts are sent, edited and dropped, and a paused channel keeps its messag
     await meta.write(server, { text });
     await page.getByRole('link', { name: /Ana Costa/ }).click();
     await sees('Draft, not sent');
+    await page.locator('.thread-row').getByText(`Draft: Re: ${text}`).waitFor();
     await act();
     await page.getByText('Draft, not sent').waitFor({ state: 'detached' });
   };
@@ -191,8 +192,47 @@ test('on a phone, staff open a thread, attach a file and download it', async (t)
   await assertAccessible(page);
   await press('Details');
   await page.getByRole('heading', { name: 'Memory' }).waitFor();
+  await page.keyboard.press('Escape');
+  await page.getByRole('heading', { name: 'Memory' }).waitFor({ state: 'hidden' });
+  await press('Details');
   await press('Close the details');
   await page.getByRole('link', { name: 'Back to the inbox' }).click();
   await page.getByRole('link', { name: /Marta Silva: Here it is/ }).waitFor();
+  assertNoFaults(page);
+});
+
+test("a note never turns into a reply, and a colleague's thread says whose it is", async (t) => {
+  const { server, page, go, chat, press, sees } = await startDesk(t, { browser: { viewport: { width: 1280, height: 720 } } });
+  await chat('one', 'Hello');
+  await server.api('/v1/threads/one/takeover', { author: 'Dr Lee' });
+  await go('inbox/one');
+  await page.getByText('Dr Lee has this thread.').waitFor();
+  await page.getByRole('heading', { name: 'Memory' }).waitFor();
+  await page.getByRole('radio', { name: 'Note' }).click();
+  await page.keyboard.type('rude on the phone');
+  await page.keyboard.press('Escape');
+  await page.keyboard.press('r');
+  assert.equal(await page.getByLabel('Your reply').inputValue(), '');
+  await page.getByRole('radio', { name: 'Note' }).click();
+  await press('Add note');
+  await sees('rude on the phone');
+  await press('Hand back');
+  await sees(/handed back/);
+  assert.deepEqual(await page.locator('.happening bdi').allTextContents(), ['Dr Lee took over', `${ADMIN.name} handed back to the agent`]);
+  assert.equal((await server.api('/v1/threads/one/messages')).data.length, 2);
+  assertNoFaults(page);
+});
+
+test('a failed turn is marked in the list, and is retried from its thread', async (t) => {
+  const { server, page, go, chat, press, sees } = await startDesk(t, { script: () => ({ status: 400 }) });
+  await assert.rejects(chat('one', 'Hello'), /502/);
+  await go('inbox/one');
+  const mark = page.locator('.thread-row').getByText('Failure');
+  await mark.waitFor();
+  server.model.script = () => 'Here I am.';
+  await page.getByText(/^Turn failed/).click();
+  await press('Retry');
+  await sees('Here I am.');
+  await mark.waitFor({ state: 'detached' });
   assertNoFaults(page);
 });

@@ -31,6 +31,27 @@ test('a tool runs only once staff approve it', async (t) => {
   assertNoFaults(page);
 });
 
+test('a double click decides one approval, and each names its user', async (t) => {
+  const billing = await startBilling(t);
+  const script = ({ words, result }) => (/^R-\d$/.test(words) && !result ? { tool: 'refund', arguments: { invoice: words } } : 'Noted.');
+  const { server, page, go, chat } = await startDesk(t, { config: billing.config, script });
+  await chat('one', 'R-1', { name: 'Ana Costa' }, 'billing');
+  await chat('two', 'R-2', { name: 'Bruno Reis' }, 'billing');
+  await go('work');
+  const first = item(page, 'Approval needed').filter({ hasText: 'Ana Costa' });
+  await first.getByRole('button', { name: 'Approve' }).click();
+  await first.waitFor({ state: 'detached' });
+  assert.ok(await page.evaluate(() => document.activeElement.matches('.page')));
+  // The second half of the double click, which finds the next item under the pointer.
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await item(page, 'Approval needed').filter({ hasText: 'Bruno Reis' }).getByRole('button', { name: 'Deny' }).click();
+  await page.getByText('Nothing to do').waitFor();
+  await until('both outcomes', async () => (await server.api('/v1/threads/two/turns')).data.length === 2 && billing.calls.length);
+  assert.deepEqual(billing.calls, [{ invoice: 'R-1' }]);
+  assertNoFaults(page);
+});
+
 test('a failed run shows its cause, and finishes when it is retried', async (t) => {
   const { server, page, go, press } = await startDesk(t, { script: () => ({ status: 400 }) });
   const run = await server.api('/v1/workflows/article/runs', { input: 'Bees' });
@@ -56,6 +77,7 @@ test('a parked run takes a signal, and is cancelled', async (t) => {
   await go('runs');
   await page.getByRole('row').filter({ hasText: 'Parked' }).getByRole('link', { name: 'booking' }).click();
   await press('Send a signal');
+  await page.getByText(/^The run waits for: .*move/).waitFor();
   await page.getByLabel('Name').fill('move');
   await page.getByLabel('Value').fill('not JSON');
   await press('Send');

@@ -1,19 +1,16 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
 
 import { serve, until } from './support/http.js';
+import { examples, load } from './support/manual.js';
 import { startServer } from './support/server.js';
 
-const manual = await readFile(new URL('../../../docs/webhooks.md', import.meta.url), 'utf8');
-/** @param {string} language */
-const example = (language) => manual.split(`\`\`\`${language}\n`)[1].split('```')[0];
+const example = (language) => examples('webhooks', language)[0];
 const newSecret = () => `whsec_${randomBytes(32).toString('base64')}`;
 
 test("the manual's receiver verifies events with either secret, and nothing else", async (t) => {
-  const source = example('js').replace('standardwebhooks', import.meta.resolve('standardwebhooks'));
-  const { readEvent } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+  const { readEvent } = await load(example('js'));
   const [secrets, posts] = [[newSecret(), newSecret()], []];
   const url = await serve(t, ({ headers }, body, response) => {
     posts.push({ headers, body });

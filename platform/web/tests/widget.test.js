@@ -230,3 +230,24 @@ test("a limit and an ended thread are explained, in the table's own words", asyn
   assert.deepEqual(await bubbles(), []);
   assertNoFaults(page);
 });
+
+test('what is typed or unsent outlasts a reload, and goes once when the network is back', async (t) => {
+  const { server, page, open, say, sees, bubbles, field, thread } = await visitSite(t);
+  await open();
+  await say('Yes');
+  await sees('Re: Yes');
+  await page.route('**/chat', (route) => route.abort());
+  await say('Yes');
+  await field.fill('Half a');
+  await page.reload();
+  await sees('Not sent.');
+  assert.equal(await field.inputValue(), 'Half a');
+
+  await page.unrouteAll();
+  await page.context().setOffline(true);
+  await page.context().setOffline(false);
+  await until('the second answer', async () => String(await bubbles()) === 'Yes,Re: Yes,Yes,Re: Yes');
+  assert.equal((await server.api(`${await thread()}/messages`)).data.length, 4);
+  assert.match(JSON.stringify((await server.api('/v1/inbox')).data), /"address":null/);
+  assertNoFaults(page);
+});

@@ -121,18 +121,17 @@ export class Composer {
     const [message, files] = [this.input.value.trim(), this.files];
     if (!message && !files.length) return;
     if (new Blob([message]).size > message_bytes) return this.showError(words.too_long);
-    this.clear();
+    this.reset();
     try {
       this.actions.send(message, await Promise.all(files.map(readUpload)));
     } catch {
-      this.input.value = message;
-      this.update();
+      this.reset(message);
       this.showError(words.failed);
     }
   }
 
-  clear() {
-    this.input.value = '';
+  reset(text = '') {
+    this.input.value = text;
     this.setFiles([]);
   }
 

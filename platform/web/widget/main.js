@@ -4,6 +4,7 @@
 /* global STYLES */
 
 import { Conversation } from './conversation.js';
+import { stored } from './dom.js';
 import { backOff } from './feed.js';
 import { Panel } from './panel.js';
 import { Session, call, statusOf } from './session.js';
@@ -74,14 +75,27 @@ function start({ src, dataset }) {
   let view = dataset.view;
   /** @type {Conversation | undefined} */
   let conversation;
+  /** What the visitor has written and the server has not got, while the tab is between two pages. */
+  const unsent = () => stored('sessionStorage', `deskbell:${name}:unsent:${subjectOf(signed) ?? ''}`);
 
   /** @param {Panel} panel */
   const begin = (panel) => {
     conversation?.end();
-    panel.composer.clear();
     conversation = new Conversation(panel.widget, new Session(server, name, signed), panel);
     conversation.resume();
+    const { text = '', messages = [] } = JSON.parse(unsent().value || '{}');
+    unsent().value = '';
+    panel.composer.reset(text);
+    for (const { draft, key } of messages) conversation.outgoing.add(draft, key);
   };
+
+  window.addEventListener('online', () => conversation?.outgoing.retryUnreachable());
+  window.addEventListener('pagehide', (event) => {
+    // A page that the browser keeps goes on where it was. A function's user cannot be told from the next one.
+    if (!conversation || event.persisted || typeof signed === 'function') return;
+    const [text, messages] = [conversation.panel.composer.input.value, conversation.outgoing.unconfirmed];
+    if (text || messages.length) unsent().value = JSON.stringify({ text, messages });
+  });
 
   const ready = describe(`${server}/v1/widgets/${name}`).then(async (widget) => {
     /** @type {Panel} */

@@ -15,6 +15,7 @@ import { randomId, statusOf } from './session.js';
  * @property {string | null} turnId
  * @property {HTMLElement} element
  * @property {HTMLElement} status
+ * @property {boolean} [isUnreachable] it failed with no answer from the server
  * @property {HTMLElement} [choices] the buttons of the question that it answers
  */
 
@@ -49,17 +50,27 @@ export class Outgoing {
   }
 
   /** @param {Draft} draft */
-  add(draft) {
+  add(draft, key = randomId()) {
     const status = h('div', { class: 'status' });
     const element = this.log.render({ role: 'user', content: draft.message, files: draft.files });
     const choices = draft.question_id ? this.log.closeQuestion(draft.message, draft.question_id) : undefined;
     /** @type {Unsent} */
-    const item = { draft, key: randomId(), state: 'waiting', turnId: null, element, status, choices };
+    const item = { draft, key, state: 'waiting', turnId: null, element, status, choices };
     element.append(status);
     this.unsent.push(item);
     this.log.unsent.append(element);
     this.log.scrollToEnd();
     this.enqueue(item);
+  }
+
+  /** What a reload would lose. Files are too large to keep. */
+  get unconfirmed() {
+    return this.unsent.filter(({ state, draft }) => state !== 'accepted' && !draft.files.length).map(({ draft, key }) => ({ draft, key }));
+  }
+
+  /** The network is back. */
+  retryUnreachable() {
+    for (const item of this.unsent) if (item.state === 'failed' && item.isUnreachable) this.enqueue(item);
   }
 
   /** @param {Unsent} item */
@@ -110,7 +121,7 @@ export class Outgoing {
       this.remove(item);
       panel.focus();
     };
-    item.state = 'failed';
+    [item.state, item.isUnreachable] = ['failed', !statusOf(error)];
     item.status.className = 'status failed';
     item.status.replaceChildren(cause, button('plain', retry, widget.words.retry), button('plain', discard, widget.words.discard));
     panel.announce(cause);
@@ -123,7 +134,8 @@ export class Outgoing {
    */
   arrived(content, turnId) {
     this.logged.push(turnId);
-    const tried = this.unsent.filter((item) => item.state !== 'waiting' && !(item.turnId && turnId));
+    // An old message may well have the same words.
+    const tried = this.unsent.filter((item) => this.conversation.isLive && item.state !== 'waiting' && !(item.turnId && turnId));
     const item =
       this.unsent.find((item) => turnId && item.turnId === turnId) ??
       tried.find(({ draft }) => draft.message === content) ??

@@ -5,17 +5,17 @@ pub(super) mod openai_answers;
 mod telling;
 pub(super) mod ui_chat;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode};
-use axum::response::sse::{self, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use axum::response::sse;
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::Value;
 
 use super::files::Upload;
+use super::stream::of_events;
 use super::{Answer, Problem};
 
 /// These clients post a whole conversation each time, with its files.
@@ -63,8 +63,7 @@ impl Protocol {
 /// Both protocols send nameless events, and end with `[DONE]`.
 fn respond(chunks: impl Stream<Item = Value> + Send + 'static) -> Response {
     let data = chunks.map(|chunk| chunk.to_string()).chain(stream::iter(["[DONE]".to_owned()]));
-    let events = data.map(|data| Ok::<_, Infallible>(sse::Event::default().data(data)));
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+    of_events(data.map(|data| sse::Event::default().data(data)))
 }
 
 /// No other address is fetched, since the caller would choose the host.

@@ -1,19 +1,19 @@
 //! Results as server-sent events, in the "distinct connections" mode of GraphQL over SSE.
 
-use std::convert::Infallible;
 use std::future::ready;
 use std::sync::Arc;
 
 use async_graphql::Request;
 use axum::body::Body;
-use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use axum::response::sse::Event;
 use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::watch;
 
 use super::asker::Asker;
 use super::subscription::Place;
 use super::{SCHEMA, errors};
+use crate::api::stream::of_events;
 use crate::telemetry::Scope;
 
 /// Written out, since axum leaves out a line of empty data, and `EventSource` drops an event that has none.
@@ -52,6 +52,5 @@ fn next(result: async_graphql::Response) -> Option<Event> {
 }
 
 fn respond(opening: Event, events: impl Stream<Item = Event> + Send + 'static) -> Response {
-    let events = stream::iter([opening.comment("")]).chain(events).map(Ok::<_, Infallible>);
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+    of_events(stream::iter([opening.comment("")]).chain(events))
 }

@@ -52,6 +52,8 @@ pub(super) struct Begun {
     pub(super) key: String,
     kind: Kind,
     within: Vec<Branch>,
+    /// The signal that it waits for, if it is not named after it.
+    pub(super) signal: Option<String>,
     /// What an earlier advance recorded.
     pub(super) recorded: Option<State>,
 }
@@ -115,7 +117,14 @@ impl ActiveRun {
             );
         }
         let recorded = recorded.map(|entry| entry.state.clone());
-        Ok(Begun { key: self.key_of(&name), name, kind, within: race::current_branches(), recorded })
+        Ok(Begun {
+            key: self.key_of(&name),
+            name,
+            kind,
+            within: race::current_branches(),
+            signal: None,
+            recorded,
+        })
     }
 
     /// Never returns in a dry run.
@@ -132,7 +141,12 @@ impl ActiveRun {
     pub(super) async fn record(&self, operation: &Begun, state: State, effect: Effect) -> Result<bool> {
         self.stop_if_dry(operation).await;
         let (written, this_write) = oneshot::channel();
-        let entry = Entry { kind: operation.kind, within: operation.within.clone(), state };
+        let entry = Entry {
+            kind: operation.kind,
+            within: operation.within.clone(),
+            signal: operation.signal.clone(),
+            state,
+        };
         let (entry, write_before) = {
             let mut journal = lock(&self.journal);
             journal.last_position += 1;

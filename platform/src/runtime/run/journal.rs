@@ -14,6 +14,9 @@ pub(super) struct Entry {
     /// The races that it is inside, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) within: Vec<Branch>,
+    /// Only for staff to read: the signal that it waits for, if it is not named after it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) signal: Option<String>,
     pub(super) state: State,
 }
 
@@ -105,6 +108,8 @@ pub(crate) struct Operation {
     /// Its name, after `clean-up/` if it belongs to the clean-up.
     pub(crate) id: String,
     kind: Kind,
+    /// The name to send it under, if it waits for a signal.
+    signal: Option<String>,
     status: &'static str,
     output: Option<Box<RawValue>>,
     error: Option<Failure>,
@@ -122,6 +127,7 @@ impl Operation {
         };
         let until = until.map(Timestamp).filter(|until| *until < Timestamp::NEVER);
         Self {
+            signal: (entry.kind == Kind::Signal).then(|| entry.signal.unwrap_or_else(|| name.clone())),
             id: if is_clean_up { format!("clean-up/{name}") } else { name },
             kind: entry.kind,
             status,

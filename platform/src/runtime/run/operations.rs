@@ -187,8 +187,9 @@ impl RunHost for ActiveRun {
     fn signal(self: Arc<Self>, wait: SignalWait) -> BoxFuture<'static, Result<Option<String>>> {
         Box::pin(async move {
             check_signal_name(&wait.signal)?;
-            let (operation, until) =
+            let (mut operation, until) =
                 (self.begin(wait.name, Kind::Signal)?, self.runtime.clock.now().after(wait.timeout));
+            operation.signal = (operation.name != wait.signal).then(|| wait.signal.clone());
             let checked = |value: Box<RawValue>| (wait.check)(value.get()).map(|()| State::Done(value));
             let value =
                 self.wait_for_signal(&operation, &wait.signal, until, || Ok(Effect::None), checked).await?;

@@ -11,15 +11,15 @@ const MOST_FILES = 10;
 
 /** @param {string} id the thread's @param {Account} account @param {() => void} onSent */
 export function composer(id, account, onSent) {
-  // Kept for the tab, with its kind: a note must never come back as a reply.
+  // Kept for the tab. Each kind has a text of its own, so that a note never turns into a reply.
   const slot = `draft/${account.id}/${id}`;
-  /** @type {{kind: string, text: string}} */
-  const draft = JSON.parse(sessionStorage.getItem(slot) ?? '{"kind": "reply", "text": ""}');
+  /** @type {{kind: string, texts: Record<string, string>}} */
+  const draft = JSON.parse(sessionStorage.getItem(slot) ?? '{"kind": "reply", "texts": {}}');
   /** @type {File[]} */
   let files = [];
   let advice = { hint: '', warning: '' };
 
-  const text = h('textarea', { rows: 2, dir: 'auto', oninput: keep }, draft.text);
+  const text = h('textarea', { rows: 2, dir: 'auto', oninput: keep }, draft.texts[draft.kind]);
   const picker = h('input', { type: 'file', multiple: true, hidden: true });
   const attach = iconButton('clip', 'Attach files', () => picker.click());
   const send = h('button', { class: 'button primary' });
@@ -27,17 +27,20 @@ export function composer(id, account, onSent) {
   const [chips, error] = [h('div', { class: 'row' }), h('p', { class: 'error', role: 'alert' })];
   const kinds = segments('Write', [['reply', 'Reply'], ['note', 'Note']], draft.kind, (kind) => {
     draft.kind = kind;
+    text.value = draft.texts[kind] ?? '';
     keep();
     show();
   });
+  // Arrow keys click too, with a `detail` of 0, and must leave the focus where it is.
+  kinds.addEventListener('click', (event) => event.target instanceof HTMLInputElement && event.detail > 0 && text.focus());
   const shortcuts = [...kinds.querySelectorAll('input')].map((radio) =>
     h('span', { hidden: true, 'data-key': radio.value[0], onclick: () => (radio.click(), text.focus()) }));
   const element = h('form', { class: 'composer' }, shortcuts, warning,
     h('div', { class: 'box' }, text, chips, h('div', { class: 'tools' }, kinds, attach, picker, hint, send)), error);
 
   function keep() {
-    draft.text = text.value;
-    if (draft.text) sessionStorage.setItem(slot, JSON.stringify(draft));
+    draft.texts[draft.kind] = text.value;
+    if (Object.values(draft.texts).some(Boolean)) sessionStorage.setItem(slot, JSON.stringify(draft));
     else sessionStorage.removeItem(slot);
   }
 
@@ -71,13 +74,14 @@ export function composer(id, account, onSent) {
   }
 
   async function submit() {
-    const [typed, sent] = [text.value, draft.kind === 'note' ? [] : files];
+    const [kind, typed, sent] = [draft.kind, text.value, draft.kind === 'note' ? [] : files];
     if (!typed.trim() && !sent.length) return text.focus();
     error.textContent = '';
-    if (draft.kind === 'note') await postOnce(path`/v1/threads/${id}/notes`, { text: typed });
+    if (kind === 'note') await postOnce(path`/v1/threads/${id}/notes`, { text: typed });
     else await postOnce(path`/v1/threads/${id}/replies`, { message: typed, files: await Promise.all(sent.map(upload)) });
     // More may have been typed meanwhile.
-    if (text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
+    if (draft.texts[kind]?.startsWith(typed)) draft.texts[kind] = draft.texts[kind].slice(typed.length);
+    text.value = draft.texts[draft.kind] ?? '';
     files = files.filter((file) => !sent.includes(file));
     keep();
     showFiles();

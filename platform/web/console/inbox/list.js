@@ -1,7 +1,7 @@
 // The threads, with search and filters.
 
 /** @import {Row} from '../lib/dom.js' */
-/** @import {Agent, Channel, InboxThread} from '../lib/types.js' */
+/** @import {Agent, Channel, InboxThread, Work} from '../lib/types.js' */
 import { all, get, list, path } from '../lib/api.js';
 import { h, sync } from '../lib/dom.js';
 import { age, channelKind, channelName, personName } from '../lib/format.js';
@@ -12,6 +12,7 @@ import { avatar, badge, button, empty, iconButton, time } from '../lib/parts.js'
 import { writeFirst } from './write-first.js';
 
 const PAGE = 50;
+const MOST_WORK = 200;
 const INDEXING_POLL_MS = 2000;
 const TYPING_PAUSE_MS = 200;
 
@@ -24,12 +25,12 @@ export function threadList(signal) {
 
   const rows = h('div', { class: 'threads' });
   const refresh = watch(signal, async () => {
-    const { data, next, isPartial } = await list('/v1/inbox', query, most);
+    const [{ data, next, isPartial }, work] = await Promise.all([list('/v1/inbox', query, most), list('/v1/work', {}, MOST_WORK)]);
     // A thread that moves between two pages comes twice.
     threads = [...new Map(data.map((thread) => [thread.id, thread])).values()];
     sync(rows, [
       isPartial && ['partial', null, () => h('p', { class: 'callout info' }, 'Older threads are still being indexed, so some may be missing.')],
-      ...threads.map(threadRow),
+      ...threads.map((thread) => threadRow(thread, work.data.filter(({ thread_id }) => thread_id === thread.id))),
       !threads.length && ['none', query, () => nothing(query)],
       next !== null && ['more', null, () => button('Show more', () => ((most += PAGE), refresh()), { class: 'button more' })],
     ]);
@@ -90,15 +91,24 @@ export function threadList(signal) {
   };
 }
 
-/** @param {InboxThread} thread @returns {Row} */
-function threadRow(thread) {
+/** The most pressing of a thread's work, but for a call for a person. @param {Work[]} work @returns {[text: string, tone: string] | undefined} */
+function flagOf(work) {
+  const others = work.filter(({ kind }) => kind !== 'person');
+  if (others.some(({ severity }) => severity === 'urgent')) return ['Urgent', 'bad'];
+  if (others.some(({ kind }) => kind === 'approval')) return ['Approval', 'warn'];
+  return others.some(({ kind }) => kind !== 'notice') ? ['Failure', 'bad'] : undefined;
+}
+
+/** @param {InboxThread} thread @param {Work[]} work @returns {Row} */
+function threadRow(thread, work) {
   const { id, last_message: last, waiting_since: since, taken_by: taker, match } = thread;
   const [name, kind, at] = [personName(thread), channelKind(thread.channel), last?.created_at ?? thread.created_at];
-  const speaker = last?.role === 'assistant' ? `${last.author ?? 'Agent'}: ` : '';
+  const speaker = last?.role === 'assistant' ? `${last.is_draft ? 'Draft' : (last.author ?? 'Agent')}: ` : '';
+  const flag = flagOf(work) ?? (last?.is_draft ? ['Draft', 'info'] : undefined);
   const preview = match ?? `${speaker}${last?.content || 'An attachment'}`;
-  const need = taker ? `Waits for ${taker.split(' ')[0]}` : 'Needs a person';
+  const need = taker ? 'Waits for a reply' : 'Needs a person';
   const wait = since && (age(since) === 'now' ? need : `${need} · ${age(since)}`);
-  return [`thread/${id}`, [name, preview, age(at), wait, taker], () =>
+  return [`thread/${id}`, [name, preview, age(at), wait, taker, flag], () =>
     h('a', { class: 'thread-row', href: path`#/inbox/${id}` },
       avatar(name),
       h('div', {},
@@ -106,6 +116,7 @@ function threadRow(thread) {
         h('p', { class: 'cut' }, preview),
         h('div', { class: 'row tags' },
           h('span', { class: 'via' }, icon(kind.icon), kind.label),
+          flag && badge(flag[0], flag[1]),
           wait ? badge(h('span', { class: 'cut' }, wait), 'warn') : taker && badge([icon('person'), h('span', { class: 'cut' }, taker)], 'info'))))];
 }
 

@@ -32,6 +32,8 @@ export function threadPane({ account, id, signal }, findInInbox) {
     (isOpen ? close : toggle).focus();
   }
 
+  side.addEventListener('keydown', (event) => event.key === 'Escape' && side.classList.contains('is-open') && showSide(false));
+
   /** @type {[InboxThread | undefined, Channel[]] | undefined} */
   let fixed;
   const refresh = watch(signal, async () => {
@@ -48,9 +50,11 @@ export function threadPane({ account, id, signal }, findInInbox) {
     topic.textContent = subject ?? '';
     topic.hidden = !subject;
     box.element.hidden = thread.status === 'terminated';
+    const isMine = thread.taken_by === account.name;
+    const colleague = thread.taken_by && !isMine ? `${thread.taken_by} has this thread. A reply takes it over from them.` : '';
     box.advise({
-      hint: thread.taken_by ? 'Ctrl + Enter sends.' : 'Replying takes the thread over.',
-      warning: warning(channels.find((channel) => channel.id === thread.channel), contact),
+      hint: isMine ? 'Ctrl + Enter sends.' : 'Replying takes the thread over.',
+      warning: `${colleague} ${warning(channels.find((channel) => channel.id === thread.channel), contact)}`.trim(),
     });
     messages.show([...transcript(log, thread, { name }, refresh), thread.turn_id !== null && typingRow('The agent is answering…')]);
     sync(details, await sideRows(thread, user, name, address));

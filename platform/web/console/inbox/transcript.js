@@ -44,9 +44,11 @@ export function transcript(log, thread, voice, refresh) {
   /** @type {Map<string | null, ThreadEvent[]>} */
   const turns = new Map();
   for (const event of log.events) (turns.get(event.turn_id) ?? turns.set(event.turn_id, []).get(event.turn_id))?.push(event);
+  // What follows a handback only tells the agent of it.
+  const events = log.events.filter((event, at) => event.name !== 'notification' || log.events[at - 1]?.name !== 'handback');
   const entries = [
     ...log.messages.map((message) => ({ id: message.id, at: message.created_at, row: messageRow(message, thread, voice) })),
-    ...log.events.map((event) => ({ id: event.id, at: event.timestamp, row: eventRow(event, turns.get(event.turn_id) ?? []) })),
+    ...events.map((event) => ({ id: event.id, at: event.timestamp, row: eventRow(event, turns.get(event.turn_id) ?? []) })),
   ].sort((one, other) => one.id - other.id);
 
   /** @type {Row[]} */

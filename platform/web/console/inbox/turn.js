@@ -2,10 +2,10 @@
 
 /** @import {Child, Row} from '../lib/dom.js' */
 /** @import {ThreadEvent, Usage} from '../lib/types.js' */
-import { get, path } from '../lib/api.js';
+import { get, path, post } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { cost, count, duration, number } from '../lib/format.js';
-import { badge, code, facts, failure, loading, prose } from '../lib/parts.js';
+import { badge, button, code, facts, failure, loading, prose, toast } from '../lib/parts.js';
 
 export const TURN_ENDINGS = new Map([
   ['turn.done', 'Turn'],
@@ -41,12 +41,14 @@ export function turnRow(ending, ofTurn) {
 const part = (title, ...content) => h('section', {}, h('h3', {}, title), ...content);
 
 /** @param {ThreadEvent} ending @param {string | undefined} took */
-function outcome({ data }, took) {
+function outcome({ name, turn_id, data }, took) {
+  const retry = () => post(path`/v1/turns/${turn_id}/retry`).then(() => toast('The agent is trying again.'));
   /** @type {Usage} */
   const usage = data.usage ?? { input_tokens: 0, output_tokens: 0 };
   const about = usage.is_estimate ? 'about ' : '';
   return h('div', { class: 'figures' },
     data.error && h('p', { class: 'callout bad' }, prose(data.error.message)),
+    name === 'turn.failed' && h('p', {}, button('Retry', retry, { class: 'button small' })),
     facts([
       ['Time', took],
       ['Tokens in', about + number(usage.input_tokens)],

@@ -49,14 +49,14 @@ const FOCUSABLE = 'a, button, input, select, textarea, summary, [tabindex]';
 
 /**
  * Makes `parent` show `rows`. A row whose data is unchanged keeps its element, and so its selection and open parts;
- * one that has changed keeps the focus.
+ * one that has changed keeps the focus, and one that has gone leaves it to what is around it.
  * @param {Element} parent
  * @param {(Row | false | null | undefined)[]} rows
  */
 export function sync(parent, rows) {
   const focused = document.activeElement;
   const before = new Map([...parent.children].map((child) => [shown.get(child)?.key, child]));
-  let focus = focused;
+  let focus = focused === document.body ? null : focused;
   const wanted = rows.flatMap((row) => {
     if (!row) return [];
     const [key, data, old] = [row[0], JSON.stringify(row[1] ?? null), before.get(row[0])];
@@ -75,5 +75,6 @@ export function sync(parent, rows) {
     if (child === place) place = child.nextSibling;
     else parent.insertBefore(child, place);
   }
+  if (focus && !focus.isConnected) focus = parent.closest('[tabindex]');
   if (focus instanceof HTMLElement && document.activeElement === document.body) focus.focus({ preventScroll: true });
 }

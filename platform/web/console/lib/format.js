@@ -77,9 +77,9 @@ export function channelName(id) {
   return `${channelKind(id).label} (${id.slice(id.indexOf('.') + 1)})`;
 }
 
-/** @param {{name?: string | null, address?: string | null, user_id: string}} thread */
+/** @param {{name?: string | null, address?: string | null, user_id: string | null}} thread */
 export function personName({ name, address, user_id }) {
-  return name || address || `Visitor ${user_id.slice(-4)}`;
+  return name || address || (user_id ? `Visitor ${user_id.slice(-4)}` : '');
 }
 
 /** What somebody typed as JSON. @param {string} text @returns {unknown} */

@@ -35,7 +35,8 @@ export async function busy(control, work, report = (message) => toast(message, t
 /** @param {Child} label @param {() => unknown} work @param {Attributes} [attributes] */
 export function button(label, work, attributes = {}) {
   const element = h('button', { type: 'button', class: 'button', ...attributes }, label);
-  element.addEventListener('click', () => busy(element, work));
+  // By the second click of a double one, the next item's button may have taken this one's place.
+  element.addEventListener('click', (event) => event.detail < 2 && busy(element, work));
   return element;
 }
 

@@ -23,7 +23,7 @@
  * @property {string | null} waiting_since
  * @property {string} created_at
  *
- * @typedef {Thread & {name: string | null, address: string | null, last_message: Message | null, match?: string}} InboxThread
+ * @typedef {Thread & {name: string | null, address: string | null, last_message: Message & {is_draft: boolean} | null, match?: string}} InboxThread
  */
 
 /**
@@ -66,7 +66,7 @@
  * @property {string} created_at
  * @property {string} updated_at
  *
- * @typedef {{id: string, kind: string, status: string, output: unknown, error: Failure | null, until: string | null}} Operation
+ * @typedef {{id: string, kind: string, signal: string | null, status: string, output: unknown, error: Failure | null, until: string | null}} Operation
  */
 
 /**
@@ -75,6 +75,9 @@
  * @property {string} kind
  * @property {string} severity
  * @property {string} cause
+ * @property {string | null} user_id
+ * @property {string | null} name
+ * @property {string | null} address
  * @property {string | null} thread_id
  * @property {string | null} turn_id
  * @property {string | null} run_id

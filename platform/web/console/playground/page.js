@@ -21,12 +21,12 @@ const ABOUT = {
 export function playgroundPage({ signal }) {
   /** @type {Agent[]} */
   let agents = [];
-  let channel = 'web';
+  let preferred = 'web';
   const nextSignal = succession(signal);
   const stage = h('div', { class: 'stage' });
   const agent = select([], { 'aria-label': 'Agent', onchange: restart });
-  const channels = segments('Channel', [['web', 'Web'], ['whatsapp', 'WhatsApp'], ['email', 'Email']], channel, (chosen) => {
-    channel = chosen;
+  const channels = segments('Channel', [['web', 'Web'], ['whatsapp', 'WhatsApp'], ['email', 'Email']], preferred, (chosen) => {
+    preferred = chosen;
     restart();
   });
 
@@ -34,6 +34,9 @@ export function playgroundPage({ signal }) {
     const chosen = agents[agent.selectedIndex];
     if (!chosen) return;
     const [messages, signal] = [scroller(), nextSignal()];
+    // No channel can serve an agent that takes a typed input.
+    channels.hidden = chosen.input !== null;
+    const channel = channels.hidden ? 'web' : preferred;
     const send = channel === 'web' ? webChat(chosen, messages, signal) : simulatedChat(chosen, channel, messages, signal);
     stage.className = `stage as-${channel}`;
     fill(stage, messages.element, messageBox(chosen, channel, (text, subject) => (messages.toEnd(), send(text, subject))));

@@ -29,11 +29,12 @@ export function runPage({ id, signal }) {
     /** @type {[Run, Operation[]]} */
     const [run, operations] = await Promise.all([get(route), all(`${route}/operations`)]);
     const isOpen = run.status === 'running' || run.status === 'parked';
+    const awaited = [...new Set(operations.flatMap(({ signal, status }) => (signal && status === 'waiting' ? [signal] : [])))];
     sync(title, [['name', null, () => h('span', {}, run.workflow)], ['status', run.status, () => statusBadge(run.status)]]);
     sync(tools, [
       (run.status === 'failed' || (run.status === 'cancelled' && run.error !== null)) &&
         ['retry', null, () => button('Retry', () => post(`${route}/retry`), { class: 'button primary' })],
-      isOpen && ['signal', null, () => button('Send a signal', () => askForSignal(route))],
+      isOpen && ['signal', awaited, () => button('Send a signal', () => askForSignal(route, awaited))],
       (isOpen || run.status === 'failed') && ['cancel', null, () => button('Cancel the run', () =>
         confirm('Cancel this run?', 'It stops for good, and its clean-up runs.', 'Cancel the run', () => post(`${route}/cancel`)))],
     ]);
@@ -59,8 +60,9 @@ function entry(status, name, note, ...content) {
 
 /** @param {Operation} operation @returns {Row} */
 function operationRow(operation) {
-  const { id, kind, status, output, error, until } = operation;
-  return [`operation/${id}`, operation, () => entry(status, id, `${KINDS[kind] ?? words(kind)} · ${words(status)}`,
+  const { id, kind, signal, status, output, error, until } = operation;
+  const what = signal ? `Signal “${signal}”` : (KINDS[kind] ?? words(kind));
+  return [`operation/${id}`, operation, () => entry(status, id, `${what} · ${words(status)}`,
     until && h('p', { class: 'muted' }, status === 'retrying' ? 'Next try on ' : 'Until ', time(until)),
     error && h('p', { class: 'muted' }, prose(error.message)),
     output !== null && h('details', {}, h('summary', {}, 'Output'), code(output)))];
@@ -81,10 +83,11 @@ function about({ id, key, thread_id, parent_id, wake_at, status, input }) {
     ]));
 }
 
-/** @param {string} route */
-function askForSignal(route) {
+/** @param {string} route @param {string[]} awaited the signals' names */
+function askForSignal(route, awaited) {
+  const hint = awaited.length ? `The run waits for: ${awaited.join(', ')}.` : 'The run waits for none now, and keeps it for later.';
   const value = field('Value', h('textarea', { name: 'value', rows: 4, class: 'mono' }), 'JSON, such as {"time": "10:00"}. Leave it empty for none.');
-  ask('Send a signal', [input('Name', 'name', {}, 'As the workflow calls it.'), value], 'Send', async (values) => {
+  ask('Send a signal', [input('Name', 'name', { value: awaited.length === 1 && awaited[0] }, hint), value], 'Send', async (values) => {
     await postOnce(route + path`/signals/${values.name.trim()}`, parseJson(values.value.trim() || 'null'));
     toast('The signal was sent.');
   });

@@ -3,6 +3,7 @@ import { fill, h } from '../lib/dom.js';
 import { succession } from '../lib/live.js';
 import { page } from '../lib/parts.js';
 import { accountSection } from './account.js';
+import { apiSection } from './api.js';
 import { auditSection } from './audit.js';
 import { channelsSection } from './channels.js';
 import { keysSection } from './keys.js';
@@ -15,6 +16,7 @@ const SECTIONS = [
   ['keys', 'API keys', keysSection],
   ['channels', 'Channels', channelsSection],
   ['audit', 'Audit trail', auditSection],
+  ['api', 'Routes', apiSection],
 ];
 
 /** @param {Visit} visit @returns {Page} */
