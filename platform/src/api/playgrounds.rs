@@ -42,6 +42,8 @@ pub(super) async fn open(
     Body(NewPlayground { agent, channel }): Body<NewPlayground>,
 ) -> Answer<Created<WithId>> {
     find_agent(&runtime, &agent)?;
+    let public = runtime.registry.check_public(&agent);
+    public.map_err(|why| Problem::invalid(format!("It cannot be tried on a channel: {why}.")))?;
     let id = all(&runtime)?.open(agent, channel).await.map_err(|error| {
         let detail = format!("The playground did not start: {}.", runtime.showable(&error.to_string()));
         Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "playground_failed", detail)

@@ -55,7 +55,7 @@ pub(crate) struct Registry {
 
 impl Registry {
     /// Whether a channel or a widget may lead to this agent.
-    pub(super) fn check_public(&self, id: &str) -> Result<(), String> {
+    pub(crate) fn check_public(&self, id: &str) -> Result<(), String> {
         let Some(Agent { definition, .. }) = self.agents.get(id) else {
             let like = crate::config::nearest(id, self.agents.keys().map(String::as_str));
             let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();

@@ -157,7 +157,7 @@ async fn an_unknown_query_key_is_refused_by_name() -> Result<()> {
         ("/v1/threads", "`agent`, `user_id`, `status`, "),
         ("/v1/threads/t/messages", "`latest`, `before`, "),
         ("/v1/threads/t/events", "`name`, `latest`, "),
-        ("/v1/runs", "`thread_id`, `workflow`, `key`, `status`, "),
+        ("/v1/runs", "`thread_id`, `workflow`, `key`, `status`, `latest`, "),
         ("/v1/runs/r/operations", ""),
         ("/v1/approvals", "`thread_id`, "),
         ("/v1/notices", ""),

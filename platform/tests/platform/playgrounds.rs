@@ -134,6 +134,17 @@ async fn a_playground_closes_when_asked_when_idle_and_to_make_room() -> Result<(
 }
 
 #[tokio::test]
+async fn an_agent_that_no_channel_may_serve_is_refused() -> Result<()> {
+    let count = typed_agent("count", async |_: Turn, text: String| Ok(text.len()));
+    let rig = Rig::start(echo().agent(count).agent(plain_agent("office").staff_only())).await?;
+    for agent in ["count", "office"] {
+        let request = rig.post("/v1/playgrounds").json(&json!({ "agent": agent, "channel": "email" }));
+        assert_eq!(refusal(request).await?, "400 invalid_request");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_playground_runs_no_schedule() -> Result<()> {
     let report = workflow("report", async |run: Run, (): ()| {
         run.step("count", async |step| Ok(step.resource::<AtomicUsize>()?.fetch_add(1, Ordering::SeqCst)))

@@ -43,6 +43,7 @@ test('every stream passes nginx at once, and outlasts its time-out while idle', 
   let endSilence;
   const goOn = new Promise((resolve) => (endSilence = resolve));
   const server = await startServer(t, {
+    config: 'agents.helper.instructions = "Help."',
     async *script() {
       yield 'Before';
       yield await goOn;
@@ -63,13 +64,13 @@ test('every stream passes nginx at once, and outlasts its time-out while idle', 
     for (const name of Object.keys(streams)) await until(`${word} in ${name}`, () => streams[name].includes(name === 'inbox' ? 'change' : word));
   };
 
-  await server.api('/v1/agents/health-chat/threads', { thread_id: 't' });
+  await server.api('/v1/agents/helper/threads', { thread_id: 't' });
   await open('events', '/v1/threads/t/events');
   await open('inbox', '/v1/inbox/events');
   await open('graphql', '/graphql', { query: 'subscription { agentEvent(agentId: "t", all: true) { data } }' });
-  await open('chat', '/v1/agents/health-chat/chat', { thread_id: 't', message: 'Hello' });
-  await open('useChat', '/v1/agents/health-chat/ui-chat', { id: 'u', messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }] });
-  await open('openai', '/v1/chat/completions', { model: 'health-chat', stream: true, messages: [{ role: 'user', content: 'Hello' }] });
+  await open('chat', '/v1/agents/helper/chat', { thread_id: 't', message: 'Hello' });
+  await open('useChat', '/v1/agents/helper/ui-chat', { id: 'u', messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }] });
+  await open('openai', '/v1/chat/completions', { model: 'helper', stream: true, messages: [{ role: 'user', content: 'Hello' }] });
   await allGet('Before');
 
   await pass(READ_TIMEOUT_MS + 5000);

@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 
 import { assertAccessible, assertNoFaults } from './support/browser.js';
 import { PHONE, comingWednesday, startDesk } from './support/console.js';
-import { until } from './support/http.js';
+import { serve, until } from './support/http.js';
 import { DESK, examples } from './support/manual.js';
 import { echo } from './support/model.js';
 import { runPython } from './support/programs.js';
@@ -21,7 +21,8 @@ function sample(schema) {
   if (schema.enum) return schema.enum[0];
   const type = [schema.type].flat()[0];
   if (type === 'object') return Object.fromEntries(Object.entries(schema.properties).map(([name, part]) => [name, sample(part)]));
-  return { string: 'Words.', array: [], boolean: false, integer: 1, number: 1 }[type];
+  if (type === 'array') return [sample(schema.items)];
+  return { string: 'Words.', boolean: false, integer: 1, number: 1 }[type];
 }
 
 /** A model that never fails, since a failed turn is rightly a 5xx. */
@@ -51,6 +52,8 @@ async function furnish(server, meta) {
     '/v1/records/{key}': { key: 'fees' },
     '/v1/approvals/{id}': { id: (await first('/v1/approvals')).id },
     '/v1/channels/{channel}': { channel: 'whatsapp.main' },
+    '/v1/keys/{id}': { id: (await server.api('/v1/keys', { name: 'Site', scopes: ['chat'] })).id },
+    '/v1/webhooks/{name}': { name: 'crm' },
     '/v1/playgrounds/{id}': { id: (await server.api('/v1/playgrounds', { agent: 'health-chat', channel: 'whatsapp' })).id },
     '/v1/staff/{id}': { id: (await server.api('/v1/staff', { name: 'Lee', email: 'lee@clinic.example', role: 'staff' })).id },
     '/v1/widgets/{widget}': { widget: 'main' },
@@ -71,7 +74,10 @@ async function schemathesis(server, headers, settings, ...choice) {
 test('schemathesis finds no 5xx and no answer outside the schema', async (t) => {
   const [meta, billing] = [await startMeta(t), await startBilling(t)];
   const widget = '[widgets.main]\nagent = "health-chat"\norigins = ["https://clinic.example"]\n';
-  const { server, page } = await startDesk(t, { config: `${billing.config}\n${meta.config}\n${widget}`, script });
+  const crm = examples('webhooks', 'toml')[0]
+    .replace('https://crm.example', await serve(t, (_, __, response) => response.end()))
+    .replace('${CRM_WEBHOOK_SECRET}', `whsec_${btoa('a secret of thirty-two bytes, or so')}`);
+  const { server, page } = await startDesk(t, { config: [billing.config, meta.config, widget, crm].join('\n'), script });
   const real = Object.entries(await furnish(server, meta)).map(([start, values]) => `[[operations]]
 include-path-regex = '^${start.replace(/[{}]/g, '\\$&')}'
 parameters = { ${Object.entries(values).map(([name, value]) => `"path.${name}" = "${value}"`).join(', ')} }`);

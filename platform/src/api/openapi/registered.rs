@@ -22,6 +22,9 @@ pub(super) fn add(document: &mut Value, Runtime { registry, .. }: &Runtime) {
         });
         let operation = copy(document, CALLS, id, agent.description.as_deref(), input);
         operation["summary"] = format!("Call {id}").into();
+        if agent.input.as_ref().is_none_or(|input| (input.check)("null", "").is_err()) {
+            require_input(operation);
+        }
         let answer = &mut operation["responses"]["200"]["content"][JSON]["schema"];
         *answer = json!({ "allOf": [answer, { "properties": { "output": output } }] });
     }
@@ -30,9 +33,14 @@ pub(super) fn add(document: &mut Value, Runtime { registry, .. }: &Runtime) {
         let operation = copy(document, RUNS, id, workflow.description.as_deref(), input);
         operation["summary"] = format!("Start a run of {id}").into();
         if (workflow.input.check)("null", "").is_err() {
-            operation["requestBody"]["content"][JSON]["schema"]["required"] = json!(["input"]);
+            require_input(operation);
         }
     }
+}
+
+/// An input that is left out counts as `null`.
+fn require_input(operation: &mut Value) {
+    operation["requestBody"]["content"][JSON]["schema"]["required"] = json!(["input"]);
 }
 
 /// The operation of `pattern`, at the path that has `name` for its one parameter.

@@ -66,12 +66,18 @@ async fn a_visitor_stops_their_own_turn() -> Result<()> {
 
 #[tokio::test]
 async fn a_visitor_stops_no_turn_that_another_began() -> Result<()> {
-    let rig = rig_with(echo(), "").await?;
+    let desk = chat_agent("desk", async |turn: Turn| {
+        if turn.input().text() != "Hello." {
+            turn.resource::<Probe>()?.hold("woken").await;
+        }
+        Ok(Reply::new("Hi."))
+    });
+    let rig = rig_with(App::new().agent(desk), "").await?;
     let ana = Visitor::new(&rig).await?;
     let thread = ana.say("t", "Hello.").await?;
-    let wake = json!({ "line": "hold", "wake": true });
+    let wake = json!({ "line": "The results are in.", "wake": true });
     send(rig.post(&format!("/v1/threads/{thread}/notifications")).json(&wake)).await?;
-    rig.probe.reached("hold", 1).await;
+    rig.probe.reached("woken", 1).await;
     let turn = ok(rig.get(&format!("/v1/threads/{thread}"))).await?["turn_id"].take();
     assert_eq!(
         refusal(ana.post(&format!("/v1/turns/{}/cancel", text(&turn)), json!({}))).await?,

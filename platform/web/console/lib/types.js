@@ -4,7 +4,7 @@
  * @typedef {{id: string, name: string, email: string, role: 'admin' | 'staff', has_password: boolean, has_totp: boolean}} Account
  * @typedef {{kind: string, message: string}} Failure
  * @typedef {{input_tokens: number, output_tokens: number, cached_tokens?: number, cost?: number, is_estimate?: boolean}} Usage
- * @typedef {{id: string, description: string | null, tools: string[], input: {type?: string} | null}} Agent
+ * @typedef {{id: string, description: string | null, tools: string[], input: {type?: string} | null, output: object | null}} Agent
  * @typedef {{id: string, agent: string, has_window: boolean, mode: string, only: string[] | null}} Channel
  * @typedef {{id: string, approver: string, tool: string, arguments: unknown}} Approval
  * @typedef {{id: number, name: string, turn_id: string | null, run_id: string | null, data: any, timestamp: string}} ThreadEvent

@@ -34,8 +34,8 @@ export function playgroundPage({ signal }) {
     const chosen = agents[agent.selectedIndex];
     if (!chosen) return;
     const [messages, signal] = [scroller(), nextSignal()];
-    // No channel can serve an agent that takes a typed input.
-    channels.hidden = chosen.input !== null;
+    // No channel can serve a typed agent.
+    channels.hidden = chosen.input !== null || chosen.output !== null;
     const channel = channels.hidden ? 'web' : preferred;
     const send = channel === 'web' ? webChat(chosen, messages, signal) : simulatedChat(chosen, channel, messages, signal);
     stage.className = `stage as-${channel}`;
