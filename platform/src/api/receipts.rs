@@ -24,6 +24,13 @@ pub(super) fn key_in(headers: &HeaderMap) -> Answer<Option<&str>> {
     key.transpose().map_err(|_| Problem::invalid("Idempotency-Key must be ASCII."))
 }
 
+/// For a request that sends several messages, each of which needs a key of its own.
+pub(super) fn key_of_part(headers: &HeaderMap, part: &str) -> Answer<Option<String>> {
+    let Some(key) = key_in(headers)? else { return Ok(None) };
+    check_name("Idempotency-Key", key)?;
+    Ok(Some(hex::encode(Sha256::digest(json!([key, part]).to_string()))))
+}
+
 pub(super) fn from_key(
     key: Option<&str>,
     caller: &Caller,

@@ -112,6 +112,33 @@ async fn a_message_is_sent_once_for_each_key() -> Result<()> {
     let field = r#"sendMessage(agentId: "t", name: "add", data: 1) { turnId }"#;
     assert_eq!(error(rig.graphql(&format!("mutation {{ {field} {field} }}"))).await?, "200 invalid_query");
     assert_eq!(rig.state("t").await?, json!({ "count": 1 }));
+
+    for _ in 0..2 {
+        let both = rig.graphql(&format!("mutation {{ a: {field} b: {field} }}"));
+        ok(both.header("idempotency-key", "k")).await?;
+    }
+    assert_eq!(rig.state("t").await?, json!({ "count": 3 }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_variable_that_is_left_out_has_its_default_or_stops_the_whole_request() -> Result<()> {
+    let rig = start().await?;
+    let add = r#"sendMessage(agentId: "t", name: "add", data: 1, wait: $wait)"#;
+    let query = format!(
+        "mutation($yes: Boolean = true, $wait: Boolean) {{
+            a: {add} @skip(if: $yes) {{ output }} b: {add} @include(if: $yes) {{ output }} }}"
+    );
+    assert_eq!(rig.data(&query).await?, json!({ "b": { "output": 1 } }));
+
+    let query = format!(
+        "mutation($id: ID!, $wait: Boolean) {{ {add} {{ output }} terminateInstance(agentId: $id) {{ id }} }}"
+    );
+    for variables in [json!({}), json!({ "id": null })] {
+        let request = rig.post("/graphql").json(&json!({ "query": query, "variables": variables }));
+        assert_eq!(error(request).await?, "200 invalid_query");
+    }
+    assert_eq!(rig.state("t").await?, json!({ "count": 1 }));
     Ok(())
 }
 

@@ -59,6 +59,11 @@ class OpenAi(unittest.TestCase):
         self.assertEqual((len(answers), completion.choices[0].message.content), (2, "Re: Once"))
         self.assertEqual(transcript("lossy"), ["Once", "Re: Once"])
 
+    def test_a_route_that_is_not_served(self):
+        with self.assertRaises(openai.NotFoundError) as caught:
+            client.responses.create(model="health-chat", input="Hello")
+        self.assertEqual(caught.exception.body, {**caught.exception.body, "code": "route_not_found", "param": None})
+
     def test_a_wrong_key(self):
         with self.assertRaises(openai.AuthenticationError):
             openai.OpenAI(api_key="wrong").models.list()

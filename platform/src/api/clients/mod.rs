@@ -36,7 +36,8 @@ impl Protocol {
         }
         let path = path.strip_prefix("/v1/")?;
         match path.split_once('/').unwrap_or((path, "")) {
-            ("chat" | "models", _) => Some(Self::OpenAi),
+            // The last three are no routes, which OpenAI's clients should be able to read.
+            ("chat" | "models" | "responses" | "completions" | "embeddings", _) => Some(Self::OpenAi),
             ("agents", rest) if rest.split('/').nth(1) == Some("ui-chat") => Some(Self::UiChat),
             _ => None,
         }

@@ -6,7 +6,7 @@ use async_graphql::parser::parse_query;
 use async_graphql::parser::types::{
     BaseType, ExecutableDocument, OperationDefinition, OperationType, Selection, SelectionSet,
 };
-use async_graphql::{Request, ServerResult};
+use async_graphql::{Positioned, Request, ServerResult, Value, Variables};
 
 use super::errors::invalid;
 use super::limits;
@@ -17,6 +17,7 @@ pub(super) fn prepare(request: &mut Request, limits: &Limits) -> ServerResult<Op
     limits::check_nesting(&request.query)?;
     let document = parse_query(&request.query)?;
     let operation = chosen(&document, request.operation_name.as_deref())?;
+    complete_variables(operation, &mut request.variables)?;
     limits::check_document(&document, operation, &request.variables, limits)?;
     document.operations.iter().try_for_each(|(_, operation)| check_variables(&operation.node))?;
     let (kind, fields) = (operation.ty, &operation.selection_set.node);
@@ -41,6 +42,20 @@ fn chosen<'a>(
         (Some((_, operation)), None) => Ok(&operation.node),
         _ => Err(invalid("`operationName` must name one of the document's operations.")),
     }
+}
+
+/// The library's `@skip` and `@include` know no defaults, and it misses a variable only once earlier fields have run.
+fn complete_variables(operation: &OperationDefinition, variables: &mut Variables) -> ServerResult<()> {
+    for Positioned { node: variable, .. } in &operation.variable_definitions {
+        let name = &variable.name.node;
+        if let Some(default) = &variable.default_value {
+            variables.entry(name.clone()).or_insert_with(|| default.node.clone());
+        }
+        if !variable.var_type.node.nullable && variables.get(name).is_none_or(|value| *value == Value::Null) {
+            return Err(invalid(format!("The variable `${name}` needs a value.")));
+        }
+    }
+    Ok(())
 }
 
 /// The library panics on a list of an unknown type that has a default.

@@ -87,10 +87,11 @@ impl Instance {
         #[graphql(desc = "From 1 to 1000, and 100 if left out.")] limit: Option<u32>,
         after: Option<ID>,
         before: Option<ID>,
-        #[graphql(default, desc = "The last `limit` messages, not the first.")] latest: bool,
+        #[graphql(desc = "The last `limit` messages, not the first.")] latest: Option<bool>,
     ) -> Fallible<MessagePage> {
         read(context, "/v1/threads/{id}/messages", |asker| async move {
             let before = before.map(|before| event_number("`before`", &before)).transpose()?;
+            let latest = latest.unwrap_or(false);
             let query =
                 ListQuery(Paging { limit, after: after.map(String::from) }, MessageFilter { latest, before });
             let (runtime, caller) = (State(asker.runtime.clone()), Extension(asker.caller.clone()));

@@ -72,15 +72,9 @@ pub(super) fn check_document(
     variables: &Variables,
     limits: &Limits,
 ) -> ServerResult<()> {
-    let defaults = chosen.variable_definitions.iter().filter_map(|Positioned { node: variable, .. }| {
-        Some((&variable.name.node, &variable.default_value.as_ref()?.node))
-    });
     let mut measure = Measure {
         document,
-        variables: defaults
-            .chain(variables.iter())
-            .map(|(name, value)| (name, Variable::of(value)))
-            .collect(),
+        variables: variables.iter().map(|(name, value)| (name, Variable::of(value))).collect(),
         selections: 0,
         argument_bytes: 0,
         most_argument_bytes: LARGEST_VALUES_USED * limits.value_bytes.max(LONGEST_QUERY),

@@ -12,13 +12,14 @@ use super::instance::Instance;
 use crate::api::extract::Id;
 use crate::api::submission::{accept_and_wait, destination, find_agent, unanswered};
 use crate::api::{Problem, calls, guard, receipts, threads};
+use crate::runtime::check_thread_id;
 use crate::store::TurnStatus;
 
 pub(super) struct Mutation;
 
 #[Object]
 impl Mutation {
-    /// One that exists is left as it is.
+    /// One that exists is left as it is, and a terminated one is refused.
     async fn start_instance(
         &self,
         context: &Context<'_>,
@@ -28,6 +29,8 @@ impl Mutation {
     ) -> Fallible<Instance> {
         change(context, ("/v1/agents/{agent}/threads", agent), |asker, agent| async move {
             guard::check_agent(&asker.caller, find_agent(&asker.runtime, &agent)?)?;
+            let checked = agent_id.iter().try_for_each(|id| check_thread_id(id));
+            checked.map_err(|cause| Problem::invalid(format!("`agentId` {cause}.")))?;
             let to = destination(agent, agent_id.map(String::from), user.as_deref())?;
             Ok((StatusCode::CREATED, asker.runtime.open_instance(to).await??.into()))
         })
@@ -41,17 +44,18 @@ impl Mutation {
         agent_id: ID,
         name: String,
         data: Option<Json<Value>>,
-        #[graphql(default = true, desc = "With false, it answers as soon as the message is stored.")]
-        wait: bool,
+        #[graphql(desc = "With false, it answers as soon as the message is stored.")] wait: Option<bool>,
         #[graphql(desc = "A repeat with the same key gets the first one's turn.")] idempotency_key: Option<
             String,
         >,
     ) -> Fallible<SentMessage> {
+        let field = context.item.node.response_key().node.to_string();
         change(context, ("/v1/threads/{id}/messages", agent_id.0), |asker, id| async move {
             let (runtime, data) = (&asker.runtime, to_raw_value(&data).map_err(Problem::internal)?);
-            let key = idempotency_key.as_deref().or(receipts::key_in(&asker.headers)?);
-            let incoming = calls::named_message(runtime, &asker.caller, id, (name, data), key).await?;
-            let (accepted, outcome) = match wait {
+            let key = idempotency_key.or(receipts::key_of_part(&asker.headers, &field)?);
+            let incoming =
+                calls::named_message(runtime, &asker.caller, id, (name, data), key.as_deref()).await?;
+            let (accepted, outcome) = match wait.unwrap_or(true) {
                 true => accept_and_wait(runtime, incoming).await?,
                 false => (runtime.accept(incoming).await??, None),
             };

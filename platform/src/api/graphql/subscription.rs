@@ -32,8 +32,9 @@ impl Subscription {
         context: &Context<'_>,
         agent_id: ID,
         #[graphql(desc = "Begin after the event with this id, or with 0 at the first.")] after: Option<ID>,
-        #[graphql(default, desc = "Also the platform's own events, and a model's text as it is written.")]
-        all: bool,
+        #[graphql(desc = "Also the platform's own events, and a model's text as it is written.")] all: Option<
+            bool,
+        >,
     ) -> Result<impl Stream<Item = AgentEvent> + use<>> {
         let (asker, place) = (Asker::of(context)?, context.data::<watch::Sender<Option<Place>>>()?.clone());
         asker.admit(Method::GET, "/v1/threads/{id}/events")?;
@@ -45,6 +46,7 @@ impl Subscription {
         let feed = Feed::new(asker.runtime.clone(), Log::thread(&thread.id)).resume_after(start);
         place.send_replace(Some(Place { start, last: start }));
 
+        let all = all.unwrap_or(false);
         let state = (feed, place, asker.runtime.clock.clone());
         Ok(stream::unfold(state, move |(mut feed, place, clock)| async move {
             let event = loop {

@@ -15,7 +15,7 @@ const SECTIONS = [
   ['staff', 'Staff', staffSection],
   ['keys', 'API keys', keysSection],
   ['channels', 'Channels', channelsSection],
-  ['audit', 'Audit trail', auditSection],
+  ['audit', 'Audit', auditSection],
   ['api', 'Routes', apiSection],
 ];
 
