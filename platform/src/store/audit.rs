@@ -57,7 +57,7 @@ impl Connection {
     ) -> Result<Vec<AuditEntry>> {
         let sql = format!(
             "SELECT id, author, author_id, action, method, path, status, detail, created_at FROM audit
-             WHERE id > $1 AND id < $2 ORDER BY id {} LIMIT $3 + 0",
+             WHERE id > $1 AND id < $2 ORDER BY id {} LIMIT CAST($3 AS BIGINT)",
             if is_from_end { "DESC" } else { "" }
         );
         let read = |row: &Row| {

@@ -3,7 +3,7 @@
 use sqlx::error::DatabaseError;
 use sqlx::postgres::PgDatabaseError;
 
-use super::connection::args;
+use super::connection::{Arg, Row, args};
 use super::{Connection, Result, StoreError};
 
 /// SQLite has one writer, so it needs none of the locks.
@@ -26,6 +26,22 @@ impl Connection {
             self.execute(sql, args![name]).await?;
         }
         Ok(())
+    }
+
+    /// Changes the row whose `id` is `$1`, and reads `columns` of it. For `RETURNING`, SQLite builds a temporary table, which
+    /// costs more than a second statement does.
+    pub(super) async fn update_and_read<T>(
+        &mut self,
+        (table, changes, columns): (&str, &str, &str),
+        args: &[Arg<'_>],
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<T> {
+        let update = format!("UPDATE {table} SET {changes} WHERE id = $1");
+        if self.is_postgres() {
+            return self.one(format!("{update} RETURNING {columns}"), args, read).await;
+        }
+        self.change(update, args).await?;
+        self.one(format!("SELECT {columns} FROM {table} WHERE id = $1"), &args[..1], read).await
     }
 
     /// The database's own time in milliseconds, on which all nodes agree.

@@ -307,7 +307,7 @@ impl Connection {
         let sql = format!(
             "SELECT e.number, {COLUMNS} FROM events e
              WHERE {} AND {} AND e.number > $3 AND e.number < $6 AND e.name = COALESCE($4, e.name)
-             ORDER BY e.number {} LIMIT $5 + 0",
+             ORDER BY e.number {} LIMIT CAST($5 AS BIGINT)",
             if log.thread_id.is_some() {
                 "e.thread_pk = (SELECT pk FROM threads WHERE id = $1)"
             } else {
@@ -338,7 +338,7 @@ impl Connection {
             "SELECT e.number, {COLUMNS}, e.detail FROM events e
              WHERE e.thread_pk = (SELECT pk FROM threads WHERE id = $1) AND e.number > $2 AND e.number <= $3
                AND ((e.addressee = 'agent' AND e.turn_id IS NOT NULL) OR e.name IN ('message', 'summary'))
-             ORDER BY e.number LIMIT $4 + 0"
+             ORDER BY e.number LIMIT CAST($4 AS BIGINT)"
         );
         self.all(
             sql,
@@ -387,7 +387,7 @@ impl Connection {
                  AND CASE WHEN turn_id IS NULL THEN name = 'message' AND data NOT LIKE '%,"unanswered":"%'
                          AND data NOT LIKE '%,"is_notification":true%'
                      ELSE name = 'message' OR addressee = 'agent' END
-                 ORDER BY number DESC LIMIT $3 + 0) AS latest"#,
+                 ORDER BY number DESC LIMIT CAST($3 AS BIGINT)) AS latest"#,
             if is_whole { "last_event" } else { "input_event" }
         );
         let event = |text: &str| {
@@ -458,7 +458,7 @@ impl Connection {
         let sql = format!(
             "SELECT e.notice AS number, {COLUMNS}, t.id AS thread_id
              FROM events e LEFT JOIN threads t ON t.pk = e.thread_pk
-             WHERE e.notice > $1 ORDER BY e.notice LIMIT $2 + 0"
+             WHERE e.notice > $1 ORDER BY e.notice LIMIT CAST($2 AS BIGINT)"
         );
         self.all(sql, args![page.after, page.limit], |row| Event::from_row(row, row.get("thread_id")?)).await
     }

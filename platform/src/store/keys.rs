@@ -34,7 +34,8 @@ impl Connection {
     }
 
     pub(crate) async fn keys(&mut self, page: Page<&str>) -> Result<Vec<StoredKey>> {
-        let sql = format!("SELECT {COLUMNS} FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2 + 0");
+        let sql =
+            format!("SELECT {COLUMNS} FROM api_keys WHERE id > $1 ORDER BY id LIMIT CAST($2 AS BIGINT)");
         self.all(sql, args![page.after, page.limit], read).await
     }
 

@@ -6,7 +6,8 @@
 //! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a user, a counter.
 //! The few writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
 //!
-//! Write `LIMIT $1 + 0`. With a bare parameter there, or as the pattern of a `LIKE`, SQLite prepares the statement anew each time.
+//! Write `LIMIT CAST($1 AS BIGINT)`. With a bare parameter there, even in a sum, or as the pattern of a `LIKE`, SQLite prepares
+//! the statement anew each time.
 
 mod audit;
 mod backlog;

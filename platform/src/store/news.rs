@@ -83,7 +83,7 @@ impl Connection {
         // The `+ 0` keeps the search off the thread's whole log.
         let sql = "SELECT news, data, count(*) OVER () AS count FROM events
                    WHERE user_id = $1 AND news > $3 AND news <= $4 AND thread_pk + 0 = $2 AND addressee = 'agent'
-                   ORDER BY news LIMIT $5 + 0";
+                   ORDER BY news LIMIT CAST($5 AS BIGINT)";
         let read =
             |row: &Row| Ok(((row.get("news")?, row.json::<Notification>("data")?.line), row.get("count")?));
         self.all(sql, args![user_id, thread_pk, after, until, limit], read).await.map(with_count)
@@ -100,7 +100,7 @@ impl Connection {
     ) -> Result<(Vec<FoundActivity>, i64)> {
         let sql = "SELECT news, thread_pk, detail, count(*) OVER () AS count FROM events
                    WHERE user_id = $1 AND news > $3 AND news <= $4 AND detail IS NOT NULL AND (created_at > $5 OR thread_pk + 0 = $2)
-                   ORDER BY CASE WHEN thread_pk <> $2 THEN 1 ELSE 0 END, news DESC LIMIT $6 + 0";
+                   ORDER BY CASE WHEN thread_pk <> $2 THEN 1 ELSE 0 END, news DESC LIMIT CAST($6 AS BIGINT)";
         let read = |row: &Row| {
             let UsersActivity { activity, woken } = row.json("detail")?;
             let found =

@@ -267,7 +267,7 @@ impl Connection {
     ) -> Result<Vec<OutboxRow>> {
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
-                 SELECT pk FROM outbox WHERE channel = $2 AND node IS NULL AND due_at <= $3 ORDER BY due_at LIMIT $4 + 0 {})
+                 SELECT pk FROM outbox WHERE channel = $2 AND node IS NULL AND due_at <= $3 ORDER BY due_at LIMIT CAST($4 AS BIGINT) {})
              UPDATE outbox SET node = $1, fence = fence + 1, attempts = attempts + 1
              WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",
             self.skip_locked()

@@ -110,7 +110,7 @@ impl Connection {
         let conditions = self.inbox_conditions(filter, query.as_deref(), page.after, &mut args);
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
-                 SELECT pk, {RANK} AS place FROM threads WHERE {conditions} ORDER BY 2, pk DESC LIMIT $1 + 0)
+                 SELECT pk, {RANK} AS place FROM threads WHERE {conditions} ORDER BY 2, pk DESC LIMIT CAST($1 AS BIGINT))
              SELECT t.pk, place, e.data, e.created_at, {PERSON},
                     (SELECT count(*) FROM outbox WHERE thread_id = t.id AND event = e.number AND status = 'draft') AS drafts
              FROM chosen JOIN threads t ON t.pk = chosen.pk

@@ -88,7 +88,7 @@ impl Connection {
         thread_id: Option<&str>,
         page: Page<&str>,
     ) -> Result<Vec<Question>> {
-        let ending = "tool_call IS NOT NULL AND thread_id = COALESCE($2, thread_id) AND id > $3 ORDER BY id LIMIT $4 + 0";
+        let ending = "tool_call IS NOT NULL AND thread_id = COALESCE($2, thread_id) AND id > $3 ORDER BY id LIMIT CAST($4 AS BIGINT)";
         self.open_questions(ending, args![thread_id, page.after, page.limit]).await
     }
 

@@ -58,7 +58,7 @@ impl Connection {
             Lookup::Key(key) => (key, key.clone()),
             Lookup::Prefix(prefix) => (prefix, last_key(prefix)),
         };
-        let sql = "SELECT key, value FROM records WHERE scope = $1 AND key BETWEEN $2 AND $3 ORDER BY key LIMIT $4 + 0";
+        let sql = "SELECT key, value FROM records WHERE scope = $1 AND key BETWEEN $2 AND $3 ORDER BY key LIMIT CAST($4 AS BIGINT)";
         let read = |row: &Row| Ok((row.get("key")?, row.get("value")?));
         self.all(sql, args![&scope.0, first, &last, limit], read).await
     }

@@ -98,7 +98,7 @@ impl Connection {
         let sql = format!(
             "SELECT {COLUMNS}, (SELECT count(*) FROM tries WHERE send_id = outbox.id) AS tries FROM outbox
              WHERE channel = $1 AND payload IS NOT NULL AND id > $2 AND status = COALESCE($3, status)
-             ORDER BY id LIMIT $4 + 0"
+             ORDER BY id LIMIT CAST($4 AS BIGINT)"
         );
         let status = status.map(variant_name).transpose()?;
         let read = |row: &Row| Ok((read_send(row)?, row.get("tries")?));

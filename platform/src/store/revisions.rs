@@ -74,7 +74,7 @@ impl Connection {
     ) -> Result<Vec<Revision>> {
         let sql = format!(
             "SELECT number, version, kind, author, reason, created_at FROM revisions
-             WHERE scope = $1 AND key = $2 AND number > $3 ORDER BY number {} LIMIT $4 + 0",
+             WHERE scope = $1 AND key = $2 AND number > $3 ORDER BY number {} LIMIT CAST($4 AS BIGINT)",
             if is_from_end { "DESC" } else { "" }
         );
         let read = |row: &Row| {
@@ -103,7 +103,7 @@ impl Connection {
         prefix: &str,
         page: Page<&str>,
     ) -> Result<Vec<Record>> {
-        let ending = "r.key BETWEEN $2 AND $3 AND r.key > $4 ORDER BY r.key LIMIT $5 + 0";
+        let ending = "r.key BETWEEN $2 AND $3 AND r.key > $4 ORDER BY r.key LIMIT CAST($5 AS BIGINT)";
         self.select_records(
             ending,
             args![&scope.0, prefix, &super::records::last_key(prefix), page.after, page.limit],

@@ -26,7 +26,7 @@ impl Connection {
             "WITH chosen AS MATERIALIZED (
                  SELECT id FROM runs
                  WHERE node IS NULL AND wake_at <= ${} AND attempts >= $2 AND attempts < $3 AND workflow IN ({})
-                 {order} LIMIT $4 + 0 {})
+                 {order} LIMIT CAST($4 AS BIGINT) {})
              UPDATE runs SET node = $1, fence = fence + 1, attempts = attempts + 1, status = 'running'
              WHERE id IN (SELECT id FROM chosen) RETURNING {COLUMNS}, fence, attempts",
             args.len(),

@@ -191,7 +191,8 @@ impl Connection {
             }
         }
         let order = if *latest { "DESC" } else { "" };
-        let ending = format!("id > $1 AND workflow <> $3{conditions} ORDER BY id {order} LIMIT $2 + 0");
+        let ending =
+            format!("id > $1 AND workflow <> $3{conditions} ORDER BY id {order} LIMIT CAST($2 AS BIGINT)");
         let mut runs = self.select_runs(&ending, &args).await?;
         runs.sort_by(|one, other| one.id.cmp(&other.id));
         Ok(runs)
@@ -199,8 +200,7 @@ impl Connection {
 
     /// Those that have not ended, and those that can be retried.
     pub(crate) async fn resumable_runs(&mut self, page: Page<&str>) -> Result<Vec<Run>> {
-        let ending =
-            "id > $1 AND (status IN ('running', 'parked') OR error IS NOT NULL) ORDER BY id LIMIT $2 + 0";
+        let ending = "id > $1 AND (status IN ('running', 'parked') OR error IS NOT NULL) ORDER BY id LIMIT CAST($2 AS BIGINT)";
         self.select_runs(ending, args![page.after, page.limit]).await
     }
 

@@ -33,8 +33,9 @@ struct Behind {
 impl Connection {
     /// Threads that the index does not cover to their ends, from the one before `before_pk` downward.
     pub(crate) async fn threads_to_index(&mut self, before_pk: i64, limit: usize) -> Result<Vec<i64>> {
-        let sql =
-            format!("SELECT pk FROM threads WHERE pk < $1 AND {IS_BEHIND} ORDER BY pk DESC LIMIT $2 + 0");
+        let sql = format!(
+            "SELECT pk FROM threads WHERE pk < $1 AND {IS_BEHIND} ORDER BY pk DESC LIMIT CAST($2 AS BIGINT)"
+        );
         self.all(sql, args![before_pk, limit], |row| row.get("pk")).await
     }
 

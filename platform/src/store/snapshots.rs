@@ -64,7 +64,7 @@ impl Connection {
     pub(crate) async fn snapshots(&mut self, thread_id: &str, page: Page<&str>) -> Result<Vec<Snapshot>> {
         self.select_snapshots(
             "'{}'",
-            "thread_id = $1 AND id > $2 ORDER BY id LIMIT $3 + 0",
+            "thread_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)",
             args![thread_id, page.after, page.limit],
         )
         .await

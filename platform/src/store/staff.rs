@@ -74,7 +74,8 @@ impl Connection {
     }
 
     pub(crate) async fn accounts(&mut self, page: Page<&str>) -> Result<Vec<Account>> {
-        self.select_accounts("id > $1 ORDER BY id LIMIT $2 + 0", args![page.after, page.limit]).await
+        self.select_accounts("id > $1 ORDER BY id LIMIT CAST($2 AS BIGINT)", args![page.after, page.limit])
+            .await
     }
 
     pub(crate) async fn admins(&mut self) -> Result<Vec<Account>> {

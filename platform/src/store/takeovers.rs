@@ -83,7 +83,10 @@ impl Connection {
     }
 
     pub(crate) async fn lock_threads_to_remind(&mut self, limit: usize) -> Result<Vec<LockedThread>> {
-        let ending = format!("WHERE remind_at <= $1 ORDER BY remind_at LIMIT $2 + 0 {}", self.skip_locked());
+        let ending = format!(
+            "WHERE remind_at <= $1 ORDER BY remind_at LIMIT CAST($2 AS BIGINT) {}",
+            self.skip_locked()
+        );
         self.select_threads(&ending, args![self.now, limit]).await
     }
 

@@ -284,7 +284,7 @@ impl Connection {
         let Some(after) = after else { return Ok(None) };
         let of_user = if user_id.is_some() { "user_id = $3" } else { "$3 IS NULL" };
         let ending = format!(
-            "WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} AND status = COALESCE($5, status) ORDER BY pk LIMIT $4 + 0"
+            "WHERE pk > $1 AND agent = COALESCE($2, agent) AND {of_user} AND status = COALESCE($5, status) ORDER BY pk LIMIT CAST($4 AS BIGINT)"
         );
         let status = status.map(variant_name).transpose()?;
         let found = self.select_threads(&ending, args![after, agent, user_id, page.limit, &status]).await?;
@@ -299,7 +299,10 @@ impl Connection {
     ) -> Result<Vec<Thread>> {
         let of_user = if user_id.is_some() { "user_id = $1" } else { "$1 IS NULL" };
         let found = self
-            .select_threads(&format!("WHERE {of_user} ORDER BY pk DESC LIMIT $2 + 0"), args![user_id, limit])
+            .select_threads(
+                &format!("WHERE {of_user} ORDER BY pk DESC LIMIT CAST($2 AS BIGINT)"),
+                args![user_id, limit],
+            )
             .await?;
         Ok(found.into_iter().map(|found| found.thread).collect())
     }
@@ -315,7 +318,7 @@ impl Connection {
         limit: usize,
     ) -> Result<Vec<LockedThread>> {
         let ending = format!(
-            "WHERE suspend_at <= $1 AND agent IN ({}) ORDER BY suspend_at LIMIT $2 + 0 {}",
+            "WHERE suspend_at <= $1 AND agent IN ({}) ORDER BY suspend_at LIMIT CAST($2 AS BIGINT) {}",
             placeholders(3, agents.len()),
             self.skip_locked()
         );
@@ -445,7 +448,7 @@ impl Connection {
             "WITH chosen AS MATERIALIZED (
                  SELECT pk FROM threads
                  WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent IN ({})
-                 ORDER BY attempts, updated_at LIMIT $4 + 0 {})
+                 ORDER BY attempts, updated_at LIMIT CAST($4 AS BIGINT) {})
              UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1
              WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",
             placeholders(5, terms.known.len()),

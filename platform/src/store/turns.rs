@@ -119,7 +119,7 @@ impl Connection {
         };
         let Some(after) = after else { return Ok(None) };
         let sql = format!(
-            "SELECT number, id FROM turns WHERE thread_pk = $1 AND number > $2 ORDER BY number {} LIMIT $3 + 0",
+            "SELECT number, id FROM turns WHERE thread_pk = $1 AND number > $2 ORDER BY number {} LIMIT CAST($3 AS BIGINT)",
             if is_from_end { "DESC" } else { "" }
         );
         let read = |row: &Row| Ok((row.get::<i64>("number")?, row.get::<String>("id")?));
@@ -210,12 +210,12 @@ impl Connection {
     ) -> Result<Option<Caller>> {
         let TurnOutcome { id, status, error, .. } = &**outcome;
         let error = error.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = "UPDATE turns SET status = $2, reply_event = $3, error = $4, ended_at = $5 WHERE id = $1
-                   RETURNING caller, started_at";
+        let sql = ("turns", "status = $2, reply_event = $3, error = $4, ended_at = $5", "caller, started_at");
         self.changes.push(Change::TurnEnded(outcome.clone()));
         let read = |row: &Row| Ok((row.json("caller")?, row.optional_time("started_at")?));
-        let (caller, started_at) =
-            self.one(sql, args![id, status.as_str(), reply_event, &error, self.now], read).await?;
+        let (caller, started_at) = self
+            .update_and_read(sql, args![id, status.as_str(), reply_event, &error, self.now], read)
+            .await?;
         let duration = started_at.map(|time| self.now.since(time));
         self.tally(Tally::Turn { agent: agent.to_owned(), status: status.as_str(), duration });
         Ok(caller)

@@ -216,7 +216,7 @@ impl Connection {
         let mut args = args![page.after, page.limit].to_vec();
         let conditions = filter.conditions(&mut args, Some(by));
         let sql = format!(
-            "SELECT {column} AS name, count(*) FILTER (WHERE is_total = 0) AS calls, {SUMS} FROM usage WHERE {column} > $1 AND {conditions} GROUP BY 1 ORDER BY 1 LIMIT $2 + 0"
+            "SELECT {column} AS name, count(*) FILTER (WHERE is_total = 0) AS calls, {SUMS} FROM usage WHERE {column} > $1 AND {conditions} GROUP BY 1 ORDER BY 1 LIMIT CAST($2 AS BIGINT)"
         );
         self.all(sql, &args, |row| {
             Ok(Total { id: row.get("name")?, calls: row.get("calls")?, usage: read_usage(row)? })

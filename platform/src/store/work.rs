@@ -115,7 +115,12 @@ impl Connection {
     /// The urgent first, and then the oldest. The cursor is a place.
     pub(crate) async fn work(&mut self, page: Page<i64>) -> Result<Vec<Work>> {
         let place = format!("w.notice + (1 - w.is_urgent) * {AFTER_URGENT}");
-        self.select_work(&format!("{place} > $1 ORDER BY place LIMIT $2 + 0"), page.after, page.limit).await
+        self.select_work(
+            &format!("{place} > $1 ORDER BY place LIMIT CAST($2 AS BIGINT)"),
+            page.after,
+            page.limit,
+        )
+        .await
     }
 
     /// Keeps other nodes from alerting until the commit.
@@ -124,7 +129,8 @@ impl Connection {
         // Of a thread that has gone.
         let sql = "DELETE FROM work WHERE alert_at <= $1 AND NOT EXISTS (SELECT 1 FROM events WHERE events.notice = work.notice)";
         self.change(sql, args![self.now]).await?;
-        self.select_work("w.alert_at <= $1 ORDER BY w.alert_at LIMIT $2 + 0", self.now.0, limit).await
+        self.select_work("w.alert_at <= $1 ORDER BY w.alert_at LIMIT CAST($2 AS BIGINT)", self.now.0, limit)
+            .await
     }
 
     pub(crate) async fn set_alert_time(&mut self, notice: i64, time: Option<Timestamp>) -> Result<()> {

@@ -7,6 +7,7 @@ use deskbell_sdk::internal::BoxFuture;
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
+use super::batch::Batch;
 use super::connection::args;
 use super::relays::Relays;
 use super::{Connection, Hub, Result, StoreError, Write};
@@ -87,16 +88,19 @@ pub(super) async fn commit(
     hub: &Hub,
     clock: &Clock,
 ) {
-    let mut races = 0;
+    let (mut races, mut is_seeking_culprit) = (0, false);
     let outcome = loop {
         connection.now = clock.now();
         connection.changes.clear();
-        let Err((culprit, error)) = transaction(connection, &mut jobs).await else { break Ok(()) };
+        let tried = transaction(connection, &mut jobs, is_seeking_culprit).await;
+        let Err((culprit, error)) = tried else { break Ok(()) };
+        connection.batch = Batch::default();
         // This fails only if the database has already rolled back by itself.
         let _ = connection.execute("ROLLBACK", args![]).await;
         races += u32::from(error.is_race());
         match culprit {
             _ if error.is_race() && races < RACE_TRIES => {}
+            Some(_) if jobs.len() > 1 && !is_seeking_culprit => is_seeking_culprit = true,
             Some(index) if jobs.len() > 1 => jobs.remove(index).answer(Err(error)),
             _ => break Err(error),
         }
@@ -107,17 +111,22 @@ pub(super) async fn commit(
     jobs.into_iter().for_each(|job| job.answer(outcome.clone()));
 }
 
-/// An error comes with the index of the job that caused it, if one did.
+/// An error comes with the index of the job in which it showed, if it did in one. A job's last statements go along with the next
+/// job's first, unless `is_seeking_culprit`.
 async fn transaction(
     connection: &mut Connection,
     jobs: &mut [Box<dyn Job>],
+    is_seeking_culprit: bool,
 ) -> Result<(), (Option<usize>, StoreError)> {
     let begin =
         if connection.is_postgres() { "BEGIN ISOLATION LEVEL READ COMMITTED" } else { "BEGIN IMMEDIATE" };
     connection.execute(begin, args![]).await.map_err(|error| (None, error))?;
+    let count = jobs.len();
     for (index, job) in jobs.iter_mut().enumerate() {
-        let applied = async { job.apply(connection).await.and(connection.flush().await) };
-        applied.await.map_err(|error| (Some(index), error))?;
+        job.apply(connection).await.map_err(|error| (Some(index), error))?;
+        if is_seeking_culprit || index + 1 == count {
+            connection.flush().await.map_err(|error| (Some(index), error))?;
+        }
     }
     connection.execute("COMMIT", args![]).await.map(drop).map_err(|error| (None, error))
 }

@@ -65,7 +65,8 @@ impl Runtime {
             let _in_hand = self.workers.take_in_hand(&claim.turn_id, claim.fence);
             let cancellation = self.store.hub.subscribe(Topic::Turn(claim.turn_id.clone()));
             let span = self.turn_span(&claim, std::mem::take(&mut cause)).await;
-            next = span.around(self.take_turn(claim.clone(), &slot, cancellation)).await;
+            // Boxed, since each wrapper on the way to its task would copy so large a future.
+            next = span.around(Box::pin(self.take_turn(claim.clone(), &slot, cancellation))).await;
         }
     }
 
