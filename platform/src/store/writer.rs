@@ -130,3 +130,62 @@ async fn transaction(
     }
     connection.execute("COMMIT", args![]).await.map(drop).map_err(|error| (None, error))
 }
+
+#[cfg(test)]
+mod tests {
+    use sqlx::{Connection as _, SqliteConnection};
+
+    use super::super::connection::Link;
+    use super::*;
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    enum Ending {
+        Good,
+        GoodAfterReading,
+        BadStatement,
+        Refused,
+        Panics,
+    }
+
+    async fn write(connection: &mut Connection, &(number, ending): &(i64, Ending)) -> Result<()> {
+        let insert = "INSERT INTO numbers VALUES ($1)";
+        if ending == Ending::GoodAfterReading {
+            connection.all("SELECT number FROM numbers", args![], |_| Ok(())).await?;
+        }
+        connection.change(insert, args![number]).await?;
+        match ending {
+            Ending::Good | Ending::GoodAfterReading => Ok(()),
+            Ending::BadStatement => connection.change(insert, args![number]).await,
+            Ending::Refused => Err(StoreError::Stale),
+            Ending::Panics => std::panic::resume_unwind(Box::new(())),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_write_that_fails_leaves_nothing_and_fails_no_neighbour() -> Result<()> {
+        use Ending::*;
+        let (clock, mut random) = (Clock::default(), fastrand::Rng::with_seed(1));
+        let link = SqliteConnection::connect("sqlite::memory:").await?;
+        let mut connection = Connection::new(Link::SqliteWriter(link), clock.now());
+        connection.execute("CREATE TABLE numbers (number INTEGER PRIMARY KEY)", args![]).await?;
+        for _ in 0..200 {
+            let kinds = [Good, Good, GoodAfterReading, BadStatement, Refused, Panics];
+            let writes: Vec<_> =
+                (0..random.i64(1..9)).map(|number| (number, kinds[random.usize(..kinds.len())])).collect();
+            let (jobs, answers): (Vec<_>, Vec<_>) =
+                writes.iter().map(|input| job(write, Arc::new(*input), None)).unzip();
+            commit(&mut connection, jobs, &Hub::default(), &clock).await;
+
+            let good = writes.iter().filter(|(_, ending)| matches!(ending, Good | GoodAfterReading));
+            let good: Vec<_> = good.map(|(number, _)| *number).collect();
+            for ((number, _), answer) in writes.iter().zip(answers) {
+                assert_eq!(answer.await.unwrap().is_ok(), good.contains(number), "{number} of {writes:?}");
+            }
+            let sql = "SELECT number FROM numbers ORDER BY number";
+            let stored: Vec<i64> = connection.all(sql, args![], |row| row.get("number")).await?;
+            assert_eq!(stored, good, "{writes:?}");
+            connection.execute("DELETE FROM numbers", args![]).await?;
+        }
+        Ok(())
+    }
+}
