@@ -15,8 +15,10 @@ use crate::api::{Answer, Problem, audit, guard, routes};
 use crate::auth::{Caller, Rule};
 use crate::runtime::Runtime;
 
+type MethodAndPath = (Method, &'static str);
+
 /// Each route's rule and summary. Fields take them from here, so that the two doors cannot drift apart.
-static TWINS: LazyLock<HashMap<(Method, &str), (Rule, &str)>> = LazyLock::new(|| {
+static TWINS: LazyLock<HashMap<MethodAndPath, (Rule, &str)>> = LazyLock::new(|| {
     routes::all().into_iter().map(|route| ((route.method, route.path), (route.rule, route.summary))).collect()
 });
 
