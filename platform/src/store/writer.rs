@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::batch::Batch;
 use super::connection::args;
 use super::relays::Relays;
-use super::{Connection, Hub, Result, StoreError, Write};
+use super::{Change, Connection, Hub, Result, StoreError, Write};
 use crate::clock::Clock;
 use crate::telemetry::Scope;
 
@@ -106,6 +106,8 @@ pub(super) async fn commit(
         }
     };
     if outcome.is_ok() {
+        // Ends go last, so that a stream has a turn's last message before anything that its stopped worker still says.
+        connection.changes.sort_by_key(|change| matches!(change, Change::TurnEnded(_)));
         connection.changes.drain(..).for_each(|change| hub.publish(change));
     }
     jobs.into_iter().for_each(|job| job.answer(outcome.clone()));
