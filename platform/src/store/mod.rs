@@ -178,9 +178,10 @@ impl Store {
     }
 
     pub(crate) async fn read(&self) -> Result<Connection> {
+        // Boxed, or every task that ever reads would hold the pool's kilobytes for as long as it lives.
         let link = match &self.backend {
-            Backend::Sqlite(sqlite) => sqlite.reader().await?,
-            Backend::Postgres(postgres) => postgres.reader().await?,
+            Backend::Sqlite(sqlite) => Box::pin(sqlite.reader()).await?,
+            Backend::Postgres(postgres) => Box::pin(postgres.reader()).await?,
         };
         Ok(Connection::new(link, self.clock.now()))
     }
