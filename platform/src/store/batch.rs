@@ -31,12 +31,10 @@ impl Batch {
 
     /// In `sql`, a `$` is always a placeholder's.
     pub(super) fn push(&mut self, sql: &str, args: &[Arg<'_>]) {
-        let mut parts = sql.split('$');
-        self.sql.extend([if self.is_empty() { "" } else { ";" }, parts.next().unwrap_or_default()]);
-        for part in parts {
-            let rest = part.trim_start_matches(|character: char| character.is_ascii_digit());
-            let number = part[..part.len() - rest.len()].parse().unwrap_or(0) + self.values.len();
-            let _ = write!(self.sql, "${number}{rest}");
+        if self.is_empty() {
+            self.sql.push_str(sql);
+        } else {
+            self.push_renumbered(sql);
         }
         self.values.extend(args.iter().map(|arg| match *arg {
             Arg::Integer(integer) => Value::Integer(integer),
@@ -44,6 +42,16 @@ impl Batch {
             Arg::Bytes(bytes) => Value::Bytes(bytes.map(<[u8]>::to_vec)),
         }));
         self.statements += 1;
+    }
+
+    fn push_renumbered(&mut self, sql: &str) {
+        let mut parts = sql.split('$');
+        self.sql.extend([";", parts.next().unwrap_or_default()]);
+        for part in parts {
+            let rest = part.trim_start_matches(|character: char| character.is_ascii_digit());
+            let number = part[..part.len() - rest.len()].parse().unwrap_or(0) + self.values.len();
+            let _ = write!(self.sql, "${number}{rest}");
+        }
     }
 
     pub(super) fn args(&self) -> Vec<Arg<'_>> {

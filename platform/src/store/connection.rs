@@ -1,6 +1,7 @@
 //! One way to run a statement on either database. Columns hold only integers, text and bytes.
 
 use std::borrow::Cow;
+use std::fmt::Write as _;
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -172,7 +173,11 @@ pub(super) fn placeholders(first: usize, count: usize) -> String {
     if count == 0 {
         return "NULL".into();
     }
-    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+    let mut list = format!("${first}");
+    for number in first + 1..first + count {
+        let _ = write!(list, ", ${number}");
+    }
+    list
 }
 
 #[derive(Clone, Copy)]

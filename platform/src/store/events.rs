@@ -379,11 +379,11 @@ impl Connection {
         limit: usize,
     ) -> Result<Vec<Event>> {
         // As one text, since each row is a trip between threads. Neither JSON nor a name has a control character of these.
-        const SEPARATORS: (&str, &str) = ("\u{1e}", "\u{1f}");
+        const SEPARATORS: (char, char) = ('\u{1e}', '\u{1f}');
         let sql = format!(
             r#"SELECT string_agg(concat_ws($5, number, created_at, name, COALESCE(turn_id, ''), data, COALESCE(detail, '')), $4) AS events
              FROM (SELECT number, created_at, name, turn_id, data, detail FROM events
-                 WHERE thread_pk = $1 AND number > $2 AND number <= (SELECT {} FROM threads WHERE pk = $1)
+                 WHERE thread_pk = CAST($1 AS BIGINT) AND number > $2 AND number <= (SELECT {} FROM threads WHERE pk = $1)
                  AND CASE WHEN turn_id IS NULL THEN name = 'message' AND data NOT LIKE '%,"unanswered":"%'
                          AND data NOT LIKE '%,"is_notification":true%'
                      ELSE name = 'message' OR addressee = 'agent' END
@@ -415,8 +415,8 @@ impl Connection {
                 .collect::<Option<Vec<_>>>()
                 .ok_or_else(|| StoreError::Malformed("an event of the thread".into()))
         };
-        let mut events =
-            self.one(sql, args![thread_pk, after, limit, SEPARATORS.0, SEPARATORS.1], read).await?;
+        let (of_events, of_fields) = (SEPARATORS.0.to_string(), SEPARATORS.1.to_string());
+        let mut events = self.one(sql, args![thread_pk, after, limit, &of_events, &of_fields], read).await?;
         events.sort_by_key(|event| event.id);
         Ok(events)
     }

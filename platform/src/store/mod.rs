@@ -6,8 +6,9 @@
 //! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a user, a counter.
 //! The few writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
 //!
-//! Write `LIMIT CAST($1 AS BIGINT)`. With a bare parameter there, even in a sum, or as the pattern of a `LIKE`, SQLite prepares
-//! the statement anew each time.
+//! SQLite prepares a statement anew each time if a bare parameter could change its plan: in a `LIMIT`, as the pattern of a `LIKE`,
+//! or in an `=` that some plan would check row by row. `CAST($1 AS BIGINT)` prevents that: write it in every `LIMIT`, and wherever
+//! a profile shows `sqlite3Reprepare`.
 
 mod audit;
 mod backlog;
