@@ -14,7 +14,7 @@ const TURNS_PER_THREAD: usize = 10;
 const WARM_UP: Duration = Duration::from_secs(3);
 const MEASURED: Duration = Duration::from_secs(10);
 /// Ten times what the best peer does with this load on two cores.
-const TARGET_RATE: f64 = 1400.0;
+const TARGET_RATE: f64 = 1850.0;
 
 pub(crate) async fn measure() -> Result<()> {
     let server = Server::start().await?;
