@@ -29,16 +29,23 @@ pub(super) struct LockedSend<'a> {
 }
 
 impl<'a> LockedSend<'a> {
-    /// Fails as stale if the send has moved to another lane since it was `seen`.
+    /// Follows the send if its contact has been merged into another since it was `seen`.
     pub(super) async fn lock(
         connection: &mut Connection,
         runtime: &'a Runtime,
         channel: &'a Channel,
         seen: &OutboxRow,
     ) -> Result<Self> {
-        let contact = connection.lock_contact(&seen.lane).await?.ok_or(StoreError::Stale)?;
+        let mut lane = seen.lane.clone();
+        let contact = loop {
+            if let Some(contact) = connection.lock_contact(&lane).await? {
+                break contact;
+            }
+            let moved = connection.send(&seen.id).await?.filter(|send| send.lane != lane);
+            lane = moved.ok_or(StoreError::Stale)?.lane;
+        };
         let thread = connection.lock_thread(&seen.thread_id).await?.ok_or(StoreError::Stale)?;
-        let send = connection.lock_send(&seen.lane, &seen.id).await?.ok_or(StoreError::Stale)?;
+        let send = connection.lock_send(&lane, &seen.id).await?.ok_or(StoreError::Stale)?;
         Ok(Self { runtime, channel, contact, thread, tries: connection.tries_of(&send.id).await?, send })
     }
 

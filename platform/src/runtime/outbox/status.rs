@@ -29,19 +29,26 @@ pub(in crate::runtime) async fn take_status(
         locked.tries[index].provider_id = Some(provider_id.clone());
         locked.move_try(connection, index, *status, error.as_ref()).await?;
     }
-    match (locked.send.status, progress(&locked.send, &locked.tries)) {
-        // Its worker decides, at once if it was waiting for this.
-        (SendStatus::Queued, _) => {
-            locked.send.due_at = locked.send.due_at.map(|due_at| due_at.min(connection.now()))
+    locked.follow_tries(connection).await
+}
+
+impl LockedSend<'_> {
+    /// Acts on news of a try that came to somebody who has no claim on the send, and saves.
+    pub(super) async fn follow_tries(mut self, connection: &mut Connection) -> Result<()> {
+        match (self.send.status, progress(&self.send, &self.tries)) {
+            // Its worker decides, at once if it was waiting for this.
+            (SendStatus::Queued, _) => {
+                self.send.due_at = self.send.due_at.map(|due_at| due_at.min(connection.now()))
+            }
+            (SendStatus::Sent, Err(_)) => self.send.status = SendStatus::Queued,
+            (before, Ok(status)) if status > before => {
+                (self.send.due_at, self.send.node, self.send.fence) = (None, None, self.send.fence + 1);
+                self.set_status(connection, status).await?;
+            }
+            _ => {}
         }
-        (SendStatus::Sent, Err(_)) => locked.send.status = SendStatus::Queued,
-        (before, Ok(status)) if status > before => {
-            (locked.send.due_at, locked.send.node, locked.send.fence) = (None, None, locked.send.fence + 1);
-            locked.set_status(connection, status).await?;
-        }
-        _ => {}
+        self.save(connection).await
     }
-    locked.save(connection).await
 }
 
 async fn keep_for_later(

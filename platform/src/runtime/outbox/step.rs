@@ -45,14 +45,18 @@ pub(super) async fn step(
         _ => None,
     };
     let mut locked = LockedSend::lock(connection, runtime, channel, send).await?;
+    let own_try = locked.tries.iter().position(|tried| tried.id == *try_id);
     if locked.send.fence != send.fence {
-        return Err(StoreError::Stale);
+        // The claim is lost, but the provider's answer is a fact like a status. Without it, the part would go again.
+        let (Some(index), Some(outcome)) = (own_try, outcome) else { return Err(StoreError::Stale) };
+        locked.record(connection, index, outcome, early_status).await?;
+        return locked.follow_tries(connection).await.map(|()| None);
     }
     if locked.send.status == SendStatus::Held {
         // All that are due at once, so that they keep their order.
         return connection.release_held(&send.lane, Release::Due).await.map(|_| None);
     }
-    match (locked.tries.iter().position(|tried| tried.id == *try_id), outcome) {
+    match (own_try, outcome) {
         (Some(index), Some(outcome)) => locked.record(connection, index, outcome, early_status).await?,
         // The answer to this commit was lost.
         (Some(index), None) => {
