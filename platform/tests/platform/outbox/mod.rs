@@ -14,7 +14,7 @@ mod window;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use deskbell_platform::testing::{Mishap, PhoneMessage, SimulatedWhatsApp};
+use deskbell_platform::testing::{Mishap, PhoneMessage};
 use deskbell_sdk::*;
 use serde_json::{Value, json};
 
@@ -143,7 +143,6 @@ fn failure_of(message: &PhoneMessage, code: i64) -> Value {
 
 /// Each waits until the desk has settled.
 trait Phones {
-    fn meta(&self) -> &SimulatedWhatsApp;
     /// Writes `hi`, which is answered with `re: hi`. Gives the thread's id.
     async fn greet(&self, from: &str) -> Result<String>;
     /// Writes to somebody by the route, and gives the thread's id.
@@ -162,10 +161,6 @@ trait Phones {
 }
 
 impl Phones for Rig {
-    fn meta(&self) -> &SimulatedWhatsApp {
-        self.whatsapp("main").expect("it is simulated")
-    }
-
     async fn greet(&self, from: &str) -> Result<String> {
         self.meta().write(from, "hi").await?;
         self.settle().await?;
@@ -228,11 +223,4 @@ impl Phones for Rig {
 /// The code by which each request to send to somebody was refused, if it was.
 fn tries(rig: &Rig, to: &str) -> Vec<Option<i64>> {
     rig.meta().requests().into_iter().filter(|(body, _)| body["to"] == to).map(|(_, code)| code).collect()
-}
-
-/// For when the desk cannot settle.
-async fn until(rig: &Rig, condition: impl Fn() -> bool) -> Result<()> {
-    let mut changes = rig.meta().changes();
-    tokio::time::timeout(PATIENCE, changes.wait_for(|()| condition())).await??;
-    Ok(())
 }

@@ -11,7 +11,7 @@ mod told;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use deskbell_platform::testing::{Desk, ScriptedModel};
+use deskbell_platform::testing::{Desk, ScriptedModel, SimulatedWhatsApp};
 use deskbell_sdk::*;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -200,6 +200,11 @@ impl Rig {
             }
         });
     }
+
+    /// The stand-in behind `[whatsapp.main]`.
+    pub(crate) fn meta(&self) -> &SimulatedWhatsApp {
+        self.whatsapp("main").expect("it is simulated")
+    }
 }
 
 fn with_probe(app: App, probe: Probe) -> App {
@@ -243,4 +248,11 @@ impl DerefMut for Rig {
     fn deref_mut(&mut self) -> &mut Desk {
         &mut self.desk
     }
+}
+
+/// Waits on the requests to Meta, for when the desk cannot settle.
+pub(crate) async fn until(rig: &Rig, condition: impl Fn() -> bool) -> Result<()> {
+    let mut changes = rig.meta().changes();
+    tokio::time::timeout(PATIENCE, changes.wait_for(|()| condition())).await??;
+    Ok(())
 }

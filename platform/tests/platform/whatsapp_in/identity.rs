@@ -106,21 +106,16 @@ async fn a_reply_that_is_on_its_way_while_its_contact_is_merged_goes_once_and_ho
 {
     let line = Line::start(remembering(), "").await?;
     line.receive(OLD, 30, words("keep a")).await?;
-    let mut changes = line.meta().changes();
     line.meta().spoil_next(BEN, deskbell_platform::testing::Mishap::AnswerWaits);
     line.deliver(json!({ "messages": [line.item(NEW, 10, words("keep b"))] })).await?;
-    while line.phone(BEN).is_empty() {
-        tokio::time::timeout(PATIENCE, changes.changed()).await??;
-    }
+    until(&line, || !line.phone(BEN).is_empty()).await?;
 
     line.deliver(json!({ "messages": [line.item(ANA, 20, changed_number())] })).await?;
     // The send has lost its claim, and now waits for a status that will never come.
     line.settle().await?;
     line.meta().let_answer_go();
     line.write(NEW, "What do you know?").await?;
-    while line.phone(BEN).len() < 2 {
-        tokio::time::timeout(PATIENCE, changes.changed()).await??;
-    }
+    until(&line, || line.phone(BEN).len() >= 2).await?;
 
     assert_eq!(line.phone(BEN), ["Kept.", "I know: a, b."]);
     Ok(())

@@ -13,7 +13,7 @@ mod webhooks;
 use std::ops::{Deref, DerefMut};
 use std::time::{Duration, UNIX_EPOCH};
 
-use deskbell_platform::testing::{ScriptedModel, SimulatedWhatsApp};
+use deskbell_platform::testing::ScriptedModel;
 use deskbell_sdk::*;
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Method, RequestBuilder};
@@ -66,10 +66,6 @@ impl Line {
         // At midnight, so that no minute, hour or day ends during the test.
         line.set_time(UNIX_EPOCH + Duration::from_secs(line.seconds().next_multiple_of(DAY.as_secs())));
         Ok(line)
-    }
-
-    fn meta(&self) -> &SimulatedWhatsApp {
-        self.whatsapp("main").expect("it is simulated")
     }
 
     fn seconds(&self) -> u64 {
