@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -23,6 +24,8 @@ pub(super) struct Workers {
     pub(super) suspects: Arc<Slots>,
     in_hand: Mutex<HashSet<Claimed>>,
     tasks: TaskTracker,
+    /// Where tasks run. What a write owns may be dropped on SQLite's writer, whose runtime has no timers and outlives this one.
+    home: Handle,
     /// Apart from the other tasks, since what those say as they finish is still to be sent.
     pub(super) senders: TaskTracker,
     /// Cancelled once only senders are left.
@@ -47,6 +50,7 @@ impl Workers {
             suspects: slots(1),
             in_hand: Mutex::default(),
             tasks: TaskTracker::new(),
+            home: Handle::current(),
             senders: TaskTracker::new(),
             last_words_said: CancellationToken::new(),
             fetches: Semaphore::new(CONCURRENT_FETCHES),
@@ -56,7 +60,7 @@ impl Workers {
 
     /// Starts a task that draining waits for.
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(Scope::current().around(task));
+        self.tasks.spawn_on(Scope::current().around(task), &self.home);
     }
 
     pub(super) async fn finished(&self) {
@@ -171,7 +175,7 @@ pub(super) struct Loan(Arc<Semaphore>);
 impl Drop for Loan {
     fn drop(&mut self) {
         if self.0.forget_permits(1) == 0
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && let Ok(runtime) = Handle::try_current()
         {
             let next_free = self.0.clone().acquire_owned();
             runtime.spawn(async { next_free.await.map(OwnedSemaphorePermit::forget) });
@@ -185,5 +189,25 @@ impl Drop for Slot {
         if self.is_wanted() {
             self.slots.hub.work.notify_one();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_runs_with_the_server_even_if_the_writers_thread_starts_it() {
+        let workers = Workers::new(&Limits::default(), Arc::default());
+        let (tell, told) = tokio::sync::oneshot::channel();
+        let task = async move { tell.send(std::thread::current().id()).unwrap() };
+        std::thread::scope(|threads| {
+            threads.spawn(|| {
+                let writer = tokio::runtime::Builder::new_current_thread().build().unwrap();
+                writer.block_on(async { workers.spawn(task) });
+            });
+        });
+
+        assert_eq!(told.await, Ok(std::thread::current().id()));
     }
 }

@@ -169,7 +169,7 @@ impl Tab {
     }
 
     fn store_later(&self, bill: Bill) {
-        if bill.calls.is_empty() || tokio::runtime::Handle::try_current().is_err() {
+        if bill.calls.is_empty() {
             return;
         }
         let runtime = self.runtime.clone();
