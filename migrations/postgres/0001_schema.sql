@@ -73,6 +73,8 @@ CREATE TABLE threads (
     deferred    BIGINT NOT NULL DEFAULT 0,
     turn_id     TEXT COLLATE "C",
     node        TEXT,
+    due_at      BIGINT NOT NULL DEFAULT 0,
+    handicap    BIGINT NOT NULL DEFAULT 0,
     fence       BIGINT NOT NULL DEFAULT 0,
     attempts    BIGINT NOT NULL DEFAULT 0,
     created_at  BIGINT NOT NULL,
@@ -84,7 +86,8 @@ CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT 
 CREATE INDEX threads_waiting ON threads (waiting_since) WHERE waiting_since IS NOT NULL;
 CREATE INDEX threads_to_remind ON threads (remind_at) WHERE remind_at IS NOT NULL;
 CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
-CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
+CREATE INDEX threads_at_work ON threads (user_id) WHERE turn_id IS NOT NULL;
+CREATE INDEX threads_due ON threads (agent, attempts DESC, due_at) WHERE turn_id IS NOT NULL AND node IS NULL;
 
 CREATE TABLE links (
     id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
@@ -122,8 +125,10 @@ CREATE TABLE receipts (
     key         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     fingerprint TEXT NOT NULL,
     target_id   TEXT COLLATE "C" NOT NULL,
-    created_at  BIGINT NOT NULL
+    created_at  BIGINT NOT NULL,
+    expires_at  BIGINT
 );
+CREATE INDEX receipts_by_expiry ON receipts (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE events (
     thread_pk  BIGINT REFERENCES threads (pk) ON DELETE CASCADE,
@@ -285,6 +290,7 @@ CREATE TABLE runs (
     error         TEXT,
     last_signal   BIGINT NOT NULL DEFAULT 0,
     wake_at       BIGINT,
+    relayed_at    BIGINT,
     node          TEXT,
     fence         BIGINT NOT NULL DEFAULT 0,
     attempts      BIGINT NOT NULL DEFAULT 0,
@@ -297,9 +303,9 @@ CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_origin ON runs (origin) WHERE origin IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_unfinished ON runs (workflow) WHERE status IN ('running', 'parked');
-CREATE INDEX runs_interrupted ON runs (attempts) WHERE node IS NULL AND attempts > 0;
+CREATE INDEX runs_interrupted ON runs (workflow, attempts) WHERE node IS NULL AND attempts > 0;
 CREATE INDEX runs_by_thread ON runs (thread_id, id) WHERE thread_id IS NOT NULL;
-CREATE INDEX runs_due ON runs (wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
+CREATE INDEX runs_due ON runs (workflow, wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
 CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
 
 CREATE TABLE signals (
@@ -452,5 +458,12 @@ CREATE TABLE counters (
 
 CREATE TABLE nodes (
     id          TEXT COLLATE "C" NOT NULL PRIMARY KEY,
-    lease_until BIGINT NOT NULL
+    lease_until BIGINT NOT NULL,
+    steady_at   BIGINT NOT NULL,
+    offers      TEXT NOT NULL
+);
+
+CREATE TABLE posts (
+    name TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    node TEXT COLLATE "C" NOT NULL REFERENCES nodes (id) ON DELETE CASCADE
 );

@@ -78,6 +78,8 @@ CREATE TABLE threads (
     deferred    INTEGER NOT NULL DEFAULT 0, -- its rows in deferred_messages
     turn_id     TEXT,                       -- the current turn
     node        TEXT,                       -- the server that has claimed that turn
+    due_at      INTEGER NOT NULL DEFAULT 0, -- its place in the line for a slot: when it began, plus `handicap`
+    handicap    INTEGER NOT NULL DEFAULT 0, -- for its user's other threads that were at work when this one set to it
     fence       INTEGER NOT NULL DEFAULT 0,
     attempts    INTEGER NOT NULL DEFAULT 0,
     created_at  INTEGER NOT NULL,
@@ -89,7 +91,8 @@ CREATE INDEX threads_by_contact ON threads (contact_id) WHERE contact_id IS NOT 
 CREATE INDEX threads_waiting ON threads (waiting_since) WHERE waiting_since IS NOT NULL;
 CREATE INDEX threads_to_remind ON threads (remind_at) WHERE remind_at IS NOT NULL;
 CREATE INDEX threads_idle ON threads (suspend_at) WHERE suspend_at IS NOT NULL;
-CREATE INDEX threads_at_work ON threads (node, attempts, updated_at) WHERE turn_id IS NOT NULL;
+CREATE INDEX threads_at_work ON threads (user_id) WHERE turn_id IS NOT NULL;
+CREATE INDEX threads_due ON threads (agent, attempts DESC, due_at) WHERE turn_id IS NOT NULL AND node IS NULL;
 
 -- An address to which a code was sent for a thread's user. The code is a keyed hash of `id`.
 CREATE TABLE links (
@@ -131,8 +134,10 @@ CREATE TABLE receipts (
     key         TEXT NOT NULL PRIMARY KEY,
     fingerprint TEXT NOT NULL,
     target_id   TEXT NOT NULL, -- the turn or the run that it went to
-    created_at  INTEGER NOT NULL
+    created_at  INTEGER NOT NULL,
+    expires_at  INTEGER        -- only of a provider's id
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX receipts_by_expiry ON receipts (expires_at) WHERE expires_at IS NOT NULL;
 
 -- The log. A thread's messages are its events named `message`; `detail` is what only the model sees.
 -- Events for staff are also numbered across threads, in `notice`, and those for agents across a user's threads, in `news`.
@@ -309,6 +314,7 @@ CREATE TABLE runs (
     error         TEXT,
     last_signal   INTEGER NOT NULL DEFAULT 0,
     wake_at       INTEGER,
+    relayed_at    INTEGER,                    -- when an outside driver was last asked to advance it
     node          TEXT,
     fence         INTEGER NOT NULL DEFAULT 0,
     attempts      INTEGER NOT NULL DEFAULT 0,
@@ -321,9 +327,9 @@ CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_origin ON runs (origin) WHERE origin IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_unfinished ON runs (workflow) WHERE status IN ('running', 'parked');
-CREATE INDEX runs_interrupted ON runs (attempts) WHERE node IS NULL AND attempts > 0;
+CREATE INDEX runs_interrupted ON runs (workflow, attempts) WHERE node IS NULL AND attempts > 0;
 CREATE INDEX runs_by_thread ON runs (thread_id, id) WHERE thread_id IS NOT NULL;
-CREATE INDEX runs_due ON runs (wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
+CREATE INDEX runs_due ON runs (workflow, wake_at) WHERE node IS NULL AND wake_at IS NOT NULL;
 CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
 
 -- All that a run waits for but time: signals, answers, decisions and children's outputs.
@@ -491,5 +497,13 @@ CREATE TABLE counters (
 -- The servers that share this database. A claim lasts as long as its node's lease.
 CREATE TABLE nodes (
     id          TEXT NOT NULL PRIMARY KEY,
-    lease_until INTEGER NOT NULL
+    lease_until INTEGER NOT NULL,
+    steady_at   INTEGER NOT NULL, -- before then it takes no other for dead, since it has just been out of reach itself
+    offers      TEXT NOT NULL     -- its agents, workflows and channels
+) STRICT, WITHOUT ROWID;
+
+-- The jobs that one node does for all, such as watching a mailbox.
+CREATE TABLE posts (
+    name TEXT NOT NULL PRIMARY KEY,
+    node TEXT NOT NULL REFERENCES nodes (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;

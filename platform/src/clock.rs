@@ -68,6 +68,10 @@ impl Clock {
         Self { offset_millis: Some(watch::Sender::new(0)) }
     }
 
+    pub(crate) fn is_settable(&self) -> bool {
+        self.offset_millis.is_some()
+    }
+
     /// Does nothing to the system's clock.
     pub(crate) fn set(&self, time: Timestamp) {
         if let Some(offset) = &self.offset_millis {

@@ -1,6 +1,10 @@
 //! The Deskbell server. [`run`] turns an app, written with `deskbell_sdk`, into a program, and [`testing`]
 //! tests one.
 
+// Temporal's macros name `futures`, of which they need only this part.
+#[cfg(feature = "temporal")]
+extern crate futures_util as futures;
+
 mod api;
 mod auth;
 mod channels;
@@ -16,11 +20,13 @@ mod server;
 mod simulator;
 mod store;
 mod telemetry;
+#[cfg(feature = "temporal")]
+mod temporal;
 pub mod testing;
 mod tools;
 mod usage;
 
-/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage`, `staff` and `check`.
+/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage`, `staff`, `check` and `db`.
 ///
 /// ```no_run
 /// use deskbell_sdk::*;

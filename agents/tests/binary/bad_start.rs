@@ -159,7 +159,7 @@ async fn a_newer_schema_is_refused_and_left_untouched() {
     let from_the_future =
         "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
                            SELECT 9999, 'future', success, checksum, 0 FROM _sqlx_migrations LIMIT 1;
-                           INSERT INTO nodes (id, lease_until) VALUES ('swept away by any start', 0)";
+                           INSERT INTO nodes VALUES ('swept away by any start', 0, 0, '[]')";
     database.execute(from_the_future).await;
     database.close().await;
     let sqlite_file = || std::fs::read(site.path(".deskbell/deskbell.db")).ok();
@@ -169,4 +169,35 @@ async fn a_newer_schema_is_refused_and_left_untouched() {
     assert_refused(&mut site.serve_command(), &["version 9999", "newer"]).await;
     assert!(sqlite_file() == before);
     assert_eq!(site.database().await.count("nodes WHERE lease_until = 0").await, 1);
+}
+
+#[tokio::test]
+async fn a_node_on_sqlite_cannot_leave_half_of_the_job_to_others() {
+    assert_file_refused("deskbell.toml", "only = 'serve'", &["needs others beside it", "PostgreSQL"]).await;
+    assert_file_refused("deskbell.toml", "only = 'serving'", &["line 1", "`serve`", "`work`"]).await;
+}
+
+#[tokio::test]
+#[cfg(not(feature = "temporal"))]
+async fn a_program_without_temporal_says_so_when_it_meets_the_table() {
+    let parts = ["deskbell.toml: [temporal]", "built without Temporal", "--features temporal"];
+    assert_file_refused("deskbell.toml", "[temporal]\naddress = 'http://127.0.0.1:7233'", &parts).await;
+}
+
+#[tokio::test]
+#[cfg(feature = "temporal")]
+async fn a_temporal_table_that_cannot_work_is_refused() {
+    for (keys, cause) in [
+        ("address = '127.0.0.1:7233'", "starts with http:// or https://"),
+        ("address = 'http://127.0.0.1:7233'\napi_key = 'hush-hush'", "needs an https:// `address`"),
+        ("address = 'https://127.0.0.1:7233'\nca_file = 'gone.pem'", "`ca_file`: cannot read"),
+        (
+            "address = 'https://127.0.0.1:7233'\nkey_file = 'deskbell.toml'",
+            "is not an unencrypted private key",
+        ),
+        ("address = 'https://127.0.0.1:7233'\nnamespace = 'a b'", "`temporal.namespace`"),
+    ] {
+        let message = assert_file_refused("deskbell.toml", format!("[temporal]\n{keys}"), &[cause]).await;
+        assert!(!message.contains("hush"), "{message}");
+    }
 }

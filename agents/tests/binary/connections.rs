@@ -71,8 +71,9 @@ async fn a_burst_past_the_hard_limit_on_open_files_waits_and_is_answered() {
     let threads: Vec<_> = (0..150).map(|number| format!("t{number}")).collect();
     let sent = ["hello".to_owned()];
     join_all(threads.iter().map(|thread| server.queue(thread, &sent))).await;
-    model.has_been_asked(12).await;
-    assert_eq!(model.script.requests().len(), 12);
+    // One slot is kept for the other agents.
+    model.has_been_asked(11).await;
+    assert_eq!(model.script.requests().len(), 11);
 
     model.hold(Hold::Nothing);
     for reply in join_all(threads.iter().map(|thread| server.chat(thread, "hello"))).await {

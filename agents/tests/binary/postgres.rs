@@ -6,16 +6,9 @@ use futures_util::future::join_all;
 use reqwest::{StatusCode, Url};
 
 use crate::support::{
-    Hold, Model, Proxy, Server, Site, assert_contains, booking_request, postgres_url, slot, wait_for,
-    wait_until,
+    Hold, Model, Proxy, Server, Site, assert_contains, booking_request, model_and_site, postgres_url, slot,
+    wait_for, wait_until,
 };
-
-async fn model_and_site() -> (Model, Site) {
-    assert!(postgres_url().is_some(), "set DESKBELL_TEST_DATABASE to the URL of a PostgreSQL database");
-    let model = Model::start().await;
-    let site = Site::with(&model);
-    (model, site)
-}
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]

@@ -1,11 +1,16 @@
 //! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs`, `-- webhooks`,
-//! `-- thread [MESSAGES]` or `-- inbox [THREADS]`.
+//! `-- thread [MESSAGES]` or `-- inbox [THREADS]`. `-- overload [SECONDS]`, `-- nodes` and `-- cost` run only when they are named.
 //!
-//! The server is this same program, started again with `serve`, on SQLite with every default.
+//! The server is this same program, started again with `serve`, on SQLite with every default. The last two need the
+//! PostgreSQL at `DESKBELL_TEST_DATABASE`, and `overload` uses it if it is set.
 
 mod chat;
+mod cost;
 mod inbox;
 mod model;
+mod nodes;
+mod overload;
+mod postgres;
 mod runs;
 mod server;
 mod thread;
@@ -33,7 +38,16 @@ fn main() -> Result<ExitCode> {
             "webhooks" => runtime.block_on(webhooks::measure())?,
             "thread" => runtime.block_on(thread::measure(size))?,
             "inbox" => runtime.block_on(inbox::measure(size))?,
-            other => return Err(format!("there is no benchmark `{other}`; try {}", MODES.join(", ")).into()),
+            "overload" => runtime.block_on(overload::measure(size))?,
+            "nodes" => runtime.block_on(nodes::measure())?,
+            "cost" => runtime.block_on(cost::measure())?,
+            other => {
+                return Err(format!(
+                    "there is no benchmark `{other}`; try {}, overload, nodes or cost",
+                    MODES.join(", ")
+                )
+                .into());
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

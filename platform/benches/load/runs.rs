@@ -88,13 +88,13 @@ pub(crate) async fn measure() -> Result<()> {
     Ok(())
 }
 
-async fn park(server: &Server, count: usize, until: SystemTime) -> Result<()> {
+pub(crate) async fn park(server: &Server, count: usize, until: SystemTime) -> Result<()> {
     let start = |_| server.post("/v1/workflows/timer/runs", json!({ "input": until }));
     stream::iter(0..count).map(start).buffer_unordered(64).try_for_each(async |_| Ok(())).await?;
     wait_until_none_runs(server).await
 }
 
-async fn wait_until_none_runs(server: &Server) -> Result<()> {
+pub(crate) async fn wait_until_none_runs(server: &Server) -> Result<()> {
     while server.get("/v1/runs?status=running&limit=1").await?["data"] != json!([]) {
         tokio::time::sleep(POLL).await;
     }
@@ -112,7 +112,7 @@ async fn idle_cost(server: &Server, title: &str) -> Result<(f64, f64)> {
 }
 
 /// How often timers have fired, and how many different ones.
-async fn tally(server: &Server) -> Result<(usize, usize)> {
+pub(crate) async fn tally(server: &Server) -> Result<(usize, usize)> {
     let answer = server.post("/v1/agents/tally/chat", json!({ "message": "How many?" })).await?;
     let counts = answer["reply"]["content"].as_str().and_then(|counts| counts.split_once(' '));
     let (fired, distinct) = counts.ok_or("no tally")?;

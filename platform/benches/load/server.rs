@@ -20,13 +20,13 @@ impl Server {
         Self::start_with(Duration::ZERO, "").await
     }
 
-    /// `tables` are added to its configuration.
+    /// `tables` are added to its configuration, and may start with keys.
     pub(crate) async fn start_with(model_time: Duration, tables: &str) -> Result<Self> {
         // Not the system's temporary folder, which is often in memory, where syncing is free.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let config = format!(
-            "listen = '127.0.0.1:0'\napi_keys = ['{KEY}']\n[providers.scripted]\nbase_url = '{}'\n\
-             [agents.helper]\ninstructions = 'You are a helpful assistant.'\nmodel = 'scripted/model'\n{tables}",
+            "listen = '127.0.0.1:0'\napi_keys = ['{KEY}']\nproviders.scripted.base_url = '{}'\n\
+             agents.helper = {{ instructions = 'You are a helpful assistant.', model = 'scripted/model' }}\n{tables}",
             crate::model::start(model_time).await?
         );
         std::fs::write(folder.path().join("deskbell.toml"), config)?;
@@ -50,6 +50,11 @@ impl Server {
 
     pub(crate) async fn post(&self, path: &str, body: Value) -> Result<Value> {
         self.send(self.http.post(format!("{}{path}", self.url)).json(&body)).await
+    }
+
+    /// A message for the helper.
+    pub(crate) fn message(&self, body: &Value) -> reqwest::RequestBuilder {
+        self.http.post(format!("{}/v1/agents/helper/chat", self.url)).bearer_auth(KEY).json(body)
     }
 
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<Value> {

@@ -91,8 +91,10 @@ pub(super) async fn set_mode(
     Id(id): Id,
     Body(NewMode { mode }): Body<NewMode>,
 ) -> Answer<audit::Detailed<Json<ChannelView>>> {
-    let channel =
-        runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
+    let channel = runtime
+        .channels
+        .get(&id)
+        .ok_or_else(|| Problem::not_here(&runtime, "channel_not_found", "channel", &id))?;
     runtime.set_mode(channel.clone(), mode).await?;
     let detail = audit::detail(json!(mode).as_str().unwrap_or_default());
     Ok((detail, Json(view(&runtime, channel).await?)))
@@ -105,7 +107,10 @@ pub(super) async fn write_first(
     headers: HeaderMap,
     Body(request): Body<MessageRequest>,
 ) -> Answer<Accepted<Written>> {
-    runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
+    runtime
+        .channels
+        .get(&id)
+        .ok_or_else(|| Problem::not_here(&runtime, "channel_not_found", "channel", &id))?;
     let receipt = receipts::from_header(&headers, &caller, json!(["channel", id]), || json!(request))?;
     let MessageRequest { to, message, subject, template, deadline, marketing } = request;
     let speech = Speech {

@@ -23,12 +23,12 @@ pub(super) async fn ready(State(runtime): Shared) -> Answer<Json<Health>> {
     if runtime.is_draining() {
         return Err(Problem::draining());
     }
-    match tokio::time::timeout(DATABASE_TIME, async { runtime.store.read().await?.ping().await }).await {
+    match tokio::time::timeout(DATABASE_TIME, runtime.store.check_health()).await {
         Ok(Ok(())) => Ok(alive().await),
         _ => Err(Problem::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "database_unavailable",
-            "The database does not answer.",
+            "The database does not answer, or takes no writes.",
         )),
     }
 }

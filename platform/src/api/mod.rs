@@ -54,16 +54,20 @@ mod workflows;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 
 use crate::auth::{Keys, Rule};
+use crate::config::Only;
 use crate::runtime::Runtime;
 pub(crate) use client_address::Peer;
 use guard::{Door, Guard, authenticate, authorize};
 use problem::Problem;
 use routes::Route;
+
+/// Monitors ask for these all day.
+const FOR_MONITORS: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 
 type Shared = State<Arc<Runtime>>;
 type Answer<T> = Result<T, Problem>;
@@ -71,6 +75,10 @@ type Answer<T> = Result<T, Problem>;
 pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
     let (mut open, mut closed) = (Router::new(), Router::new());
     for Route { path, rule, handler, summary, .. } in routes::all() {
+        let handler = match runtime.only {
+            Some(Only::Work) if !FOR_MONITORS.contains(&path) => handler.route_layer(from_fn(only_works)),
+            _ => handler,
+        };
         let guard = Arc::new(Guard { runtime: runtime.clone(), rule, summary });
         let handler = match rule {
             Rule::VisitorOr(_) if !runtime.widgets.is_empty() => {
@@ -97,6 +105,10 @@ pub(crate) fn router(runtime: Arc<Runtime>, keys: Keys) -> Router {
 /// Each route's method and path.
 pub(crate) fn route_names() -> Vec<String> {
     routes::all().iter().map(|route| format!("{} {}", route.method, route.path)).collect()
+}
+
+async fn only_works(_: Request, _: Next) -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, "wrong_node", "This node only works. Ask one that serves.")
 }
 
 async fn wrong_method() -> Problem {

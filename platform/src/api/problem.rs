@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::runtime::{ContextRefusal, Refusal, RunRefusal, StaffRefusal};
+use crate::runtime::{ContextRefusal, Refusal, RunRefusal, Runtime, StaffRefusal};
 use crate::store::StoreError;
 
 /// A detail may quote the request, and must not echo a megabyte of it.
@@ -57,6 +57,15 @@ impl Problem {
 
     pub(super) fn not_found(code: &'static str, what: &str, id: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, code, format!("There is no {what} `{id}`."))
+    }
+
+    /// For an `agent`, a `workflow` or a `channel` that this node does not have. If another does, the caller must not give up.
+    pub(super) fn not_here(runtime: &Runtime, code: &'static str, kind: &str, name: &str) -> Self {
+        if !runtime.is_offered_elsewhere(kind, name) {
+            return Self::not_found(code, kind, name);
+        }
+        let detail = format!("Only other nodes have the {kind} `{name}` so far. Try again.");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "wrong_node", detail)
     }
 
     pub(super) fn unauthorized() -> Self {
@@ -135,7 +144,8 @@ impl From<Refusal> for Problem {
             Refusal::Busy | Refusal::Cycle(_) => (StatusCode::CONFLICT, "thread_busy"),
             Refusal::TakenOver => (StatusCode::CONFLICT, "thread_taken_over"),
             Refusal::Exists => (StatusCode::CONFLICT, "thread_exists"),
-            Refusal::QueueFull(_) => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            Refusal::QueueFull(_) | Refusal::UserBusy(_) => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            Refusal::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Refusal::Draining => (StatusCode::SERVICE_UNAVAILABLE, "shutting_down"),
         };
@@ -153,6 +163,7 @@ impl From<RunRefusal> for Problem {
             RunRefusal::Ended(_) => (StatusCode::CONFLICT, "run_ended"),
             RunRefusal::NotFailed(_) => (StatusCode::CONFLICT, "run_not_failed"),
             RunRefusal::TooManySignals => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            RunRefusal::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             RunRefusal::ReceiptUsed => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
         };
         Self::new(status, code, sentence(refusal))

@@ -46,7 +46,7 @@ pub(super) async fn start(
     Body(NewRun { input, key, thread_id }): Body<NewRun>,
 ) -> Answer<OneOf<Accepted<Run>, Json<Run>>> {
     let Some(definition) = runtime.registry.workflows.get(&workflow) else {
-        return Err(Problem::not_found("workflow_not_found", "workflow", &workflow));
+        return Err(Problem::not_here(&runtime, "workflow_not_found", "workflow", &workflow));
     };
     if input.is_none() && (definition.input.check)("null", "").is_err() {
         return Err(Problem::invalid(format!(

@@ -30,7 +30,7 @@ pub(super) struct Pending {
 }
 
 pub(super) fn find_agent<'a>(runtime: &'a Runtime, id: &str) -> Answer<&'a Agent> {
-    runtime.registry.agents.get(id).ok_or_else(|| Problem::not_found("agent_not_found", "agent", id))
+    runtime.registry.agents.get(id).ok_or_else(|| Problem::not_here(runtime, "agent_not_found", "agent", id))
 }
 
 /// With no `thread_id`, a new thread.

@@ -11,8 +11,8 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::MethodRouter;
 
-use super::Shared;
 use super::answers::{OneOf, Text};
+use super::{FOR_MONITORS, Shared};
 use crate::runtime::Runtime;
 use crate::store::new_id;
 use crate::telemetry::{Id, Scope, SpanKind};
@@ -20,8 +20,6 @@ use crate::telemetry::{Id, Scope, SpanKind};
 const REQUEST_ID: &str = "x-request-id";
 const LONGEST_REQUEST_ID: usize = 128;
 const DATABASE_TIME: Duration = Duration::from_secs(5);
-/// Monitors ask for these all day.
-const UNTRACED: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 const METHODS: [Method; 6] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE, Method::OPTIONS];
 
@@ -68,7 +66,7 @@ async fn name(State(pattern): State<&'static str>, request: Request, next: Next)
 async fn observe(State(runtime): Shared, request: Request, next: Next) -> Response {
     let id =
         header(&request, REQUEST_ID).filter(|id| is_sane(id)).map_or_else(|| new_id("request"), Into::into);
-    let mut response = if UNTRACED.contains(&request.uri().path()) {
+    let mut response = if FOR_MONITORS.contains(&request.uri().path()) {
         next.run(request).await
     } else {
         let method = if METHODS.contains(request.method()) { request.method().as_str() } else { "_OTHER" };

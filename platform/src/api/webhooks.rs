@@ -30,8 +30,10 @@ pub(super) async fn receive(
     request: Request,
 ) -> Answer<OneOf<AnyMedia>> {
     let id = format!("{kind}.{name}");
-    let channel =
-        runtime.channels.get(&id).ok_or_else(|| Problem::not_found("channel_not_found", "channel", &id))?;
+    let channel = runtime
+        .channels
+        .get(&id)
+        .ok_or_else(|| Problem::not_here(&runtime, "channel_not_found", "channel", &id))?;
     let ((request, body), adapter) = (request.into_parts(), &channel.adapter);
     if !as_webhook(&request, &path, (&[], false), runtime.clock.now(), |webhook| adapter.admits(webhook)) {
         return Ok(refusal(&id, &request));
@@ -54,7 +56,7 @@ pub(super) async fn receive(
     }
     // In a task, so that a provider which hangs up does not leave half of a batch.
     let stored = tokio::spawn(Scope::current().around(async move { runtime.receive(updates).await })).await;
-    stored.map_err(|_| Problem::draining())??;
+    stored.map_err(|_| Problem::draining())???;
     match StatusCode::from_u16(status) {
         Ok(status) if !status.is_success() => {
             Err(Problem::new(status, "too_large", "It is past a limit on size, parts or nesting."))

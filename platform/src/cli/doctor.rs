@@ -20,7 +20,18 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
         server::channels_of(app.clone(), &config, &environment, &base_url).await?,
         server::redactor(&config, &environment),
     );
+    let driver = server::driver(&config)?;
     print("ok    the configuration fits the agents\n");
+    let mut problems = 0;
+    if let Some(driver) = &driver {
+        match driver.examine().await {
+            Ok(()) => print(&format!("ok    {} answers, and has the namespace\n", driver.name())),
+            Err(cause) => {
+                problems += 1;
+                print(&format!("FAIL  {} cannot be used: {}\n", driver.name(), redactor.redact(&cause)));
+            }
+        }
+    }
     if channels.all().next().is_none() {
         print(
             "\nNo channel is configured, so there is nothing more to check. `deskbell simulate` needs none.\n",
@@ -34,7 +45,6 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
     if let Some(runtime) = &runtime {
         join_all(channels.all().map(|channel| runtime.lend_memory(channel))).await;
     }
-    let mut problems = 0;
     for (channel, findings) in
         channels.all().zip(join_all(channels.all().map(|channel| examine(channel, &base_url))).await)
     {

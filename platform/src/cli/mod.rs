@@ -4,6 +4,7 @@ mod authorize;
 mod chat;
 mod check;
 mod conversation;
+mod db;
 mod doctor;
 mod open_files;
 mod reach;
@@ -73,6 +74,9 @@ enum Command {
         after_help = "Example:\n  deskbell check --config /etc/deskbell.toml && systemctl restart deskbell"
     )]
     Check(settings::Settings),
+    /// Move from SQLite to PostgreSQL
+    #[command(subcommand)]
+    Db(db::Command),
 }
 
 pub(crate) fn run(app: App) -> ExitCode {
@@ -97,6 +101,7 @@ fn execute(app: App, command: Command) -> Result<()> {
         Command::Usage(arguments) => runtime.block_on(usage::usage(app, arguments)),
         Command::Staff(arguments) => runtime.block_on(staff::staff(app, arguments)),
         Command::Check(settings) => runtime.block_on(check::check(app, settings)),
+        Command::Db(command) => runtime.block_on(db::db(command)),
     };
     // An author's code may be blocking a thread, and its work has been handed back.
     runtime.shutdown_background();

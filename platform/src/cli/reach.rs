@@ -56,7 +56,7 @@ async fn start_or_join(
     duty: Duty,
 ) -> Result<(Client, Option<Server>)> {
     let mut config = settings.config(environment)?;
-    config.listen = "127.0.0.1:0".into();
+    (config.listen, config.only) = ("127.0.0.1:0".into(), None);
     // The command shows what went wrong by itself.
     telemetry::init(LevelFilter::ERROR, server::redactor(&config, environment));
     super::open_files::fit(&mut config.limits);

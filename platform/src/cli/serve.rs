@@ -9,7 +9,7 @@ use super::settings::Settings;
 use super::signals::StopRequests;
 use super::{HOW_TO_ADD_A_MODEL, open_files};
 use crate::clock::Clock;
-use crate::config::Config;
+use crate::config::{Config, Only};
 use crate::server::{self, DataDir, Duty, Server};
 use crate::{auth, telemetry};
 
@@ -20,12 +20,16 @@ pub(super) struct Arguments {
     /// The address to listen on [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// On PostgreSQL, do only this, and leave the rest to other nodes
+    #[arg(long, value_name = "WHAT")]
+    only: Option<Only>,
 }
 
 pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     let environment = arguments.settings.environment()?;
     let mut config = arguments.settings.config(&environment)?;
     config.listen = arguments.listen.unwrap_or(config.listen);
+    config.only = arguments.only.or(config.only);
     telemetry::init_as(&config.telemetry, config.log.into(), server::redactor(&config, &environment));
     let note = open_files::fit(&mut config.limits);
 
@@ -34,7 +38,8 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     let mut stop_requests = StopRequests::listen()?;
     let data_dir = DataDir::at(&config.data_dir);
     data_dir.announce(&server.local_url(), &server.local_key)?;
-    let setup_link = auth::setup_link(&server.runtime).await?;
+    let setup_link =
+        if config.only == Some(Only::Work) { None } else { auth::setup_link(&server.runtime).await? };
     // Only now, since a start that fails prints nothing but its cause.
     if let Some(note) = note {
         tracing::info!("{note}");
@@ -86,6 +91,16 @@ fn welcome(
     }
     if agents.values().any(|agent| agent.model.is_none()) {
         writeln!(text, "\n{HOW_TO_ADD_A_MODEL}")?;
+    }
+    if let Some(table) = &config.temporal {
+        writeln!(text, "Temporal at {} drives the runs", table.address)?;
+    }
+    match config.only {
+        Some(Only::Serve) => writeln!(text, "This node only serves: other nodes do the work")?,
+        Some(Only::Work) => {
+            return Ok(text + "This node only works: it answers for health and metrics alone\n");
+        }
+        None => {}
     }
     match setup_link {
         Some(link) => {

@@ -23,6 +23,12 @@ pub(crate) struct Limits {
     #[serde(deserialize_with = "count")]
     pub(crate) concurrent_runs: usize,
     #[serde(deserialize_with = "count")]
+    pub(crate) waiting_turns: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) waiting_runs: usize,
+    #[serde(deserialize_with = "count")]
+    pub(crate) turns_per_user: usize,
+    #[serde(deserialize_with = "count")]
     pub(crate) connections: usize,
     #[serde(deserialize_with = "count")]
     pub(crate) tool_rounds: usize,
@@ -72,6 +78,9 @@ impl Default for Limits {
             queued_named_messages: 10_000,
             concurrent_turns: 10_000,
             concurrent_runs: 256,
+            waiting_turns: 10_000,
+            waiting_runs: 100_000,
+            turns_per_user: 100,
             connections: 100_000,
             tool_rounds: 10,
             output_tries: 3,

@@ -9,6 +9,7 @@ mod parse;
 mod phrases;
 mod staff;
 mod telemetry;
+mod temporal;
 mod text_file;
 mod tool_secrets;
 mod values;
@@ -33,7 +34,10 @@ pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
 pub(crate) use staff::StaffConfig;
 pub(crate) use telemetry::{LogFormat, TelemetryConfig};
-pub(crate) use values::{ApiKey, Count, HttpUrl, LogLevel, Network, Period, SchemaName, Secret, Timezone};
+pub(crate) use temporal::TemporalConfig;
+pub(crate) use values::{
+    ApiKey, Count, HttpUrl, LogLevel, Network, Only, Period, SchemaName, Secret, Timezone,
+};
 pub(crate) use webhooks::{EventNames, WebhookConfig, WebhookName};
 pub(crate) use widgets::WidgetConfig;
 
@@ -50,6 +54,8 @@ pub(crate) struct Config {
     pub(crate) data_dir: PathBuf,
     pub(crate) database: Option<Secret>,
     pub(crate) database_schema: SchemaName,
+    pub(crate) only: Option<Only>,
+    pub(crate) temporal: Option<TemporalConfig>,
     pub(crate) api_keys: Option<Vec<ApiKey>>,
     pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) timezone: Timezone,
@@ -88,6 +94,8 @@ impl Default for Config {
             data_dir: ".deskbell".into(),
             database: None,
             database_schema: SchemaName::default(),
+            only: None,
+            temporal: None,
             api_keys: None,
             trusted_proxies: Network::loopback(),
             timezone: Timezone::default(),
@@ -137,7 +145,9 @@ impl Config {
             .values()
             .flat_map(|table| [&table.app_secret, &table.verify_token, &table.access_token]);
         let twilio = self.twilio.values().map(|table| &table.auth_token);
-        let keys = self.api_keys.iter().flatten().chain(whatsapp).chain(twilio).map(ApiKey::expose);
+        let temporal = self.temporal.iter().flat_map(|table| &table.api_key);
+        let keys =
+            self.api_keys.iter().flatten().chain(whatsapp).chain(twilio).chain(temporal).map(ApiKey::expose);
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)

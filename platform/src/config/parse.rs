@@ -11,11 +11,12 @@ use super::{Config, ConfigError, Environment, text_file, tool_secrets};
 type Fault = (Option<usize>, String);
 
 impl Config {
-    /// Reads a file. A relative `data_dir` or skill is taken from the file's folder.
+    /// Reads a file. A relative `data_dir`, skill or certificate is taken from the file's folder.
     pub(crate) fn read(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
         let mut config = Self::parse(&text_file::read(path)?, &path.display().to_string(), environment)?;
         let skills = config.agents.values_mut().flat_map(|agent| &mut agent.skills);
-        for relative in skills.chain([&mut config.data_dir]) {
+        let certificates = config.temporal.iter_mut().flat_map(|table| table.files());
+        for relative in skills.chain(certificates).chain([&mut config.data_dir]) {
             *relative = path.parent().unwrap_or(Path::new("")).join(&relative);
         }
         Ok(config)

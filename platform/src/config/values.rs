@@ -180,6 +180,16 @@ impl From<LogLevel> for LevelFilter {
     }
 }
 
+/// What a node is limited to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Only {
+    /// Answer requests, and leave turns, runs and sends to other nodes
+    Serve,
+    /// Do turns, runs and sends, and answer only for health and metrics
+    Work,
+}
+
 /// A whole number from 1.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub(crate) struct Count(#[serde(deserialize_with = "super::limits::count")] pub(crate) usize);

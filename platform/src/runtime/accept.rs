@@ -2,6 +2,7 @@
 //! queues the message. On an idle thread the same commit starts and claims its turn.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use deskbell_sdk::Role;
 use serde_json::value::RawValue;
@@ -13,8 +14,11 @@ use super::linking::{Writer, take_codes};
 use super::turn::{TurnInput, enqueue};
 use crate::store::{
     self, Address, Connection, ContextKind, LockedThread, MessageData, NewEvent, Profile, Receipt,
-    StoreError, ThreadStatus, TurnClaim, Write,
+    StoreError, ThreadStatus, TurnClaim, WorkOf, Write,
 };
+
+/// In the line for a slot, a turn goes this far back for each other turn of its user's. So others pass, and it still comes.
+const HANDICAP: Duration = Duration::from_secs(5);
 
 /// A message that a door has verified and parsed.
 pub(crate) struct Incoming {
@@ -40,6 +44,16 @@ pub(crate) enum Owner {
     Address(Address),
     User(String),
     Visitor(Arc<super::Visitor>),
+}
+
+impl Owner {
+    fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Address(address) => Some(address),
+            Self::Visitor(visitor) => Some(&visitor.address),
+            Self::Anyone | Self::User(_) => None,
+        }
+    }
 }
 
 pub(crate) enum Content {
@@ -80,6 +94,10 @@ pub(crate) enum Refusal {
     Terminated,
     #[error("{0} messages already wait in this thread")]
     QueueFull(usize),
+    #[error("this user has turns in {0} other threads")]
+    UserBusy(usize),
+    #[error("too much is waiting already")]
+    Overloaded,
     #[error("staff have taken this thread over")]
     TakenOver,
     #[error("a turn is running in this thread")]
@@ -107,40 +125,52 @@ impl Runtime {
         self: &Arc<Self>,
         incoming: Incoming,
     ) -> store::Result<Result<Accepted, Refusal>> {
-        // SQLite's one writer is a line already, and gathers it into one commit.
-        let line = self.store.is_shared().then(|| incoming.to.thread_id.clone());
+        let line = match incoming.to.owner.address() {
+            Some(Address { kind, address }) => Some(format!("{kind} {address}")),
+            // SQLite's one writer is a line already, and gathers it into one commit.
+            None => self.store.is_shared().then(|| incoming.to.thread_id.clone()),
+        };
         let write = async {
             if self.is_draining() {
                 return Ok(Err(Refusal::Draining));
             }
-            let runtime = self.clone();
-            self.write_and_work(accept, |may_claim| Acceptance { runtime, incoming, may_claim }).await
+            let (runtime, agent) = (self.clone(), incoming.to.agent.clone());
+            let mut ticket = match self.admit_work(WorkOf::Agent, &agent).await? {
+                Ok(ticket) => ticket,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            let input = |may_claim| Acceptance { runtime, incoming, may_claim };
+            let (accepted, is_claimed) = self.write_and_work(accept, &agent, input).await?;
+            ticket.waits = accepted.is_ok() && !is_claimed;
+            Ok(accepted)
         };
         match line {
-            Some(thread_id) => self.workers.lines.in_order(&thread_id, write).await,
+            Some(name) => self.workers.lines.in_order(&name, write).await,
             None => write.await,
         }
     }
 
-    /// Commits a write that may claim a turn, and runs that turn. `input` is told whether it may.
+    /// Commits a write that may claim a turn of `agent`, and runs that turn. `input` is told whether it may. Also gives
+    /// whether it did.
     pub(super) async fn write_and_work<Input, Output, F>(
         self: &Arc<Self>,
         write: F,
+        agent: &str,
         input: impl FnOnce(bool) -> Input + Send + 'static,
-    ) -> store::Result<Output>
+    ) -> store::Result<(Output, bool)>
     where
         Input: Send + Sync + 'static,
         Output: Send + 'static,
         F: for<'a> Write<'a, Input, (Output, Option<TurnClaim>)> + Send + Sync + 'static,
     {
         let (caller, answer) = oneshot::channel();
-        let runtime = self.clone();
+        let (runtime, slot) = (self.clone(), self.workers.turns.take_for_newcomer(agent));
         // In the task that will run the turn, so that it makes no difference if the caller hangs up.
         self.workers.spawn(async move {
-            let slot = runtime.workers.turns.take_for_newcomer().filter(|_| !runtime.is_draining());
+            let slot = slot.filter(|_| !runtime.is_draining());
             let mut written = runtime.store.write(write, input(slot.is_some())).await;
             let claim = written.iter_mut().find_map(|(_, claim)| claim.take());
-            let _ = caller.send(written.map(|(output, _)| output));
+            let _ = caller.send(written.map(|(output, _)| (output, claim.is_some())));
             if let Some((claim, slot)) = claim.zip(slot) {
                 runtime.work_on_thread(claim, slot).await;
             }
@@ -169,6 +199,14 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
         ));
     }
     let is_named = matches!(&incoming.content, Content::Input(input) if input.is_named());
+    let is_idle = found.as_ref().is_none_or(|found| found.thread.turn_id.is_none());
+    let other_turns = match incoming.to.owner.address().filter(|_| is_idle) {
+        Some(address) => connection.threads_at_work(address).await?,
+        None => 0,
+    };
+    if other_turns >= runtime.limits.turns_per_user {
+        return Ok((Err(Refusal::UserBusy(other_turns)), None));
+    }
     let mut locked = match admit(connection, runtime, found, &incoming.to, is_named).await? {
         Ok(locked) => locked,
         Err(refusal) => return Ok((Err(refusal), None)),
@@ -181,6 +219,9 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
     }
     if let Some(receipt) = receipt {
         connection.insert_receipt(receipt, if has_turn { turn_id } else { thread_id }).await?;
+    }
+    if is_idle {
+        locked.handicap = HANDICAP.saturating_mul(u32::try_from(other_turns).unwrap_or(u32::MAX));
     }
     let after_event = Some(locked.thread.last_event);
     let written;
@@ -253,11 +294,11 @@ async fn check_or_make(
     Destination { agent, thread_id, owner }: &Destination,
     is_named: bool,
 ) -> store::Result<Result<LockedThread, Refusal>> {
-    let (user_id, address) = match owner {
-        Owner::Anyone => (None, None),
-        Owner::Address(address) => (connection.find_user(address).await?, Some(address)),
-        Owner::Visitor(visitor) => (connection.find_user(&visitor.address).await?, Some(&visitor.address)),
-        Owner::User(id) => (Some(id.clone()), None),
+    let address = owner.address();
+    let user_id = match (owner, address) {
+        (Owner::User(id), _) => Some(id.clone()),
+        (_, Some(address)) => connection.find_user(address).await?,
+        _ => None,
     };
     let Some(locked) = found else {
         let user_id = match user_id {

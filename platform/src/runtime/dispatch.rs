@@ -9,16 +9,16 @@ use std::time::Duration;
 use deskbell_sdk::{ErrorKind, Result};
 
 use super::instances::suspend_idle;
+use super::slots::{Slot, Slots};
 use super::staff::remind_and_alert;
-use super::workers::Slot;
+use super::workers::SUSPECTS;
 use super::{Runtime, SAFETY_POLL, lasting};
 use crate::clock::Timestamp;
-use crate::store::{self, ClaimTerms, Connection, RunClaim, TurnClaim};
+use crate::store::{self, ClaimTerms, Connection, RunClaim, TRUSTED_ATTEMPTS, TurnClaim, Waiting, WorkOf};
 
-const TRUSTED_ATTEMPTS: i64 = 2;
 const ATTEMPTS_AS_SUSPECT: i64 = 3;
-const CLAIMS_PER_PASS: usize = 64;
-const SETTLE_POLL: Duration = Duration::from_millis(2);
+/// After a pass whose work another node took, or had locked.
+const PAUSE_AFTER_MISS: Duration = Duration::from_millis(20);
 
 /// Fails for work whose last attempts as a suspect all ended with the process.
 pub(super) fn check_attempts(attempts: i64) -> Result<()> {
@@ -32,22 +32,17 @@ pub(super) fn check_attempts(attempts: i64) -> Result<()> {
     Ok(())
 }
 
-struct Capacity {
-    node: String,
-    agents: Vec<String>,
-    workflows: Vec<String>,
-    turns: usize,
-    runs: usize,
-    suspects: usize,
+/// What to claim, for slots that have been set aside.
+struct Order {
+    of: WorkOf,
+    name: String,
+    of_suspects: bool,
+    limit: usize,
 }
 
-struct Claims {
-    turns: Vec<TurnClaim>,
-    runs: Vec<RunClaim>,
-    suspect_turns: Vec<TurnClaim>,
-    suspect_runs: Vec<RunClaim>,
-    next_wake: Option<Timestamp>,
-    next_reminder: Timestamp,
+enum Claims {
+    Turns(Vec<TurnClaim>),
+    Runs(Vec<RunClaim>),
 }
 
 impl Runtime {
@@ -55,61 +50,23 @@ impl Runtime {
         while !self.is_draining() {
             let next_pass = self.dispatch_once().await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "work cannot be claimed");
-                None
+                Timestamp::NEVER
             });
             let poll = self.clock.now().after(SAFETY_POLL);
             tokio::select! {
                 () = self.store.hub.work.notified() => {}
-                () = self.clock.sleep_until(next_pass.map_or(poll, |time| time.min(poll))) => {}
+                () = self.clock.sleep_until(next_pass.min(poll)) => {}
                 () = self.draining.cancelled() => {}
             }
         }
     }
 
-    /// For tests and the simulator. Waits until nothing is left that this node could work on now.
-    pub(crate) async fn settle(&self) -> store::Result<()> {
-        while !self.is_idle().await? {
-            tokio::time::sleep(SETTLE_POLL).await;
-        }
-        Ok(())
-    }
-
-    /// Moves a settable clock, stopping to settle at each time at which something is due.
-    pub(crate) async fn let_time_pass(&self, duration: Duration) -> store::Result<()> {
-        let end = self.clock.now().after(duration);
-        loop {
-            self.settle().await?;
-            if self.clock.now() >= end {
-                return Ok(());
-            }
-            self.clock.set(self.next_due().await?.min(end).max(self.clock.now()));
-        }
-    }
-
-    async fn is_idle(&self) -> store::Result<bool> {
-        let (agents, workflows) = (self.registry.agent_ids(), self.registry.workflow_names());
-        let next_reminder = self.store.read().await?.next_reminder().await?;
-        Ok(self.next_schedule().min(self.next_suspension().await?).min(next_reminder) > self.clock.now()
-            && self.store.read().await?.is_idle(&agents, &workflows, &self.outlet_ids()).await?)
-    }
-
-    async fn next_suspension(&self) -> store::Result<Timestamp> {
+    pub(super) async fn next_suspension(&self) -> store::Result<Timestamp> {
         let agents = self.registry.suspending_agents();
         if agents.is_empty() {
             return Ok(Timestamp::NEVER);
         }
         Ok(self.store.read().await?.next_suspension(&agents).await?.unwrap_or(Timestamp::NEVER))
-    }
-
-    /// When a run, a schedule, a suspension, a reminder or a send is next due.
-    async fn next_due(&self) -> store::Result<Timestamp> {
-        let mut times = vec![Some(self.next_suspension().await?)];
-        let mut connection = self.store.read().await?;
-        times.extend([connection.next_wake().await?, Some(connection.next_reminder().await?)]);
-        for id in self.outlet_ids() {
-            times.push(connection.next_send(&id).await?);
-        }
-        Ok(times.into_iter().flatten().fold(self.next_schedule(), Timestamp::min))
     }
 
     /// A line for each agent, workflow and channel that has work waiting and that this node does not have.
@@ -127,78 +84,105 @@ impl Runtime {
         Ok(self.store.read().await?.unfinished_work().await?.into_iter().filter_map(line).collect())
     }
 
-    /// Gives the time at which there will be more to claim, if that is known.
-    async fn dispatch_once(self: &Arc<Self>) -> store::Result<Option<Timestamp>> {
+    /// Gives the time at which there will be more to claim, as far as that is known.
+    async fn dispatch_once(self: &Arc<Self>) -> store::Result<Timestamp> {
         self.serve_schedules().await?;
         let next_suspension = self.next_suspension().await?;
         if next_suspension <= self.clock.now() {
             self.store.write(suspend_idle, self.clone()).await?;
         }
-        let workers = &self.workers;
-        let mut turn_slots = workers.turns.take_up_to(CLAIMS_PER_PASS);
-        let mut run_slots = workers.runs.take_up_to(CLAIMS_PER_PASS);
-        let mut suspect_slots = workers.suspects.take_up_to(1);
-        let capacity = Capacity {
-            node: self.node.clone(),
-            agents: self.registry.agent_ids(),
-            workflows: self.registry.workflow_names(),
-            turns: turn_slots.len(),
-            runs: run_slots.len(),
-            suspects: suspect_slots.len(),
-        };
-        let mut next_reminder = Timestamp::NEVER;
-        let next_pass = self.store.write(claim, capacity).await.map(|claims| {
-            next_reminder = claims.next_reminder;
-            let turn = |claim, slot| workers.spawn(self.clone().work_on_thread(claim, slot));
-            let run = |claim, slot| workers.spawn(self.clone().advance(claim, slot));
-            let may_be_more = assign(claims.turns, &mut turn_slots, turn)
-                | assign(claims.runs, &mut run_slots, run)
-                | assign(claims.suspect_turns, &mut suspect_slots, turn)
-                | assign(claims.suspect_runs, &mut suspect_slots, run);
-            if may_be_more {
-                Some(self.clock.now())
-            } else {
-                Some(
-                    claims
-                        .next_wake
-                        .unwrap_or(Timestamp::NEVER)
-                        .min(self.next_schedule())
-                        .min(next_suspension),
-                )
-            }
-        });
-        workers.turns.give_back(turn_slots);
-        workers.runs.give_back(run_slots);
-        workers.suspects.give_back(suspect_slots);
+        let mut connection = self.store.read().await?;
+        let workflows = if self.driver.is_some() { Vec::new() } else { self.registry.workflow_names() };
+        let turns = connection.waiting(WorkOf::Agent, &self.registry.agent_ids()).await?;
+        let mut runs = connection.waiting(WorkOf::Workflow, &workflows).await?;
+        let (next_reminder, now) = (connection.next_reminder().await?, connection.now());
+        drop(connection);
+
+        let next_wake = runs.iter_mut().filter_map(|runs| runs.due_at.take_if(|due_at| *due_at > now)).min();
+        let next_claim = self.claim_and_start([(WorkOf::Agent, turns), (WorkOf::Workflow, runs)]).await?;
         if next_reminder <= self.clock.now() {
             self.store.write(remind_and_alert, self.clone()).await?;
         }
-        next_pass.map(|time| time.map(|time| time.min(next_reminder)))
+        let times = [next_claim, next_suspension, next_reminder, self.next_schedule()];
+        Ok(times.into_iter().chain(next_wake).min().unwrap_or(Timestamp::NEVER))
+    }
+
+    /// Gives the time at which to look again.
+    async fn claim_and_start(
+        self: &Arc<Self>,
+        waiting: [(WorkOf, Vec<Waiting>); 2],
+    ) -> store::Result<Timestamp> {
+        let (orders, slots): (Vec<_>, Vec<_>) = self.allot(waiting).into_iter().unzip();
+        if orders.is_empty() {
+            return Ok(Timestamp::NEVER);
+        }
+        let orders = Arc::<[Order]>::from(orders);
+        let claims = self.store.write(claim, (self.node.clone(), orders.clone())).await;
+        let (mut claims, failure) =
+            claims.map_or_else(|error| (Vec::new(), Err(error)), |claims| (claims, Ok(())));
+        let (mut claims, mut started) = (claims.drain(..), 0);
+        for (order, mut slots) in orders.iter().zip(slots) {
+            let mut free = std::iter::from_fn(|| slots.pop());
+            match claims.next() {
+                Some(Claims::Turns(turns)) => turns.into_iter().zip(&mut free).for_each(|(claim, slot)| {
+                    self.workers.spawn(self.clone().work_on_thread(claim, slot));
+                }),
+                Some(Claims::Runs(runs)) => runs.into_iter().zip(&mut free).for_each(|(claim, slot)| {
+                    self.workers.spawn(self.clone().advance(claim, slot));
+                }),
+                None => {}
+            }
+            started += order.limit - slots.len();
+            self.slots_for(order.of, order.of_suspects).give_back(slots);
+        }
+        failure.map(|()| self.clock.now().after(if started > 0 { Duration::ZERO } else { PAUSE_AFTER_MISS }))
+    }
+
+    fn allot(&self, mut waiting: [(WorkOf, Vec<Waiting>); 2]) -> Vec<(Order, Vec<Slot>)> {
+        let mut orders = Vec::new();
+        let mut order = |of, name: &str, of_suspects, slots: Vec<Slot>| {
+            if !slots.is_empty() {
+                orders.push((Order { of, name: name.to_owned(), of_suspects, limit: slots.len() }, slots));
+            }
+        };
+        for (of, waiting) in &mut waiting {
+            waiting.sort_by_key(|waiting| waiting.due_at);
+            let due = waiting.iter().filter(|waiting| waiting.due_at.is_some());
+            let names: Vec<_> = due.map(|waiting| waiting.name.as_str()).collect();
+            for (name, slots) in names.iter().zip(self.slots_for(*of, false).share_out(&names)) {
+                order(*of, name, false, slots);
+            }
+        }
+        let suspects =
+            waiting.iter().flat_map(|(of, waiting)| waiting.iter().map(move |waiting| (*of, waiting)));
+        let suspects: Vec<_> = suspects.filter(|(_, waiting)| waiting.has_suspect).collect();
+        let slots = self.workers.suspects.share_out(if suspects.is_empty() { &[] } else { &[SUSPECTS] });
+        if let Some(((of, waiting), slots)) = fastrand::choice(suspects).zip(slots.into_iter().next()) {
+            order(of, &waiting.name, true, slots);
+        }
+        orders
+    }
+
+    pub(super) fn slots_for(&self, of: WorkOf, of_suspects: bool) -> &Arc<Slots> {
+        match of {
+            _ if of_suspects => &self.workers.suspects,
+            WorkOf::Agent => &self.workers.turns,
+            WorkOf::Workflow => &self.workers.runs,
+        }
     }
 }
 
-/// Starts each claim in a slot, and tells whether that took the last one.
-fn assign<Claim>(claims: Vec<Claim>, slots: &mut Vec<Slot>, start: impl Fn(Claim, Slot)) -> bool {
-    let count = claims.len();
-    claims.into_iter().zip(std::iter::from_fn(|| slots.pop())).for_each(|(claim, slot)| start(claim, slot));
-    count > 0 && slots.is_empty()
-}
-
-async fn claim(connection: &mut Connection, capacity: &Capacity) -> store::Result<Claims> {
-    let Capacity { node, agents, workflows, .. } = capacity;
-    let trusted = |known, limit| ClaimTerms { node, known, attempts: 0..TRUSTED_ATTEMPTS, limit };
-    let suspect = |known, limit| ClaimTerms { node, known, attempts: TRUSTED_ATTEMPTS..i64::MAX, limit };
-    let turns = connection.claim_turns(trusted(agents, capacity.turns)).await?;
-    let suspect_turns = connection.claim_turns(suspect(agents, capacity.suspects)).await?;
-    let runs = connection.claim_runs(trusted(workflows, capacity.runs)).await?;
-    let suspects_left = capacity.suspects - suspect_turns.len();
-    let suspect_runs = connection.claim_runs(suspect(workflows, suspects_left)).await?;
-    Ok(Claims {
-        turns,
-        runs,
-        suspect_turns,
-        suspect_runs,
-        next_wake: connection.next_wake().await?,
-        next_reminder: connection.next_reminder().await?,
-    })
+async fn claim(
+    connection: &mut Connection,
+    (node, orders): &(String, Arc<[Order]>),
+) -> store::Result<Vec<Claims>> {
+    let mut claims = Vec::new();
+    for &Order { of, ref name, of_suspects, limit } in orders.iter() {
+        let terms = ClaimTerms { node, name, of_suspects, limit };
+        claims.push(match of {
+            WorkOf::Agent => Claims::Turns(connection.claim_turns(terms).await?),
+            WorkOf::Workflow => Claims::Runs(connection.claim_runs(terms, None).await?),
+        });
+    }
+    Ok(claims)
 }

@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Runtime, SAFETY_POLL, Visitor, shown_event};
+use crate::clock::Timestamp;
 use crate::store::{
     Change, Event, EventFilter, Log, Page, Result, Subscription, TextChunk, Topic, TurnOutcome,
 };
 
 const EVENTS_PER_READ: i64 = 200;
+const LONGEST_PAUSE: Duration = Duration::from_secs(24);
 
 pub(crate) enum FeedItem {
     Event(Event),
@@ -24,7 +27,13 @@ pub(crate) struct Feed {
     cursor: i64,
     /// The last message that a turn logged. The text of a turn that began before it comes too late.
     last_turn_message: i64,
-    is_behind: bool,
+    /// Up to which event the database has more.
+    behind: Option<i64>,
+    /// The latest that was passed on.
+    last_text: Option<Arc<TextChunk>>,
+    /// The text of a worker with a lower one is stale, or has a gap.
+    least_fence: i64,
+    pause: Pause,
     ready: VecDeque<FeedItem>,
     visitor: Option<Arc<Visitor>>,
 }
@@ -41,7 +50,10 @@ impl Feed {
             subscription,
             cursor: 0,
             last_turn_message: 0,
-            is_behind: true,
+            behind: Some(i64::MAX),
+            last_text: None,
+            least_fence: 0,
+            pause: Pause::default(),
             ready: VecDeque::new(),
             visitor: None,
         }
@@ -59,23 +71,30 @@ impl Feed {
 
     /// As `resume_after`, for an event that was still the last when this feed was made, or came later.
     pub(crate) fn live_after(self, cursor: i64) -> Self {
-        Self { cursor, is_behind: false, ..self }
+        Self { cursor, behind: None, ..self }
     }
 
     /// `None` once the server stops.
     pub(crate) async fn next(&mut self) -> Result<Option<FeedItem>> {
         loop {
-            if self.visitor.as_ref().is_some_and(|visitor| visitor.expires_at <= self.runtime.clock.now()) {
+            let expires_at = self.visitor.as_ref().map_or(Timestamp::NEVER, |visitor| visitor.expires_at);
+            if expires_at <= self.runtime.clock.now() {
                 return Ok(None);
             }
             if let Some(item) = self.ready.pop_front() {
                 return Ok(Some(item));
             }
-            if self.is_behind {
-                let page = Page { after: self.cursor, limit: EVENTS_PER_READ };
-                let events =
-                    self.runtime.store.read().await?.events(&self.log, EventFilter::default(), page).await?;
-                self.is_behind = i64::try_from(events.len()) == Ok(EVENTS_PER_READ);
+            if let Some(last) = self.behind.filter(|last| *last > self.cursor) {
+                let (page, before) =
+                    (Page { after: self.cursor, limit: EVENTS_PER_READ }, last.saturating_add(1));
+                let events = self
+                    .runtime
+                    .store
+                    .read()
+                    .await?
+                    .events_before(&self.log, EventFilter::default(), page, before)
+                    .await?;
+                self.behind.take_if(|_| i64::try_from(events.len()) != Ok(EVENTS_PER_READ));
                 self.push(events);
                 continue;
             }
@@ -83,23 +102,49 @@ impl Feed {
                 biased;
                 change = self.subscription.next() => change,
                 () = self.runtime.halted.cancelled() => return Ok(None),
-                () = tokio::time::sleep(SAFETY_POLL) => None,
+                () = self.runtime.clock.sleep_until(expires_at), if self.visitor.is_some() => continue,
+                () = self.pause.pass() => {
+                    self.behind = Some(i64::MAX);
+                    continue;
+                }
             };
+            self.pause = Pause::default();
             match change {
                 Some(Change::Events(events))
                     if events.first().is_some_and(|first| first.id <= self.cursor + 1) =>
                 {
                     self.push(events.to_vec());
                 }
-                Some(Change::Text(chunk))
-                    if self.log.run_id.is_none() && chunk.turn_began >= self.last_turn_message =>
-                {
-                    return Ok(Some(FeedItem::Text(chunk)));
+                // No further, or the text that comes next would seem to be too late.
+                Some(Change::Events(events)) => self.behind = events.last().map(|last| last.id),
+                Some(Change::Elsewhere(_, last)) => self.behind = Some(last),
+                Some(Change::Text(chunk)) => self.push_text(chunk),
+                _ => {
+                    self.behind = Some(i64::MAX);
+                    self.least_fence = self.last_text.as_ref().map_or(0, |last| last.fence + 1);
                 }
-                Some(Change::Text(_)) => {}
-                _ => self.is_behind = true,
             }
         }
+    }
+
+    fn push_text(&mut self, chunk: Arc<TextChunk>) {
+        if self.log.run_id.is_some()
+            || chunk.turn_began < self.last_turn_message
+            || chunk.fence < self.least_fence
+        {
+            return;
+        }
+        // Another worker has taken the turn over, and starts its answer anew.
+        if self
+            .last_text
+            .as_ref()
+            .is_some_and(|last| last.turn_id == chunk.turn_id && last.fence < chunk.fence)
+        {
+            self.ready
+                .push_back(FeedItem::Text(Arc::new(TextChunk { text: None, ..TextChunk::clone(&chunk) })));
+        }
+        (self.least_fence, self.last_text) = (chunk.fence, Some(chunk.clone()));
+        self.ready.push_back(FeedItem::Text(chunk));
     }
 
     fn push(&mut self, events: Vec<Event>) {
@@ -129,20 +174,45 @@ impl Runtime {
         let mut must_read = listening.is_none();
         let mut subscription =
             listening.unwrap_or_else(|| self.store.hub.subscribe(Topic::Turn(turn_id.to_owned())));
+        let mut pause = Pause::default();
         loop {
-            // The message is stored, so a read that fails is no reason to give up on its answer.
-            if must_read
-                && let Ok(Some(turn)) = async { self.store.read().await?.turn(turn_id).await }.await
-                && turn.outcome.status.has_ended()
-            {
-                return Some(Arc::new(turn.outcome));
+            if must_read && let Some(outcome) = self.stored_outcome(turn_id).await {
+                return Some(Arc::new(outcome));
             }
+            must_read = true;
             tokio::select! {
                 biased;
-                Some(Change::TurnEnded(outcome)) = subscription.next() => return Some(outcome),
+                change = subscription.next() => {
+                    if let Some(Change::TurnEnded(outcome)) = change {
+                        return Some(outcome);
+                    }
+                    pause = Pause::default();
+                }
                 () = self.halted.cancelled() => return None,
-                () = tokio::time::sleep(SAFETY_POLL) => must_read = true,
+                () = pause.pass() => {}
             }
         }
+    }
+
+    /// The message is stored, so a read that fails is no reason to give up on its answer.
+    pub(super) async fn stored_outcome(&self, turn_id: &str) -> Option<TurnOutcome> {
+        let turn = self.store.read().await.ok()?.turn(turn_id).await.ok()??;
+        Some(turn.outcome).filter(|outcome| outcome.status.has_ended())
+    }
+}
+
+/// The time between looks at the database. It grows while nothing happens, so that a crowd that waits adds little load.
+struct Pause(Duration);
+
+impl Default for Pause {
+    fn default() -> Self {
+        Self(SAFETY_POLL)
+    }
+}
+
+impl Pause {
+    async fn pass(&mut self) {
+        tokio::time::sleep(self.0).await;
+        self.0 = (self.0 * 2).min(LONGEST_PAUSE);
     }
 }

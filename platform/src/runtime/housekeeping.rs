@@ -1,8 +1,10 @@
-//! Keeps this node's lease, and frees the claims that nobody is working on.
+//! Joining and leaving, and freeing the claims that nobody is working on.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::time::MissedTickBehavior;
 
 use super::signing::OwnKeys;
 use super::{Runtime, SAFETY_POLL};
@@ -13,10 +15,13 @@ use crate::store::{Claimed, Connection, Result};
 const LEAVING_TIME: Duration = Duration::from_secs(1);
 
 impl Runtime {
-    /// On SQLite no node has a lease, so all that an earlier process held is free at once. Gives the
-    /// database's keys.
+    /// Gives the database's keys.
     pub(super) async fn join(self: &Arc<Self>, spare_keys: [Secret; 2]) -> Result<OwnKeys> {
-        self.store.write(join, (self.clone(), spare_keys)).await
+        if self.store.is_shared() {
+            self.renew_lease().await?;
+        }
+        self.call_the_roll().await?;
+        self.store.write(own_keys, spare_keys).await
     }
 
     pub(super) async fn leave(self: &Arc<Self>) {
@@ -25,17 +30,29 @@ impl Runtime {
         if !matches!(handed_back, Ok(Ok(()))) {
             tracing::warn!("unfinished work could not be handed back; it will be resumed as after a crash");
         }
+        self.store.hub.greet_nodes().await;
+    }
+
+    pub(super) fn roll_call_period(&self) -> Duration {
+        if self.store.is_shared() { SAFETY_POLL.min(self.limits.lease_time / 4) } else { SAFETY_POLL }
     }
 
     pub(super) async fn keep_house(self: Arc<Self>) {
-        let period =
-            if self.store.is_shared() { SAFETY_POLL.min(self.limits.lease_time / 4) } else { SAFETY_POLL };
         let mut unattended = HashSet::new();
         for line in self.stranded_work().await.unwrap_or_default() {
             tracing::warn!("{line}");
         }
-        while self.halted.run_until_cancelled(tokio::time::sleep(period)).await.is_some() {
-            if let Err(error) = self.keep_house_once(&mut unattended).await {
+        let mut ticks = tokio::time::interval(self.roll_call_period());
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        ticks.reset();
+        loop {
+            let kept = tokio::select! {
+                biased;
+                () = self.halted.cancelled() => return,
+                _ = ticks.tick() => self.keep_house_once(&mut unattended).await,
+                () = self.store.hub.nodes.notified() => self.call_the_roll().await,
+            };
+            if let Err(error) = kept {
                 tracing::warn!(%error, "leases and claims cannot be checked");
             }
         }
@@ -45,7 +62,7 @@ impl Runtime {
     /// unattended for a moment before its task starts, so only one that is found so twice is freed.
     async fn keep_house_once(self: &Arc<Self>, unattended: &mut HashSet<Claimed>) -> Result<()> {
         if self.store.is_shared() {
-            self.store.write(roll_call, self.clone()).await?;
+            self.call_the_roll().await?;
         }
         let mut claims = self.store.read().await?.claims_of(&self.node).await?;
         claims.retain(|claim| !self.workers.has_in_hand(claim));
@@ -57,22 +74,11 @@ impl Runtime {
     }
 }
 
-async fn join(
-    connection: &mut Connection,
-    (runtime, [signing, hashing]): &(Arc<Runtime>, [Secret; 2]),
-) -> Result<OwnKeys> {
-    roll_call(connection, runtime).await?;
+async fn own_keys(connection: &mut Connection, [signing, hashing]: &[Secret; 2]) -> Result<OwnKeys> {
     Ok(OwnKeys {
         signing: Secret::new(connection.secret("signing", signing.expose()).await?),
         hashing: Secret::new(connection.secret("hashing", hashing.expose()).await?),
     })
-}
-
-async fn roll_call(connection: &mut Connection, runtime: &Runtime) -> Result<()> {
-    if runtime.store.is_shared() {
-        connection.renew_lease(&runtime.node, runtime.limits.lease_time).await?;
-    }
-    connection.release_dead_nodes(&runtime.node).await
 }
 
 async fn hand_back(connection: &mut Connection, runtime: &Runtime) -> Result<()> {

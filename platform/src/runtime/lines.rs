@@ -1,5 +1,5 @@
-//! Lines in which writes to one thread wait in memory. At the thread's lock each would hold a connection, and a crowd of
-//! them would leave none for the turns that serve it, or for any other thread.
+//! Lines in which the messages of one user, or to one thread, wait in memory. At the thread's lock each would hold a
+//! connection, and a crowd of them would leave none for the turns that serve it, or for anybody else.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -15,14 +15,10 @@ type Line = tokio::sync::Mutex<Option<(Instant, StoreError)>>;
 pub(super) struct Lines(Mutex<HashMap<String, Arc<Line>>>);
 
 impl Lines {
-    /// Awaits `write` after those that came earlier for this thread.
-    pub(super) async fn in_order<T>(
-        &self,
-        thread_id: &str,
-        write: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        let (joined_at, _place) = (Instant::now(), Place { lines: self, thread_id });
-        let line = lock(&self.0).entry(thread_id.to_owned()).or_default().clone();
+    /// Awaits `write` after those that came earlier under this name.
+    pub(super) async fn in_order<T>(&self, name: &str, write: impl Future<Output = Result<T>>) -> Result<T> {
+        let (joined_at, _place) = (Instant::now(), Place { lines: self, name });
+        let line = lock(&self.0).entry(name.to_owned()).or_default().clone();
         let mut outage = line.lock().await;
         // Or each would wait out its own time-out, after all of those ahead.
         if let Some((_, error)) = outage.as_ref().filter(|(at, _)| *at > joined_at) {
@@ -41,14 +37,14 @@ impl Lines {
 /// Removes a line that is left empty.
 struct Place<'a> {
     lines: &'a Lines,
-    thread_id: &'a str,
+    name: &'a str,
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut lines = lock(&self.lines.0);
-        if lines.get(self.thread_id).is_some_and(|line| Arc::strong_count(line) == 1) {
-            lines.remove(self.thread_id);
+        if lines.get(self.name).is_some_and(|line| Arc::strong_count(line) == 1) {
+            lines.remove(self.name);
         }
     }
 }
@@ -66,7 +62,7 @@ mod tests {
             tokio::task::yield_now().await;
             Err::<(), _>(StoreError::Silent(Duration::ZERO))
         };
-        let write = |thread_id| lines.in_order(thread_id, async { Ok(()) });
+        let write = |name| lines.in_order(name, async { Ok(()) });
 
         let (_, behind, beside) = tokio::join!(biased; lines.in_order("t", silent), write("t"), write("u"));
 

@@ -1,14 +1,17 @@
 //! The one path: accept a message, run its turn, advance the runs that it starts.
 
 mod accept;
+mod admission;
 mod answers;
 mod calls;
 mod changes;
 pub(crate) mod channel;
+mod cluster;
 mod context;
 mod declared;
 mod dialogue;
 mod dispatch;
+mod driven;
 mod feed;
 mod guard;
 mod housekeeping;
@@ -23,10 +26,13 @@ pub(crate) mod playgrounds;
 mod published;
 mod registry;
 mod reset_mail;
+mod retention;
 mod run;
 mod schedules;
 mod schema;
+mod settling;
 mod signing;
+mod slots;
 mod snapshots;
 mod spending;
 mod staff;
@@ -48,6 +54,9 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use accept::{Accepted, Content, Destination, Incoming, Owner, Refusal};
 pub(crate) use answers::choice_numbers;
 pub(crate) use context::{Audience, Author, ContextRefusal, RecordEdit, Revising, check_view};
+pub(crate) use driven::Driver;
+#[cfg(feature = "temporal")]
+pub(crate) use driven::Next;
 pub(crate) use feed::{Feed, FeedItem};
 pub(crate) use linking::{APP_ADDRESS, LinkRefusal};
 pub(crate) use media::true_type;
@@ -64,7 +73,7 @@ pub(crate) use turn::{Cancelled, Origin, Provenance, Telling};
 pub(crate) use visitors::{Visitor, Widget, check_widgets, shown_event, shown_message};
 
 use crate::clock::{Clock, Timestamp};
-use crate::config::{Budgets, Config, Limits, Phrases, Secret, StaffConfig};
+use crate::config::{Budgets, Config, Limits, Only, Phrases, Secret, StaffConfig};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::{Redactor, Telemetry};
@@ -73,7 +82,7 @@ use channel::Channels;
 use signing::OwnKeys;
 use workers::Workers;
 
-/// How often anything that waits looks at the database, in case a hint was lost or came from another node.
+/// How often anything that waits looks at the database, in case a hint was lost.
 const SAFETY_POLL: Duration = Duration::from_secs(3);
 const LONGEST_ERROR: usize = 2000;
 const MOST_FILES: usize = 10;
@@ -109,6 +118,11 @@ pub(crate) struct Runtime {
     next_schedule: AtomicI64,
     /// This process, as the holder of claims.
     node: String,
+    pub(crate) only: Option<Only>,
+    cluster: cluster::Cluster,
+    rooms: admission::Rooms,
+    /// With none, the dispatcher drives the runs.
+    driver: Option<Arc<dyn Driver>>,
     workers: Workers,
     /// From then on no new work is taken.
     draining: CancellationToken,
@@ -127,18 +141,30 @@ pub(crate) struct Parts {
     pub(crate) clock: Clock,
     pub(crate) base_url: String,
     pub(crate) sponsor: Option<Arc<Runtime>>,
+    pub(crate) driver: Option<Arc<dyn Driver>>,
 }
 
 impl Runtime {
     /// It does no work until it is started.
     pub(crate) fn new(parts: Parts, config: &Config) -> Arc<Self> {
-        let Parts { mut store, mut registry, channels, models, ambient, redactor, clock, base_url, sponsor } =
-            parts;
+        let Parts {
+            mut store,
+            mut registry,
+            channels,
+            models,
+            ambient,
+            redactor,
+            clock,
+            base_url,
+            sponsor,
+            driver,
+        } = parts;
         // What is scheduled is the real server's to do, once.
         registry.schedules.retain(|_| sponsor.is_none());
         let workflows: Vec<_> = registry.workflows.keys().cloned().collect();
         let webhooks: Vec<_> = Webhook::configured(config).map(Arc::new).collect();
-        store.relay_to(webhooks.iter().map(|hook| (hook.id.clone(), hook.table.events.clone())).collect());
+        let relays = webhooks.iter().map(|hook| (hook.id.clone(), hook.table.events.clone()));
+        store.relay_to(relays.collect(), driver.is_some());
         let outlets: Vec<_> =
             channels.ids().into_iter().chain(webhooks.iter().map(|hook| hook.id.clone())).collect();
         store.hub.metrics.expect(&registry.agent_ids(), &workflows, &outlets);
@@ -151,7 +177,16 @@ impl Runtime {
             timezone: jiff::tz::TimeZone::get(&config.timezone.0).unwrap_or(jiff::tz::TimeZone::UTC),
             next_schedule: AtomicI64::new(if registry.schedules.is_empty() { Timestamp::NEVER.0 } else { 0 }),
             base_url,
-            workers: Workers::new(&config.limits, store.hub.clone()),
+            workers: Workers::new(
+                &config.limits,
+                &registry,
+                config.only != Some(Only::Serve),
+                store.hub.clone(),
+            ),
+            only: config.only,
+            cluster: cluster::Cluster::default(),
+            rooms: admission::Rooms::new(&registry, &config.limits, &store),
+            driver,
             widgets: visitors::configured(config),
             limits: config.limits.clone(),
             budgets: config.budgets.clone(),
@@ -178,12 +213,23 @@ impl Runtime {
     pub(crate) async fn start(self: &Arc<Self>, spare_keys: [Secret; 2]) -> store::Result<()> {
         let own_keys = self.join(spare_keys).await?;
         self.own_keys.get_or_init(|| own_keys);
+        if self.store.is_shared() {
+            tokio::spawn(self.clone().keep_lease());
+        }
+        tokio::spawn(self.clone().keep_house());
+        if self.only == Some(Only::Serve) {
+            return Ok(());
+        }
         for outlet in self.outlets() {
             self.workers.senders.spawn(self.clone().dispatch_sends(outlet));
         }
         self.workers.spawn(self.clone().dispatch());
+        self.workers.spawn(self.clone().keep_retention());
+        if let Some(driver) = &self.driver {
+            self.workers.spawn(self.clone().wake_overdue_runs());
+            driver.start(self.clone());
+        }
         self.start_listening().await;
-        tokio::spawn(self.clone().keep_house());
         Ok(())
     }
 
@@ -222,7 +268,9 @@ impl Runtime {
             () = hurry => {}
         }
         self.halted.cancel();
-        self.leave().await;
+        let driver_stopped =
+            futures_util::future::OptionFuture::from(self.driver.as_ref().map(|driver| driver.stop()));
+        tokio::join!(self.leave(), driver_stopped);
     }
 
     /// Writes for a worker, whose result must not be lost to an outage: it waits until the database is back.

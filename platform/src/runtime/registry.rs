@@ -47,6 +47,7 @@ impl Agent {
     }
 }
 
+#[cfg_attr(test, derive(Default))]
 pub(crate) struct Registry {
     pub(crate) agents: BTreeMap<String, Agent>,
     pub(crate) workflows: BTreeMap<String, WorkflowDefinition>,

@@ -40,7 +40,7 @@ impl DataDir {
     }
 
     /// Makes the key if there is none yet.
-    pub(super) fn generated_key(&self) -> Result<Secret, String> {
+    pub(crate) fn generated_key(&self) -> Result<Secret, String> {
         let path = self.file(Self::API_KEY);
         if !path.exists() {
             let draft = self.draft(auth::generate_key().map_err(|error| self.unwritable(error))?.expose())?;
@@ -58,10 +58,14 @@ impl DataDir {
     }
 
     pub(crate) fn announce(&self, url: &str, key: &Secret) -> Result<(), String> {
-        for (name, text) in [(Self::LOCAL_URL, url), (Self::LOCAL_KEY, key.expose())] {
-            self.draft(text)?.persist(self.file(name)).map_err(|error| self.unwritable(error.error))?;
-        }
-        Ok(())
+        self.write(Self::LOCAL_URL, url)?;
+        self.write(Self::LOCAL_KEY, key.expose())
+    }
+
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<(), String> {
+        let draft = self.draft(text)?;
+        draft.as_file().sync_all().map_err(|error| self.unwritable(error))?;
+        draft.persist(self.file(name)).map(drop).map_err(|error| self.unwritable(error.error))
     }
 
     /// The address and the key that were last announced.

@@ -22,11 +22,11 @@ pub(crate) use throwaway::Throwaway;
 
 use crate::auth::{self, Keys};
 use crate::clock::Clock;
-use crate::config::{Config, Environment, Secret};
+use crate::config::{Config, Environment, Only, Secret};
 use crate::models::Models;
 use crate::runtime::channel::Channels;
-use crate::runtime::{Parts, Registry, Runtime};
-use crate::store::{Access, OpenError, Store};
+use crate::runtime::{Driver, Parts, Registry, Runtime};
+use crate::store::{self, Access, Connection, OpenError, Store};
 use crate::telemetry::Redactor;
 use crate::{api, channels, tools};
 
@@ -102,6 +102,7 @@ pub(crate) async fn inspector(
             clock,
             base_url: String::new(),
             sponsor: None,
+            driver: None,
         },
         config,
     ))
@@ -170,6 +171,11 @@ impl Server {
         }
         let (registry, models) = wire(app, config, environment).await?;
         let configured_keys = configured_keys(config, environment)?;
+        let driver = driver(config)?;
+        if config.only.is_some() && config.database.is_none() {
+            let cause = "a node that only serves or only works needs others beside it, and so a PostgreSQL `database`";
+            return Err(cause.to_owned().into());
+        }
         let cannot_listen = |error| {
             format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
         };
@@ -185,16 +191,18 @@ impl Server {
         let data_dir = DataDir::create(&config.data_dir)?;
         let store = open_store(config, Access::Write, clock.clone()).await?;
         let has_generated_key = configured_keys.is_empty();
-        let admin_keys = if has_generated_key { vec![data_dir.generated_key()?] } else { configured_keys };
+        let admin_keys =
+            if has_generated_key { vec![generated_key(&data_dir, &store).await?] } else { configured_keys };
         let new_key = || auth::generate_key().map_err(|error| format!("cannot make a key: {error}"));
         let local_key = new_key()?;
         let keys = Keys::new(admin_keys.iter().map(Secret::expose), &local_key);
 
         let redactor = redactor(config, environment);
-        let resources = if duty == Duty::Work { resources } else { Vec::new() };
+        let runs_code = duty == Duty::Work && config.only != Some(Only::Serve);
+        let resources = if runs_code { resources } else { Vec::new() };
         let ambient = ambient(config, resources).await.map_err(|message| redactor.redact(&message))?;
         let runtime = Runtime::new(
-            Parts { store, registry, channels, models, ambient, redactor, clock, base_url, sponsor },
+            Parts { store, registry, channels, models, ambient, redactor, clock, base_url, sponsor, driver },
             config,
         );
         runtime.check_alerts()?;
@@ -253,6 +261,32 @@ async fn bind(listen: &str) -> std::io::Result<TcpListener> {
     socket.set_reuseaddr(cfg!(not(windows)))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
+}
+
+/// The driver that the configuration asks for. It connects only once it is started.
+pub(crate) fn driver(config: &Config) -> Result<Option<Arc<dyn Driver>>, String> {
+    let Some(_table) = &config.temporal else { return Ok(None) };
+    #[cfg(feature = "temporal")]
+    let driver = crate::temporal::Temporal::new(_table, &config.limits).map(|driver| Arc::new(driver) as _);
+    #[cfg(not(feature = "temporal"))]
+    let driver: Result<_, &str> = Err(
+        "this program was built without Temporal; build it with `--features temporal`, or remove the table",
+    );
+    driver.map(Some).map_err(|cause| format!("{}: [temporal]: {cause}", config.source))
+}
+
+/// The key of the node that started first, so that every node takes it.
+async fn generated_key(data_dir: &DataDir, store: &Store) -> Result<Secret, String> {
+    async fn share(connection: &mut Connection, own: &Secret) -> store::Result<String> {
+        connection.secret(DataDir::API_KEY, own.expose()).await
+    }
+    let own = data_dir.generated_key()?;
+    if !store.is_shared() {
+        return Ok(own);
+    }
+    let shared =
+        store.write(share, own).await.map_err(|error| format!("cannot write to the database: {error}"))?;
+    data_dir.write(DataDir::API_KEY, &shared).map(|()| Secret::new(shared))
 }
 
 fn configured_keys(config: &Config, environment: &Environment) -> Result<Vec<Secret>, String> {

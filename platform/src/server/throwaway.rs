@@ -39,7 +39,7 @@ impl Throwaway<'_> {
             config.email.values_mut().for_each(EmailConfig::answer_everybody);
         }
         (config.listen, config.data_dir) = ("127.0.0.1:0".into(), self.folder.to_owned());
-        (config.database, config.public_url) = (None, None);
+        (config.database, config.public_url, config.only, config.temporal) = (None, None, None, None);
         config.api_keys = Some(vec![ApiKey::try_from(auth::generate_key()?.expose().to_owned())?]);
         let (number, mailbox) =
             config.whatsapp.iter_mut().zip(&mut config.email).next().ok_or("no channel")?;

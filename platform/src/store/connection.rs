@@ -62,7 +62,7 @@ macro_rules! on_link {
 
 impl Connection {
     pub(super) fn new(link: Link, now: Timestamp) -> Self {
-        Self { link, now, changes: Vec::new(), batch: Batch::default(), relays: None }
+        Self { link, now, changes: Vec::new(), batch: Batch::default(), relays: Relays::default() }
     }
 
     /// The time of this transaction, or at which this connection was lent.
@@ -157,10 +157,6 @@ impl Connection {
         }
         Ok(())
     }
-
-    pub(crate) async fn ping(&mut self) -> Result<()> {
-        self.execute("SELECT 1 FROM nodes LIMIT 1", args![]).await.map(drop)
-    }
 }
 
 /// The name of an enum's variant, as [`Row::variant`] reads it.
@@ -229,6 +225,10 @@ impl Row {
             Self::Sqlite(row) => row.try_get(column)?,
             Self::Postgres(row) => row.try_get(column)?,
         })
+    }
+
+    pub(super) fn count(&self, column: &str) -> Result<usize> {
+        Ok(usize::try_from(self.get::<i64>(column)?).unwrap_or_default())
     }
 
     pub(super) fn time(&self, column: &str) -> Result<Timestamp> {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::connection::args;
 use super::{Connection, Result};
-use crate::clock::millis;
+use crate::clock::{Timestamp, millis};
 
 impl Connection {
     /// Adds one to a count over all time. The row stays locked, so counts commit in their order.
@@ -18,6 +18,31 @@ impl Connection {
             self.forget_counts_before(name, start).await?;
         }
         Ok(count)
+    }
+
+    /// Locks a count over the last second, by the database's clock. Gives it, and the time until it next falls.
+    pub(crate) async fn lock_last_second(&mut self, name: &str) -> Result<(usize, Duration)> {
+        self.lock_name(name).await?;
+        let now = self.database_now();
+        let lapsed = format!(
+            "DELETE FROM counters WHERE name = $1 AND window_start NOT BETWEEN {now} - 999 AND {now}"
+        );
+        self.change(lapsed, args![name]).await?;
+        let sql = format!(
+            "SELECT CAST(COALESCE(sum(count), 0) AS BIGINT) AS count, COALESCE(min(window_start) + 1000 - {now}, 0) AS wait
+             FROM counters WHERE name = $1"
+        );
+        self.one(sql, args![name], |row| Ok((row.count("count")?, row.time("wait")?.since(Timestamp(0)))))
+            .await
+    }
+
+    pub(crate) async fn add_to_last_second(&mut self, name: &str, amount: usize) -> Result<()> {
+        let sql = format!(
+            "INSERT INTO counters (name, window_start, count) VALUES ($1, {}, $2)
+             ON CONFLICT (name, window_start) DO UPDATE SET count = counters.count + $2",
+            self.database_now()
+        );
+        self.change(sql, args![name, amount]).await
     }
 
     /// Undoes a [`count_within`](Self::count_within).

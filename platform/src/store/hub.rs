@@ -1,19 +1,21 @@
-//! Tells this process's listeners what has just been committed, and carries streamed text, which never is.
+//! Tells listeners, here and on other nodes, what has just been committed, and carries streamed text, which never is.
 //!
 //! All of it is a hint. A listener that misses something reads it from the database.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc, watch};
 
+use super::hints::{Hint, Outgoing};
 use super::{Event, TurnOutcome};
 use crate::telemetry::{Metrics, Tally};
 
 /// A listener that falls this far behind is dropped, so that it cannot slow a turn or hoard memory.
 const BACKLOG: usize = 1024;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Topic {
     /// A thread's events and streamed text.
     Thread(String),
@@ -31,11 +33,13 @@ pub(crate) enum Change {
     Events(Arc<[Event]>),
     Text(Arc<TextChunk>),
     TurnEnded(Arc<TurnOutcome>),
-    /// With `is_fenced`, whoever was advancing the run no longer may.
+    /// With a `fence`, whoever was advancing the run under a lower one no longer may.
     Run {
         id: Arc<str>,
-        is_fenced: bool,
+        fence: Option<i64>,
     },
+    /// Another node has ended the turn, or stored the events up to this number.
+    Elsewhere(Topic, i64),
     /// A turn or a run can be claimed, now or at a new time.
     Work,
     /// The same, of a send.
@@ -44,12 +48,31 @@ pub(crate) enum Change {
     Tally(Arc<Tally>),
 }
 
+impl Change {
+    pub(super) fn topic(&self) -> Option<Topic> {
+        Some(match self {
+            Self::Events(events) => match events.first().map(|event| (&event.thread_id, &event.run_id))? {
+                (Some(thread_id), _) => Topic::Thread(thread_id.clone()),
+                (None, run_id) => Topic::LoneRun(run_id.clone()?),
+            },
+            Self::Text(chunk) => Topic::Thread(chunk.thread_id.clone()),
+            Self::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),
+            Self::Run { id, .. } => Topic::Run(id.to_string()),
+            Self::Elsewhere(topic, _) => topic.clone(),
+            Self::Work | Self::Sends | Self::Tally(_) => return None,
+        })
+    }
+}
+
 /// A piece of a model's answer, as it is written.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TextChunk {
     pub(crate) thread_id: String,
     pub(crate) turn_id: String,
     /// The number of the event that began the turn.
     pub(crate) turn_began: i64,
+    /// Of the worker's claim.
+    pub(crate) fence: i64,
     /// `None` takes back the answer so far, because the model is being asked again.
     pub(crate) text: Option<String>,
 }
@@ -61,6 +84,9 @@ pub(crate) struct Hub {
     pub(crate) work: Notify,
     /// Wakes the dispatcher of each channel.
     pub(crate) sends: watch::Sender<()>,
+    /// Another node has come or gone.
+    pub(crate) nodes: Notify,
+    pub(super) outgoing: Outgoing,
     pub(crate) metrics: Metrics,
 }
 
@@ -72,20 +98,37 @@ impl Hub {
     }
 
     pub(crate) fn publish(&self, change: Change) {
-        let topic = match &change {
-            Change::Events(events) => match events.first().map(|event| (&event.thread_id, &event.run_id)) {
-                Some((Some(thread_id), _)) => Topic::Thread(thread_id.clone()),
-                Some((None, Some(run_id))) => Topic::LoneRun(run_id.clone()),
-                _ => return,
-            },
-            Change::Text(chunk) => Topic::Thread(chunk.thread_id.clone()),
-            Change::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),
-            Change::Run { id, .. } => Topic::Run(id.to_string()),
-            Change::Tally(tally) => return self.metrics.count(tally),
-            Change::Work => return self.work.notify_one(),
-            Change::Sends => return self.sends.send_replace(()),
-        };
-        self.retain(&topic, |listener| listener.try_send(change.clone()).is_ok());
+        self.outgoing.offer(|| Hint::of(&change));
+        self.publish_here(change);
+    }
+
+    pub(super) fn publish_here(&self, change: Change) {
+        match &change {
+            Change::Tally(tally) => self.metrics.count(tally),
+            Change::Work => self.work.notify_one(),
+            Change::Sends => self.sends.send_replace(()),
+            _ => {
+                if let Some(topic) = change.topic() {
+                    self.retain(&topic, |listener| listener.try_send(change.clone()).is_ok());
+                }
+            }
+        }
+    }
+
+    /// Has everything that waits look at the database.
+    pub(crate) fn note_missed_hints(&self) {
+        self.listeners().clear();
+        [Change::Work, Change::Sends].into_iter().for_each(|change| self.publish_here(change));
+    }
+
+    /// A node that is alone spares the database its hints.
+    pub(crate) fn set_alone(&self, is_alone: bool) {
+        self.outgoing.set_alone(is_alone);
+    }
+
+    /// Tells the other nodes that this one has come or gone, and waits briefly for that and all before it to leave.
+    pub(crate) async fn greet_nodes(&self) {
+        self.outgoing.greet().await;
     }
 
     fn retain(&self, topic: &Topic, keep: impl FnMut(&mpsc::Sender<Change>) -> bool) {

@@ -14,15 +14,21 @@ mod audit;
 mod backlog;
 mod batch;
 mod calls;
+mod claims;
 mod connection;
 mod contacts;
 mod context;
+mod copy;
 mod counters;
+mod courier;
 mod dialect;
 mod error;
 mod events;
+mod expiry;
 mod files;
 mod fuse;
+mod health;
+mod hints;
 mod hub;
 mod inbox;
 mod journal;
@@ -59,6 +65,7 @@ mod turns;
 mod usage;
 mod users;
 mod visitors;
+mod wakes;
 mod words;
 mod work;
 mod writer;
@@ -68,9 +75,11 @@ use std::sync::Arc;
 
 pub(crate) use audit::{Action, AuditEntry};
 pub(crate) use calls::Caller;
+pub(crate) use claims::{ClaimTerms, TRUSTED_ATTEMPTS, Waiting, WorkOf};
 pub(crate) use connection::Connection;
 pub(crate) use contacts::Contact;
 pub(crate) use context::{ContextItem, ContextKind, Holder, Mark};
+pub(crate) use copy::{CopyError, Copying};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use events::{
     Addressee, Event, EventFilter, Log, MessageData, NewEvent, QuestionData, Unanswered,
@@ -87,11 +96,11 @@ pub(crate) use outbox::{ForStaff, NewSend, OutboxRow, Release, SendStatus, SendT
 pub(crate) use overview::{Attention, InboxEntry, InboxFilter, Person};
 pub(crate) use postgres::{drop_schema, end_leases};
 pub(crate) use questions::{FrozenCall, Question};
-pub(crate) use receipts::Receipt;
+pub(crate) use receipts::{Receipt, UPDATE_MEMORY};
 pub(crate) use records::{Changes, Found, RecordScope};
 pub(crate) use relays::{RelayState, relay_lane};
 pub(crate) use revisions::{Record, Revision, RevisionKind};
-pub(crate) use run_claims::RunClaim;
+pub(crate) use run_claims::{RunClaim, RunState};
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
 pub(crate) use snapshots::Snapshot;
@@ -104,6 +113,7 @@ pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use usage::{Grouping, ModelCall, Payer, Total, UsageFilter};
 pub(crate) use users::{Address, Profile};
+pub(crate) use wakes::DRIVER;
 pub(crate) use words::Search;
 pub(crate) use work::{Gist, Work, WorkKind, message_subject, person_subject};
 
@@ -115,6 +125,7 @@ pub(crate) struct Store {
     pub(crate) hub: Arc<Hub>,
     pub(crate) fuse: fuse::Fuse,
     relays: relays::Relays,
+    health: health::Health,
     clock: Clock,
 }
 
@@ -158,7 +169,7 @@ impl Store {
         let hub = Arc::<Hub>::default();
         let backend =
             Backend::Sqlite(sqlite::Sqlite::open(data_dir, access, hub.clone(), clock.clone()).await?);
-        Ok(Self { backend, hub, fuse: fuse::Fuse::default(), relays: None, clock })
+        Ok(Self::new(backend, hub, clock))
     }
 
     /// Connects to PostgreSQL, to work in `schema`.
@@ -169,8 +180,19 @@ impl Store {
         access: Access,
         clock: Clock,
     ) -> Result<Self, OpenError> {
-        let backend = Backend::Postgres(postgres::Postgres::open(url, schema, limits, access).await?);
-        Ok(Self { backend, hub: Arc::default(), fuse: fuse::Fuse::default(), relays: None, clock })
+        let hub = Arc::<Hub>::default();
+        let postgres = postgres::Postgres::open(url, schema, limits, access, hub.clone()).await?;
+        Ok(Self::new(Backend::Postgres(postgres), hub, clock))
+    }
+
+    fn new(backend: Backend, hub: Arc<Hub>, clock: Clock) -> Self {
+        let (fuse, relays, health) = Default::default();
+        Self { backend, hub, fuse, relays, health, clock }
+    }
+
+    /// How many writes may be under way for one door, if others are to get their share.
+    pub(crate) fn share_of_writes(&self) -> Option<usize> {
+        self.is_shared().then_some(postgres::CONNECTIONS as usize / 2)
     }
 
     /// Whether other servers may be using the database too.
@@ -184,7 +206,7 @@ impl Store {
             Backend::Sqlite(sqlite) => Box::pin(sqlite.reader()).await?,
             Backend::Postgres(postgres) => Box::pin(postgres.reader()).await?,
         };
-        Ok(Connection::new(link, self.clock.now()))
+        Ok(Connection { relays: self.relays.clone(), ..Connection::new(link, self.clock.now()) })
     }
 
     /// Runs `write` in a transaction, and returns once that is synced to disk. If the caller stops waiting,
@@ -199,13 +221,33 @@ impl Store {
         Output: Send + 'static,
         F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
     {
-        let (job, answer) = writer::job(write, input.into(), self.relays.clone());
+        self.submit(writer::job(write, input.into(), self.relays.clone()), false).await
+    }
+
+    /// As `write`, without waiting behind others for a connection.
+    pub(crate) async fn write_urgently<Input, Output, F>(&self, write: F, input: Arc<Input>) -> Result<Output>
+    where
+        Input: Send + Sync + 'static,
+        Output: Send + 'static,
+        F: for<'a> Write<'a, Input, Output> + Send + Sync + 'static,
+    {
+        self.submit(writer::job(write, input, self.relays.clone()), true).await
+    }
+
+    async fn submit<Output>(
+        &self,
+        (job, answer): writer::Submitted<Output>,
+        is_urgent: bool,
+    ) -> Result<Output> {
         self.fuse.pass().await;
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.submit(job),
-            Backend::Postgres(postgres) => postgres.submit(job, self.hub.clone(), self.clock.clone()),
+            Backend::Postgres(postgres) => {
+                postgres.submit(job, is_urgent, self.hub.clone(), self.clock.clone())
+            }
         }
         let output = answer.await.unwrap_or(Err(StoreError::Closed));
+        self.health.note(&output);
         self.fuse.pass().await;
         output
     }
@@ -235,13 +277,4 @@ pub(crate) struct Failure {
 /// A new id that starts with `kind`. Ids sort by the time at which they were made.
 pub(crate) fn new_id(kind: &str) -> String {
     format!("{kind}_{}", uuid::Uuid::now_v7().simple())
-}
-
-/// The terms on which a node takes work that nobody holds.
-pub(crate) struct ClaimTerms<'a> {
-    pub(crate) node: &'a str,
-    /// The agents or workflows that it has. Other work is left for a node that knows it.
-    pub(crate) known: &'a [String],
-    pub(crate) attempts: std::ops::Range<i64>,
-    pub(crate) limit: usize,
 }

@@ -6,14 +6,16 @@ use std::time::Duration;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, PgConnection, PgPool};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Link;
+use super::courier::Courier;
 use super::writer::{self, Job};
 use super::{Access, Connection, Hub, OpenError, Result, StoreError, migrate};
 use crate::clock::Clock;
 use crate::config::{Limits, SchemaName};
 
-const CONNECTIONS: u32 = 16;
+pub(super) const CONNECTIONS: u32 = 16;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A connection that was in use more recently is trusted without a ping.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
@@ -22,6 +24,42 @@ const PING_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Postgres {
     pool: PgPool,
+    /// One connection, so that a lease is renewed however many writes wait.
+    spare: PgPool,
+    courier: Option<AbortOnDropHandle<()>>,
+}
+
+/// A first connection, to a schema that is ready for use.
+pub(super) struct Opened {
+    pub(super) link: PgConnection,
+    options: PgConnectOptions,
+    pub(super) place: String,
+}
+
+pub(super) async fn connect(url: &str, schema: &SchemaName, access: Access) -> Result<Opened, OpenError> {
+    let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+    let options = url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or(OpenError::BadUrl)?;
+    let place = format!("the PostgreSQL database at {}:{}", options.get_host(), options.get_port());
+    let options = options.application_name("deskbell").disable_statement_logging();
+    let options = options.options([("search_path", schema.as_str()), ("synchronous_commit", "on")]);
+
+    let connecting = async {
+        let mut link = options.connect().await?;
+        // Creating a schema needs a right that a user who was given one may lack.
+        let existing: Option<String> =
+            sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut link).await?;
+        Ok::<_, sqlx::Error>((link, existing))
+    };
+    let connected = tokio::time::timeout(CONNECT_TIME, connecting).await;
+    let connected = connected.map_err(|_| OpenError::unusable(&place, "it did not answer in ten seconds"))?;
+    let (mut link, existing) = connected.map_err(|error| OpenError::unusable(&place, error))?;
+    let missing = existing.is_none().then(|| format!("\"{}\"", schema.as_str()));
+    if access == Access::Write {
+        migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
+    } else if missing.is_some() {
+        return Err(OpenError::Missing(format!("the schema `{}` of {place}", schema.as_str())));
+    }
+    Ok(Opened { link, options, place })
 }
 
 impl Postgres {
@@ -30,47 +68,37 @@ impl Postgres {
         schema: &SchemaName,
         limits: &Limits,
         access: Access,
+        hub: Arc<Hub>,
     ) -> Result<Self, OpenError> {
-        let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
-        let options =
-            url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or(OpenError::BadUrl)?;
-        let place = format!("the PostgreSQL database at {}:{}", options.get_host(), options.get_port());
-        let options = options.application_name("deskbell").disable_statement_logging().options([
-            ("search_path", schema.as_str()),
-            ("synchronous_commit", "on"),
-            // A frozen node must lose its locks before its lease, or nobody could take its work.
-            ("idle_in_transaction_session_timeout", &(limits.lease_time / 2).as_millis().max(1).to_string()),
-        ]);
-
-        let connecting = async {
-            let mut link = options.connect().await?;
-            // Creating a schema needs a right that a user who was given one may lack.
-            let existing: Option<String> =
-                sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut link).await?;
-            Ok::<_, sqlx::Error>((link, existing))
-        };
-        let connected = tokio::time::timeout(CONNECT_TIME, connecting).await;
-        let connected =
-            connected.map_err(|_| OpenError::unusable(&place, "it did not answer in ten seconds"))?;
-        let (mut link, existing) = connected.map_err(|error| OpenError::unusable(&place, error))?;
-        let missing = existing.is_none().then(|| format!("\"{}\"", schema.as_str()));
-        if access == Access::Write {
-            migrate::run(&mut link, &place, missing, |migration| migration.postgres).await?;
-        } else if missing.is_some() {
-            return Err(OpenError::Missing(format!("the schema `{}` of {place}", schema.as_str())));
-        }
+        let Opened { link, options, .. } = connect(url, schema, access).await?;
         let _ = link.close().await;
 
-        let pool = PgPoolOptions::new()
-            .max_connections(CONNECTIONS)
-            .acquire_timeout(limits.database_time)
-            .test_before_acquire(false)
-            .before_acquire(|link, state| {
-                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE_TIME || answers_ping(link).await) })
-            });
-        // Else a statement that was given up on would go on waiting there, and hold its locks.
-        let options = options.options([("statement_timeout", limits.database_time.as_millis().to_string())]);
-        Ok(Self { pool: pool.connect_lazy_with(options) })
+        let in_millis = |time: Duration| time.as_millis().max(1);
+        let options = options.options([
+            // A frozen node must lose its locks before its lease, or nobody could take its work.
+            ("idle_in_transaction_session_timeout", in_millis(limits.lease_time / 2)),
+            // The same for one that has stopped reading, whose hints PostgreSQL would also keep for ever.
+            ("tcp_user_timeout", in_millis(limits.lease_time / 2)),
+            // Else a statement that was given up on would go on waiting there, and hold its locks.
+            ("statement_timeout", in_millis(limits.database_time)),
+        ]);
+        let pool = |connections| {
+            PgPoolOptions::new()
+                .max_connections(connections)
+                .acquire_timeout(limits.database_time)
+                .test_before_acquire(false)
+                .before_acquire(|link, state| {
+                    Box::pin(
+                        async move { Ok(state.idle_for < TRUSTED_IDLE_TIME || answers_ping(link).await) },
+                    )
+                })
+                .connect_lazy_with(options.clone())
+        };
+        let courier = (access == Access::Write).then(|| {
+            let courier = Courier::new(options.clone(), limits.database_time, hub);
+            AbortOnDropHandle::new(tokio::spawn(courier.carry()))
+        });
+        Ok(Self { pool: pool(CONNECTIONS), spare: pool(1), courier })
     }
 
     pub(super) async fn reader(&self) -> Result<Link> {
@@ -78,8 +106,8 @@ impl Postgres {
     }
 
     /// In a task of its own, so that a caller who gives up cannot leave a transaction open.
-    pub(super) fn submit(&self, job: Box<dyn Job>, hub: Arc<Hub>, clock: Clock) {
-        let pool = self.pool.clone();
+    pub(super) fn submit(&self, job: Box<dyn Job>, is_urgent: bool, hub: Arc<Hub>, clock: Clock) {
+        let pool = if is_urgent { &self.spare } else { &self.pool }.clone();
         tokio::spawn(async move {
             match lend(&pool).await {
                 Ok(link) => {
@@ -92,7 +120,8 @@ impl Postgres {
     }
 
     pub(super) async fn close(&self) {
-        self.pool.close().await;
+        self.courier.iter().for_each(AbortOnDropHandle::abort);
+        tokio::join!(self.pool.close(), self.spare.close());
     }
 }
 

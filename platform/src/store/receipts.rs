@@ -1,5 +1,10 @@
+use std::time::Duration;
+
 use super::connection::args;
 use super::{Connection, Result};
+
+/// Far longer than providers go on sending an update again, which is a week.
+pub(crate) const UPDATE_MEMORY: Duration = Duration::from_hours(90 * 24);
 
 /// Proof that a message, a signal or a start was accepted, by which its duplicates are known.
 #[derive(Clone)]
@@ -21,6 +26,13 @@ impl Connection {
     pub(crate) async fn latest_receipt(&mut self, kind: &str) -> Result<Option<String>> {
         let sql = "SELECT target_id FROM receipts WHERE key BETWEEN $1 AND $2 ORDER BY key DESC LIMIT 1";
         self.optional(sql, args![&format!("{kind}_"), &format!("{kind}_z")], |row| row.get("target_id")).await
+    }
+
+    /// Notes that a provider's update has come. `false` if it has before.
+    pub(crate) async fn note_update(&mut self, key: &str) -> Result<bool> {
+        let sql = "INSERT INTO receipts (key, fingerprint, target_id, created_at, expires_at) VALUES ($1, '', '', $2, $3)
+                   ON CONFLICT (key) DO NOTHING";
+        Ok(self.execute(sql, args![key, self.now, self.now.after(UPDATE_MEMORY)]).await? > 0)
     }
 
     /// Of two transactions with one key, the second fails and runs again.

@@ -17,8 +17,14 @@ use crate::telemetry::Scope;
 
 const STATE_KEY: &str = "state";
 
-/// Each relay's id, which its sends have as their channel, and the events that it takes.
-pub(super) type Relays = Option<Arc<[(String, EventNames)]>>;
+/// What a commit also queues for other programs.
+#[derive(Clone, Default)]
+pub(super) struct Relays {
+    /// Each relay's id, which its sends have as their channel, and the events that it takes.
+    pub(super) events: Option<Arc<[(String, EventNames)]>>,
+    /// Whether a driver outside is told of runs that can go on.
+    pub(super) has_driver: bool,
+}
 
 /// What all nodes know of a relay's other end.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,16 +53,16 @@ pub(crate) fn relay_lane(relay: &str, source: &str) -> String {
 }
 
 impl Store {
-    /// From now on, the commit that logs a chosen event also queues it.
-    pub(crate) fn relay_to(&mut self, relays: Vec<(String, EventNames)>) {
-        self.relays = (!relays.is_empty()).then(|| relays.into());
+    /// From now on, the commit that logs a chosen event also queues it, and so does one that wakes a run.
+    pub(crate) fn relay_to(&mut self, relays: Vec<(String, EventNames)>, has_driver: bool) {
+        self.relays = Relays { events: (!relays.is_empty()).then(|| relays.into()), has_driver };
     }
 }
 
 impl Connection {
     /// The events are of one thread or, with none, of one run. Each of those is a lane, so no thread waits for another.
     pub(super) async fn relay_events(&mut self, events: &[Event], except: Option<&str>) -> Result<()> {
-        let (Some(relays), Some(first)) = (self.relays.clone(), events.first()) else { return Ok(()) };
+        let (Some(relays), Some(first)) = (self.relays.events.clone(), events.first()) else { return Ok(()) };
         let source = first.thread_id.as_deref().or(first.run_id.as_deref()).unwrap_or_default();
         for (relay, names) in relays.iter() {
             let mut sends = Vec::new();

@@ -1,8 +1,8 @@
 //! Claiming runs, and parking them.
 
-use super::connection::{Row, args, placeholders};
+use super::connection::{Arg, Row, args};
 use super::runs::COLUMNS;
-use super::{Change, ClaimTerms, Connection, Result, Run, StoreError};
+use super::{Change, ClaimTerms, Connection, Result, Run, StoreError, TRUSTED_ATTEMPTS};
 use crate::clock::Timestamp;
 
 /// The right to advance a run, for as long as its fence is this one.
@@ -14,24 +14,50 @@ pub(crate) struct RunClaim {
     pub(crate) attempts: i64,
 }
 
+/// How a run that has not ended stands.
+pub(crate) struct RunState {
+    pub(crate) workflow: String,
+    pub(crate) is_claimed: bool,
+    pub(crate) is_suspect: bool,
+    /// With none, only a signal wakes it.
+    pub(crate) wake_at: Option<Timestamp>,
+}
+
 impl Connection {
-    /// Claims runs whose time has come, those that have waited longest first.
-    pub(crate) async fn claim_runs(&mut self, terms: ClaimTerms<'_>) -> Result<Vec<RunClaim>> {
-        let mut args = terms.args();
-        args.push(self.now.into());
+    pub(crate) async fn run_state(&mut self, id: &str) -> Result<Option<RunState>> {
+        let sql = "SELECT workflow, node, attempts, wake_at FROM runs WHERE id = $1 AND status IN ('running', 'parked')";
+        let read = |row: &Row| {
+            Ok(RunState {
+                workflow: row.get("workflow")?,
+                is_claimed: row.get::<Option<&str>>("node")?.is_some(),
+                is_suspect: row.get::<i64>("attempts")? >= TRUSTED_ATTEMPTS,
+                wake_at: row.optional_time("wake_at")?,
+            })
+        };
+        self.optional(sql, args![id], read).await
+    }
+
+    /// Claims runs whose time has come, those that have waited longest first, or `only` the one with this id.
+    pub(crate) async fn claim_runs(
+        &mut self,
+        terms: ClaimTerms<'_>,
+        only: Option<&str>,
+    ) -> Result<Vec<RunClaim>> {
+        let mut args = terms.args().to_vec();
+        args.extend([self.now.into()].into_iter().chain(only.map(Arg::from)));
         // Each has an index, so that a search for the few interrupted runs does not read all that are due.
-        let order =
-            if terms.attempts.start > 0 { "AND attempts > 0 ORDER BY attempts" } else { "ORDER BY wake_at" };
+        let (order, lock) = match only {
+            Some(_) => ("AND id = $7", self.for_update()),
+            None if terms.of_suspects => ("AND attempts > 0 ORDER BY attempts", self.skip_locked()),
+            None => ("ORDER BY wake_at", self.skip_locked()),
+        };
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
                  SELECT id FROM runs
-                 WHERE node IS NULL AND wake_at <= ${} AND attempts >= $2 AND attempts < $3 AND workflow IN ({})
-                 {order} LIMIT CAST($4 AS BIGINT) {})
+                 WHERE node IS NULL AND wake_at <= $6 AND attempts >= $2 AND attempts < $3 AND workflow = $5
+                 {order} LIMIT CAST($4 AS BIGINT) {lock})
              UPDATE runs SET node = $1, fence = fence + 1, attempts = attempts + 1, status = 'running'
-             WHERE id IN (SELECT id FROM chosen) RETURNING {COLUMNS}, fence, attempts",
-            args.len(),
-            placeholders(5, terms.known.len()),
-            self.skip_locked(),
+             WHERE id IN (SELECT id FROM chosen) RETURNING {COLUMNS}, fence, attempts"
         );
         let read = |row: &Row| {
             Ok(RunClaim {
@@ -41,12 +67,6 @@ impl Connection {
             })
         };
         self.all(sql, &args, read).await
-    }
-
-    /// The next time, after now, at which a run is due.
-    pub(crate) async fn next_wake(&mut self) -> Result<Option<Timestamp>> {
-        let sql = "SELECT wake_at FROM runs WHERE node IS NULL AND wake_at > $1 ORDER BY wake_at LIMIT 1";
-        self.optional(sql, args![self.now], |row| row.time("wake_at")).await
     }
 
     /// Locks the run, forgets its earlier interruptions, and gives it as it is now. Fails as stale unless the

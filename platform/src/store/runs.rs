@@ -235,8 +235,7 @@ impl Connection {
             root_id, &trace
         ];
         self.execute(sql, args).await?;
-        self.changes.push(Change::Work);
-        Ok(())
+        self.wake_driver(id).await
     }
 
     /// Parts a child from its parent, which will neither hear of it nor find it again.
@@ -261,15 +260,15 @@ impl Connection {
 
     /// Has the run claimed anew, for its clean-up.
     pub(crate) async fn begin_clean_up(&mut self, id: &str) -> Result<()> {
-        self.changes.push(Change::Work);
         self.take_run_back(id, "status = 'running', wake_at = $2, cancelled_at = $2, error = NULL", args![])
-            .await
+            .await?;
+        self.wake_driver(id).await
     }
 
     pub(crate) async fn reopen_run(&mut self, id: &str) -> Result<()> {
         self.close_work(id).await?;
-        self.changes.push(Change::Work);
-        self.take_run_back(id, "status = 'running', wake_at = $2, error = NULL", args![]).await
+        self.take_run_back(id, "status = 'running', wake_at = $2, error = NULL", args![]).await?;
+        self.wake_driver(id).await
     }
 
     /// Ends any claim on the run. `$2` is the time, and the arguments of `changes` start at `$3`.
@@ -279,11 +278,10 @@ impl Connection {
         changes: &'static str,
         more: &[Arg<'_>],
     ) -> Result<()> {
-        let sql = format!(
-            "UPDATE runs SET {changes}, node = NULL, fence = fence + 1, attempts = 0, updated_at = $2 WHERE id = $1"
-        );
-        self.execute(sql, &[args![id, self.now], more].concat()).await?;
-        self.changes.push(Change::Run { id: id.into(), is_fenced: true });
+        let changes = format!("{changes}, node = NULL, fence = fence + 1, attempts = 0, updated_at = $2");
+        let args = [args![id, self.now], more].concat();
+        let fence = self.update_and_read(("runs", &changes, "fence"), &args, |row| row.get("fence")).await?;
+        self.changes.push(Change::Run { id: id.into(), fence: Some(fence) });
         Ok(())
     }
 }

@@ -24,7 +24,8 @@ impl Connection {
             let sql =
                 "INSERT INTO signals (run_id, number, name, value, created_at) VALUES ($1, $2, $3, $4, $5)";
             self.execute(sql, args![run_id, number, name, value, self.now]).await?;
-            self.changes.extend([Change::Run { id: run_id.into(), is_fenced: false }, Change::Work]);
+            self.changes.push(Change::Run { id: run_id.into(), fence: None });
+            self.wake_driver(run_id).await?;
         }
         Ok(())
     }

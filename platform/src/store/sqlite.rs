@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection as _, SqlitePool};
+use sqlx::{ConnectOptions, Connection as _, SqliteConnection, SqlitePool};
 use tokio::sync::mpsc;
 
 use super::connection::Link;
@@ -33,13 +33,7 @@ impl Sqlite {
         hub: Arc<Hub>,
         clock: Clock,
     ) -> Result<Self, OpenError> {
-        let options = SqliteConnectOptions::new()
-            .filename(data_dir.join("deskbell.db"))
-            .synchronous(SqliteSynchronous::Full)
-            // On macOS a plain sync stops at the drive's cache.
-            .pragma("fullfsync", "ON")
-            .disable_statement_logging();
-        let place = format!("the database {}", options.get_filename().display());
+        let (options, place) = options_and_place(data_dir);
         let (writes, queue) = mpsc::unbounded_channel();
         match access {
             Access::Write => start_writer(data_dir, options.clone(), &place, queue, hub, clock).await?,
@@ -67,14 +61,31 @@ impl Sqlite {
     }
 }
 
-async fn start_writer(
+fn options_and_place(data_dir: &Path) -> (SqliteConnectOptions, String) {
+    let options = SqliteConnectOptions::new()
+        .filename(data_dir.join("deskbell.db"))
+        .synchronous(SqliteSynchronous::Full)
+        // On macOS a plain sync stops at the drive's cache.
+        .pragma("fullfsync", "ON")
+        .disable_statement_logging();
+    let place = format!("the database {}", options.get_filename().display());
+    (options, place)
+}
+
+/// A database that exists, and the lock that keeps servers out of it.
+pub(super) async fn open_alone(data_dir: &Path) -> Result<(SqliteConnection, File), OpenError> {
+    let (options, place) = options_and_place(data_dir);
+    if !options.get_filename().exists() {
+        return Err(OpenError::Missing(place));
+    }
+    lock_and_migrate(data_dir, options, &place).await
+}
+
+async fn lock_and_migrate(
     data_dir: &Path,
     options: SqliteConnectOptions,
     place: &str,
-    queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
-    hub: Arc<Hub>,
-    clock: Clock,
-) -> Result<(), OpenError> {
+) -> Result<(SqliteConnection, File), OpenError> {
     let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(place, cause);
     // The system frees this lock when the process dies, so a restart waits for nothing.
     let lock = File::create(data_dir.join("serve.lock")).map_err(|error| unusable(&error))?;
@@ -92,7 +103,19 @@ async fn start_writer(
     migrate::run(&mut link, place, None, |migration| migration.sqlite).await?;
     // Only now, since it changes the file and a newer schema must stay untouched.
     sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut link).await.map_err(|error| unusable(&error))?;
+    Ok((link, lock))
+}
 
+async fn start_writer(
+    data_dir: &Path,
+    options: SqliteConnectOptions,
+    place: &str,
+    queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
+    hub: Arc<Hub>,
+    clock: Clock,
+) -> Result<(), OpenError> {
+    let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(place, cause);
+    let (link, lock) = lock_and_migrate(data_dir, options, place).await?;
     let connection = Connection::new(Link::SqliteWriter(link), clock.now());
     // On a thread of its own, no statement waits behind the server's other tasks.
     let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(|error| unusable(&error))?;

@@ -1,14 +1,16 @@
 //! Threads. A write locks the thread, changes it in memory, and saves it with its new events.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Arg, Row, args, placeholders, variant_name};
 use super::{
-    Change, ClaimTerms, Connection, Contact, Cursors, Event, HeldBack, MessageData, NewEvent, NewSend, Page,
-    Profile, Result, SendTerms, StoreError,
+    Address, Change, ClaimTerms, Connection, Contact, Cursors, Event, HeldBack, MessageData, NewEvent,
+    NewSend, Page, Profile, Result, SendTerms, StoreError,
 };
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, millis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -125,6 +127,9 @@ pub(crate) struct LockedThread {
     pub(super) has_context: bool,
     deferred: i64,
     node: Option<String>,
+    due_at: Timestamp,
+    /// How much later than they begin its turns take their place in the line for a slot, until it is idle again.
+    pub(crate) handicap: Duration,
     fence: i64,
     attempts: i64,
     /// The new events after this one are copies of old ones, and so are not relayed.
@@ -134,7 +139,7 @@ pub(crate) struct LockedThread {
     now: Timestamp,
 }
 
-const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, root_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, fence, attempts,
+const COLUMNS: &str = "pk, id, agent, user_id, channel, contact_id, root_id, turn_id, queued, last_event, created_at, updated_at, last_turn, deferred, node, due_at, handicap, fence, attempts,
     status, taken_by, waiting_since, remind_at, suspend_at, undone, is_quiet, input_event, summary, summed_up, seen, notified, has_context,
     (SELECT profile FROM users WHERE users.id = threads.user_id) AS profile,
     (SELECT last_news FROM users WHERE users.id = threads.user_id) AS last_news,
@@ -177,6 +182,8 @@ impl LockedThread {
             has_context: row.get::<i64>("has_context")? != 0,
             deferred: row.get("deferred")?,
             node: row.get("node")?,
+            due_at: row.time("due_at")?,
+            handicap: row.time("handicap")?.since(Timestamp(0)),
             fence: row.get("fence")?,
             attempts: row.get("attempts")?,
             copied_after: i64::MAX,
@@ -221,6 +228,8 @@ impl LockedThread {
     /// node holds the new turn.
     pub(crate) fn set_turn(&mut self, turn_id: Option<String>, node: Option<&str>) -> Option<TurnClaim> {
         self.node = node.filter(|_| turn_id.is_some()).map(str::to_owned);
+        self.handicap = turn_id.as_ref().map_or(Duration::ZERO, |_| self.handicap);
+        self.due_at = self.now.after(self.handicap);
         self.thread.turn_id = turn_id;
         self.fence += 1;
         self.attempts = i64::from(self.node.is_some());
@@ -376,6 +385,8 @@ impl Connection {
             last_turn,
             deferred,
             node,
+            due_at,
+            handicap,
             fence,
             attempts,
             copied_after,
@@ -400,7 +411,7 @@ impl Connection {
                    input_event = $11, summary = $12, summed_up = $13,
                    status = $14, suspend_at = $15, undone = $16, is_quiet = $17,
                    seen = $18, notified = $19, has_context = $20, root_id = $21,
-                   spoken_at = COALESCE($22, spoken_at) WHERE pk = $1";
+                   spoken_at = COALESCE($22, spoken_at), due_at = $23, handicap = $24 WHERE pk = $1";
         let args = args![
             pk,
             &turn_id,
@@ -423,7 +434,9 @@ impl Connection {
             cursors.notified,
             i64::from(has_context),
             &thread.root_id,
-            new_events.iter().any(|event| event.name == Event::MESSAGE).then_some(now)
+            new_events.iter().any(|event| event.name == Event::MESSAGE).then_some(now),
+            due_at,
+            millis(handicap)
         ];
         self.change(sql, args).await?;
         if turn_id.is_some() && node.is_none() {
@@ -434,7 +447,7 @@ impl Connection {
                 self.insert_send(&channel, &lane, &id, send).await?;
             }
         }
-        if self.relays.is_some() {
+        if self.relays.events.is_some() {
             let fresh = new_events.partition_point(|event| event.id <= copied_after);
             // Boxed, so that it adds nothing to the size of every turn's writes.
             Box::pin(self.relay_events(&new_events[..fresh], None)).await?;
@@ -442,16 +455,24 @@ impl Connection {
         self.insert_events(Some(pk), Some(&user_id), new_events).await
     }
 
-    /// Claims current turns that no node holds: those interrupted least first, then the oldest.
+    /// How many of the threads of the user at this address have a turn.
+    pub(crate) async fn threads_at_work(&mut self, address: &Address) -> Result<usize> {
+        let sql = "SELECT count(*) AS count FROM threads WHERE turn_id IS NOT NULL
+                   AND user_id = (SELECT user_id FROM addresses WHERE kind = $1 AND address = $2)";
+        self.one(sql, args![&address.kind, &address.address], |row| row.count("count")).await
+    }
+
+    /// Claims current turns that no node holds: those that were interrupted, and then the others in their order.
     pub(crate) async fn claim_turns(&mut self, terms: ClaimTerms<'_>) -> Result<Vec<TurnClaim>> {
+        // Of suspects, the likeliest to be innocent goes first.
+        let order = if terms.of_suspects { "attempts" } else { "attempts DESC" };
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
                  SELECT pk FROM threads
-                 WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent IN ({})
-                 ORDER BY attempts, updated_at LIMIT CAST($4 AS BIGINT) {})
+                 WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent = $5
+                 ORDER BY {order}, due_at LIMIT CAST($4 AS BIGINT) {})
              UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1
              WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",
-            placeholders(5, terms.known.len()),
             self.skip_locked(),
         );
         let now = self.now;
@@ -490,13 +511,5 @@ impl Connection {
             self.mark_questions_sent(&locked.thread.id).await?;
         }
         Ok(messages.into_iter().map(|(_, message)| message).collect())
-    }
-}
-
-impl<'a> ClaimTerms<'a> {
-    /// The node, the range of attempts, the limit, and from `$5` the known names.
-    pub(super) fn args(&self) -> Vec<Arg<'a>> {
-        let fixed = *args![self.node, self.attempts.start, self.attempts.end, self.limit];
-        fixed.into_iter().chain(self.known.iter().map(Arg::from)).collect()
     }
 }

@@ -33,11 +33,10 @@ struct TypedJob<F, Input, Output> {
     caller: oneshot::Sender<Result<Output>>,
 }
 
-pub(super) fn job<F, Input, Output>(
-    write: F,
-    input: Arc<Input>,
-    relays: Relays,
-) -> (Box<dyn Job>, oneshot::Receiver<Result<Output>>)
+/// A job, and where its answer comes.
+pub(super) type Submitted<Output> = (Box<dyn Job>, oneshot::Receiver<Result<Output>>);
+
+pub(super) fn job<F, Input, Output>(write: F, input: Arc<Input>, relays: Relays) -> Submitted<Output>
 where
     Input: Send + Sync + 'static,
     Output: Send + 'static,
@@ -175,7 +174,7 @@ mod tests {
             let writes: Vec<_> =
                 (0..random.i64(1..9)).map(|number| (number, kinds[random.usize(..kinds.len())])).collect();
             let (jobs, answers): (Vec<_>, Vec<_>) =
-                writes.iter().map(|input| job(write, Arc::new(*input), None)).unzip();
+                writes.iter().map(|input| job(write, Arc::new(*input), Relays::default())).unzip();
             commit(&mut connection, jobs, &Hub::default(), &clock).await;
 
             let good = writes.iter().filter(|(_, ending)| matches!(ending, Good | GoodAfterReading));

@@ -33,7 +33,9 @@ pub(crate) fn init_as(config: &TelemetryConfig, level: LevelFilter, redactor: Re
         // These report each statement, frame or connection, users' words included.
         .with_targets(["sqlx", "h2", "hyper_util", "reqwest"].map(|noisy| (noisy, LevelFilter::ERROR)))
         // Its errors have the server's whole address, and come back to us anyway.
-        .with_target("rmcp", LevelFilter::OFF);
+        .with_target("rmcp", LevelFilter::OFF)
+        // While Temporal is away these say so for each poll, and we say it once.
+        .with_targets(["temporalio", "tonic", "tower"].map(|noisy| (noisy, LevelFilter::OFF)));
     let lines = match config.log_format {
         LogFormat::Json => JsonLogs { redactor, has_content: config.content }.boxed(),
         LogFormat::Text => tracing_subscriber::fmt::layer()
@@ -54,7 +56,8 @@ struct Stderr(Redactor);
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        std::io::stderr().write_all(self.0.redact(&String::from_utf8_lossy(line)).as_bytes())?;
+        // The log may be on the disk that is full. An error would be reported on standard error too, and that panics.
+        let _ = std::io::stderr().write_all(self.0.redact(&String::from_utf8_lossy(line)).as_bytes());
         Ok(line.len())
     }
 

@@ -9,7 +9,7 @@ use super::process::Process;
 use super::{ScriptedModel, SimulatedEmail, SimulatedWhatsApp};
 use crate::client::Client;
 use crate::clock::{Clock, Timestamp};
-use crate::config::{ApiKey, Config, Environment, ProviderConfig, SchemaName, Secret};
+use crate::config::{ApiKey, Config, Environment, ProviderConfig, SchemaName, Secret, TemporalConfig};
 use crate::runtime::channel::webhook_path;
 use crate::server;
 use crate::store::{self, new_id};
@@ -29,7 +29,7 @@ pub struct DeskBuilder {
 }
 
 impl DeskBuilder {
-    /// The text of a `deskbell.toml`. Its address and storage are replaced by the desk's own, whose key is
+    /// The text of a `deskbell.toml`. Its address, storage and `[temporal]` are replaced by the desk's own, whose key is
     /// added. The scripted model is the provider `scripted`, and `${MODEL_URL}` is its address. A `[whatsapp]` table
     /// with no `base_url` gets a [simulator](Desk::whatsapp), and [so does](Desk::email) an `[email]` table whose `smtp_url` is
     /// not at 127.0.0.1.
@@ -71,8 +71,9 @@ impl DeskBuilder {
         config.listen = "127.0.0.1:0".into();
         config.data_dir = folder.path().to_owned();
         config.api_keys.get_or_insert_default().push(ApiKey::try_from(API_KEY.to_owned())?);
-        config.database =
-            std::env::var("DESKBELL_TEST_DATABASE").ok().filter(|url| !url.is_empty()).map(Secret::new);
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        (config.database, config.only) = (variable("DESKBELL_TEST_DATABASE").map(Secret::new), None);
+        config.temporal = variable("DESKBELL_TEST_TEMPORAL").as_deref().map(temporal_at).transpose()?;
         config.database_schema = SchemaName::try_from(new_id("test"))?;
         let scripted = ProviderConfig {
             base_url: Some(model.url().to_owned().try_into()?),
@@ -112,6 +113,12 @@ impl DeskBuilder {
         desk.restart().await?;
         Ok(desk)
     }
+}
+
+/// With a queue of its own, and little patience, so that a crash costs a test little time.
+fn temporal_at(address: &str) -> Result<TemporalConfig> {
+    let table = serde_json::from_value(json!({ "address": address, "task_queue": new_id("test") }))?;
+    Ok(TemporalConfig { patience: Some(Duration::from_secs(1)), ..table })
 }
 
 /// A real server for one test. See the [module's example](super).

@@ -15,7 +15,8 @@
 //! ```
 //!
 //! Each desk has a SQLite database of its own or, if `DESKBELL_TEST_DATABASE` holds a PostgreSQL URL, a
-//! schema of its own there. Nothing else is read from the environment.
+//! schema of its own there. With the feature `temporal`, the server whose address is in `DESKBELL_TEST_TEMPORAL` drives its
+//! runs. Nothing else is read from the environment.
 
 mod desk;
 mod model;

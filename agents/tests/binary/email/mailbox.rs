@@ -217,3 +217,21 @@ async fn old_or_answered_mail_that_is_moved_into_the_folder_is_set_aside() {
     assert_eq!(servers.anas_mails(1).await[0].in_reply_to().as_text(), Some("new@people.example"));
     assert_eq!(site.database().await.count("turns").await, 1);
 }
+
+#[tokio::test]
+#[ignore = "needs Dovecot, Exim and PostgreSQL"]
+async fn one_node_watches_the_mailbox_and_another_when_that_one_dies() {
+    let (servers, relay, site) = set_up().await;
+    let mut first = site.serve().await;
+    relay.is_idle().await;
+    let (connections, second) = (relay.connections(), site.serve().await);
+    servers.file("desk", mail("one"), NOW);
+    second.heard_until("one").await;
+    assert_eq!(relay.connections(), connections);
+
+    first.process.kill();
+    servers.file("desk", mail("two"), NOW);
+
+    assert_eq!(second.heard_until("two").await, ["one", "two"]);
+    assert_eq!(relay.connections(), connections + 1);
+}

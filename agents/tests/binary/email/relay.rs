@@ -18,6 +18,7 @@ pub(super) struct Relay {
 struct State {
     is_closed: bool,
     is_idle: bool,
+    connections: usize,
     cut_at: Vec<&'static str>,
 }
 
@@ -31,10 +32,16 @@ impl Relay {
         let (state, target) = (relay.state.clone(), servers.url("imap").replace("imap://", ""));
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
+                state.send_modify(|state| state.connections += 1);
                 tokio::spawn(carry(client, target.clone(), state.clone()));
             }
         });
         relay
+    }
+
+    /// How many have been made in all.
+    pub(super) fn connections(&self) -> usize {
+        self.state.borrow().connections
     }
 
     /// Closing it also drops every connection.

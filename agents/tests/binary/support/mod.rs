@@ -37,6 +37,14 @@ pub(crate) async fn wait_for<T>(what: &str, mut check: impl AsyncFnMut() -> Opti
     }
 }
 
+/// As [`Model::start`] and [`Site::with`], for a test that is about PostgreSQL.
+pub(crate) async fn model_and_site() -> (Model, Site) {
+    assert!(postgres_url().is_some(), "set DESKBELL_TEST_DATABASE to the URL of a PostgreSQL database");
+    let model = Model::start().await;
+    let site = Site::with(&model);
+    (model, site)
+}
+
 pub(crate) async fn wait_until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     wait_for(what, async || holds().await.then_some(())).await;
 }

@@ -20,6 +20,10 @@ impl Process {
         Self { child: command.spawn().expect("the program starts"), stdout, stderr }
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn stdout(&self) -> String {
         read(&self.stdout)
     }

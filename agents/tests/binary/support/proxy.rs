@@ -6,7 +6,7 @@ use tokio::io::{copy, copy_bidirectional, sink};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-/// A way to the database under test that can fall silent without closing anything.
+/// A way to the database under test, or to Temporal, that can fall silent without closing anything.
 pub(crate) struct Proxy {
     pub(crate) url: String,
     is_silent: watch::Sender<bool>,

@@ -13,8 +13,8 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) async fn once_listening(mut process: Process) -> Self {
-        // The end of the `curl` line, which is printed last.
-        process.prints("\"Hello\"}'\n").await;
+        // All of the welcome is one write.
+        process.prints("Deskbell is listening on ").await;
         let output = process.stdout();
         let url = output.lines().next().and_then(|line| line.strip_prefix("Deskbell is listening on "));
         let http = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build();

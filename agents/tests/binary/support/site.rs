@@ -86,13 +86,18 @@ impl Site {
         Server::once_listening(Process::spawn(&mut self.serve_command())).await
     }
 
-    /// `options` are those of the shell's `ulimit`.
+    /// `what` is `serve` or `work`.
+    pub(crate) async fn only(&self, what: &str) -> Server {
+        Server::once_listening(Process::spawn(self.serve_command().args(["--only", what]))).await
+    }
+
+    /// `options` are those of the shell's `ulimit`. A file that grows past its limit gives an error, as on a full disk.
     pub(crate) async fn serve_with_ulimit(&self, options: &str) -> Server {
         let (serve, mut shell) = (self.serve_command(), Command::new("/bin/sh"));
         shell
             .env_clear()
             .current_dir(&self.folder)
-            .args(["-c", &format!(r#"ulimit {options} && exec "$0" "$@""#)]);
+            .args(["-c", &format!(r#"trap '' XFSZ; ulimit {options} && exec "$0" "$@""#)]);
         Server::once_listening(Process::spawn(shell.arg(serve.get_program()).args(serve.get_args()))).await
     }
 

@@ -13,8 +13,9 @@ use super::Email;
 use super::account::Account;
 use super::arrival::Refused;
 use super::imap::{Fetched, Folder, Imap, Result};
+use crate::clock::Timestamp;
 use crate::runtime::channel::{Act, Intake, Memory, Update};
-use crate::store::{Fault, SendError, StoreError};
+use crate::store::{Fault, SendError, StoreError, UPDATE_MEMORY};
 
 /// How many of the mails that were there at the first start are remembered one by one.
 const OLD_MAILS_REMEMBERED: u32 = 5000;
@@ -80,7 +81,7 @@ impl Email {
         if let Some(tokens) = &self.tokens {
             tokens.keep_in(intake.memory());
         }
-        let Some(watch) = self.watch(intake).filter(|_| intake.is_serving()) else { return };
+        let Some(watch) = self.watch(intake).filter(|_| intake.is_fetcher()) else { return };
         let (key, now) = (watch.key("first-start"), intake.now().0);
         let mark = async {
             if watch.memory.recall::<i64>(&key).await?.is_none() {
@@ -114,7 +115,7 @@ impl Email {
 
     fn watch<'a>(&'a self, intake: &'a Intake) -> Option<Watch<'a>> {
         let (account, memory, retrying) =
-            (self.imap.as_ref()?, intake.memory(), (Vec::new(), Instant::now()));
+            (self.imap.as_ref()?, intake.fetchers_memory(), (Vec::new(), Instant::now()));
         Some(Watch { email: self, account, intake, memory, failures: 0, failing: (0, 0), retrying })
     }
 }
@@ -254,8 +255,11 @@ impl Watch<'_> {
         let first_start = self.memory.recall::<i64>(&self.key("first-start")).await?;
         let is_early =
             head.received_at.zip(first_start).is_some_and(|(at, start)| at < start - START_SLACK_SECONDS);
+        let age = |seconds: i64| self.intake.now().since(Timestamp(seconds.saturating_mul(1000)));
+        let is_forgotten = head.received_at.is_some_and(|at| age(at) >= UPDATE_MEMORY);
         let stale = (head.is_answered.then_some("it is flagged as answered"))
-            .or(is_early.then_some("it came before the mailbox was first watched"));
+            .or(is_early.then_some("it came before the mailbox was first watched"))
+            .or(is_forgotten.then_some("it came too long ago to tell whether it has been answered"));
         Ok(Some(Download { raw, is_too_large, stale }))
     }
 

@@ -73,6 +73,7 @@ impl Email {
         let traits = Traits {
             description: "email, which shows Markdown and files, and no buttons",
             address_kind: "email",
+            redelivers: true,
             handle_kind: "email-thread",
             is_threaded: true,
             embeds_files: true,

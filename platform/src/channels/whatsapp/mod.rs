@@ -84,6 +84,7 @@ pub(super) fn traits(template: Option<String>) -> Traits {
     Traits {
         description: "WhatsApp, which shows bold, italics, lists, buttons and files, and no tables",
         handle_kind: "whatsapp",
+        redelivers: true,
         window: Some(Duration::from_hours(24)),
         template,
         sends_per_second: 80,

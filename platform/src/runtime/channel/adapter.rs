@@ -35,7 +35,7 @@ pub(crate) trait Adapter: Send + Sync {
         Box::pin(async {})
     }
 
-    /// Fetches what no webhook brings. It is dropped, at any await, when the server stops.
+    /// Fetches what no webhook brings. It is dropped, at any await, when the server stops. One node does so for all.
     fn listen<'a>(&'a self, _intake: &'a Intake) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
@@ -103,6 +103,8 @@ pub(crate) struct Traits {
     pub(crate) stop_words: &'static [&'static str],
     pub(crate) start_words: &'static [&'static str],
     pub(crate) largest_webhook: usize,
+    /// A message that is refused comes again, for hours at least.
+    pub(crate) redelivers: bool,
     /// A person has several threads at once, and each message says which it belongs to.
     pub(crate) is_threaded: bool,
     /// Files go inside its messages, as opposed to being fetched from us.
@@ -128,6 +130,7 @@ impl Default for Traits {
             stop_words: &[],
             start_words: &[],
             largest_webhook: 256_000,
+            redelivers: false,
             is_threaded: false,
             embeds_files: false,
             request_time: Duration::from_secs(30),

@@ -15,6 +15,7 @@ use crate::runtime::Runtime;
 use crate::store::{Changes, Connection, NewEvent, RecordScope, Result, StoreError};
 
 const PREPARING_TIME: Duration = Duration::from_secs(5);
+const PAUSE_FOR_ROOM: Duration = Duration::from_secs(1);
 
 pub(crate) struct Intake {
     runtime: Arc<Runtime>,
@@ -24,7 +25,8 @@ pub(crate) struct Intake {
 /// What a channel has stored for itself. Its adapter may keep this, which does not keep the runtime alive.
 pub(crate) struct Memory {
     runtime: Weak<Runtime>,
-    scope: RecordScope,
+    channel: String,
+    is_fetchers: bool,
 }
 
 impl Runtime {
@@ -38,7 +40,7 @@ impl Runtime {
             let intake = Intake { runtime: self.clone(), channel: channel.clone() };
             let _ = tokio::time::timeout(PREPARING_TIME, channel.adapter.prepare(&intake)).await;
             self.workers.spawn(async move {
-                intake.runtime.draining.run_until_cancelled(intake.channel.adapter.listen(&intake)).await;
+                intake.runtime.at_post(&intake.channel.id, || intake.channel.adapter.listen(&intake)).await;
             });
         };
         join_all(self.channels.all().map(start)).await;
@@ -50,19 +52,32 @@ impl Intake {
         self.runtime.clock.now()
     }
 
-    /// Returns once all are on disk.
+    /// Returns once all are on disk, which waits for room.
     pub(crate) async fn receive(&self, updates: Vec<Update>) -> Result<()> {
-        self.runtime
-            .receive(updates.into_iter().map(|update| (self.channel.id.clone(), update)).collect())
-            .await
+        let updates: Vec<_> =
+            updates.into_iter().map(|update| (self.channel.clone(), Arc::new(update))).collect();
+        while self.runtime.receive_addressed(&updates).await?.is_err() {
+            tokio::time::sleep(PAUSE_FOR_ROOM).await;
+        }
+        Ok(())
     }
 
-    pub(crate) fn is_serving(&self) -> bool {
-        self.runtime.is_working()
+    /// Whether this is the node that fetches the channel's messages.
+    pub(crate) fn is_fetcher(&self) -> bool {
+        self.runtime.holds_post(&self.channel.id)
     }
 
     pub(crate) fn memory(&self) -> Memory {
-        Memory { runtime: Arc::downgrade(&self.runtime), scope: RecordScope::channel(&self.channel.id) }
+        Memory {
+            runtime: Arc::downgrade(&self.runtime),
+            channel: self.channel.id.clone(),
+            is_fetchers: false,
+        }
+    }
+
+    /// It takes nothing once another node has become the fetcher.
+    pub(crate) fn fetchers_memory(&self) -> Memory {
+        Memory { is_fetchers: true, ..self.memory() }
     }
 
     /// Logs that nothing can come in. If that `is_lasting`, it also alerts staff, once an hour.
@@ -78,7 +93,8 @@ impl Intake {
 impl Memory {
     pub(crate) async fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let Some(runtime) = self.runtime.upgrade() else { return Ok(None) };
-        let found = runtime.store.read().await?.records(&self.scope, &Lookup::Key(key.to_owned()), 1).await?;
+        let (scope, key) = (RecordScope::channel(&self.channel), Lookup::Key(key.to_owned()));
+        let found = runtime.store.read().await?.records(&scope, &key, 1).await?;
         Ok(found.first().map(|(_, value)| serde_json::from_str(value)).transpose()?)
     }
 
@@ -86,12 +102,19 @@ impl Memory {
         let runtime =
             self.runtime.upgrade().filter(|runtime| runtime.is_working()).ok_or(StoreError::Stale)?;
         let changes = Changes::from([(key.to_owned(), Some(serde_json::to_string(value)?))]);
-        runtime.store.write(remember, (self.scope.clone(), changes)).await
+        let fetcher = self.is_fetchers.then(|| runtime.node.clone());
+        runtime.store.write(remember, (self.channel.clone(), fetcher, changes)).await
     }
 }
 
-async fn remember(connection: &mut Connection, (scope, changes): &(RecordScope, Changes)) -> Result<()> {
-    connection.change_records(scope, changes).await
+async fn remember(
+    connection: &mut Connection,
+    (channel, fetcher, changes): &(String, Option<String>, Changes),
+) -> Result<()> {
+    if let Some(node) = fetcher {
+        connection.lock_post(channel, node).await?;
+    }
+    connection.change_records(&RecordScope::channel(channel), changes).await
 }
 
 async fn alert(connection: &mut Connection, (channel, cause): &(String, String)) -> Result<()> {

@@ -13,9 +13,9 @@ use super::threading::place;
 use super::{Act, Channel, Person, Update};
 use crate::clock::{Timestamp, millis};
 use crate::runtime::outbox::take_status;
-use crate::runtime::{Runtime, reset_mail, staff};
+use crate::runtime::{Refusal, Runtime, reset_mail, staff};
 use crate::store::{
-    Addressee, Connection, Contact, FileData, NewEvent, Outgoing, Receipt, Release, Result, TurnClaim,
+    Addressee, Connection, Contact, FileData, NewEvent, Outgoing, Receipt, Release, Result, TurnClaim, WorkOf,
 };
 
 /// More would keep other writes waiting, and on PostgreSQL would hold many people's locks at once.
@@ -40,19 +40,41 @@ struct Receiving<'a> {
 }
 
 impl Runtime {
-    /// Returns once all are on disk, in order. It works during a shutdown too, since not every provider tries again.
-    pub(crate) async fn receive(self: &Arc<Self>, updates: Vec<(String, Update)>) -> Result<()> {
+    /// Returns once all are on disk, in order. It works during a shutdown too, since not every provider tries again. For
+    /// the same reason, only those that do are ever refused.
+    pub(crate) async fn receive(
+        self: &Arc<Self>,
+        updates: Vec<(String, Update)>,
+    ) -> Result<Result<(), Refusal>> {
         let updates: Vec<Addressed> = (updates.into_iter())
             .filter_map(|(id, update)| Some((self.channels.get(&id)?.clone(), Arc::new(update))))
             .collect();
+        self.receive_addressed(&updates).await
+    }
+
+    pub(super) async fn receive_addressed(
+        self: &Arc<Self>,
+        updates: &[Addressed],
+    ) -> Result<Result<(), Refusal>> {
         for chunk in updates.chunks(UPDATES_PER_COMMIT) {
+            let is_message =
+                |(_, update): &&Addressed| matches!(**update, Update::Act { act: Act::Wrote(_), .. });
+            let _ticket = match chunk.iter().find(is_message) {
+                Some((channel, _)) if channel.adapter.traits().redelivers => {
+                    match self.admit_work(WorkOf::Agent, &channel.settings.agent).await? {
+                        Ok(ticket) => Some(ticket),
+                        Err(refusal) => return Ok(Err(refusal)),
+                    }
+                }
+                _ => None,
+            };
             if chunk.len() == 1 || self.receive_together(chunk.to_vec()).await.is_err() {
                 for (channel, update) in chunk {
                     self.receive_alone(channel, update).await?;
                 }
             }
         }
-        Ok(())
+        Ok(Ok(()))
     }
 
     /// `false` if the nonce has come before with other content, by any channel, since several may share a key.
@@ -80,8 +102,11 @@ impl Runtime {
     }
 
     async fn receive_together(self: &Arc<Self>, updates: Vec<Addressed>) -> Result<()> {
+        let agent = updates.first().map(|(channel, _)| channel.settings.agent.clone()).unwrap_or_default();
         let runtime = self.clone();
-        self.write_and_work(receive, move |may_claim| Chunk { runtime, updates, may_claim }).await
+        self.write_and_work(receive, &agent, move |may_claim| Chunk { runtime, updates, may_claim })
+            .await
+            .map(drop)
     }
 }
 
@@ -132,17 +157,13 @@ async fn spend_nonce(connection: &mut Connection, receipt: &Receipt) -> Result<b
     }
 }
 
-/// Of two transactions with one id, the second fails and runs again.
+/// Of two transactions with one id, the second waits for the first.
 async fn is_new(
     connection: &mut Connection,
     Receiving { runtime, channel, .. }: &Receiving<'_>,
     id: &str,
 ) -> Result<bool> {
-    let key = runtime.keyed_hash(&json!(["received", channel.id, id]))?;
-    if connection.find_receipt(&key).await?.is_some() {
-        return Ok(false);
-    }
-    connection.insert_receipt(&Receipt { key, fingerprint: String::new() }, "").await.map(|()| true)
+    connection.note_update(&runtime.keyed_hash(&json!(["received", channel.id, id]))?).await
 }
 
 async fn take_act(

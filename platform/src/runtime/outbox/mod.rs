@@ -11,14 +11,12 @@ mod step;
 mod unlogged;
 mod webhook;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use deskbell_sdk::File;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::Instant;
 
 pub(super) use status::take_status;
 pub(super) use unlogged::send_unlogged;
@@ -26,7 +24,7 @@ pub(crate) use webhook::Webhook;
 
 use super::channel::{Channel, Letter};
 use super::turn::Origin;
-use super::{Runtime, SAFETY_POLL};
+use super::{Driver, Runtime, SAFETY_POLL};
 use crate::clock::Timestamp;
 use crate::store::{self, Connection, Fault, MessageData, OutboxRow, SendError, StoreError, new_id};
 use crate::telemetry::{Id, SpanKind};
@@ -36,13 +34,15 @@ use step::{Claim, Step};
 const CONCURRENT_SENDS: usize = 256;
 /// Fewer for each webhook, since all of these go to one server, and each holds its payload.
 const CONCURRENT_RELAYS: usize = 16;
-const SECOND: Duration = Duration::from_secs(1);
+/// After a claim whose sends another node took.
+const PAUSE_AFTER_MISS: Duration = Duration::from_millis(20);
 
 /// Where sends go. Each has a dispatcher of its own.
 #[derive(Clone)]
 pub(super) enum Outlet {
     Channel(Arc<Channel>),
     Webhook(Arc<Webhook>),
+    Driver(Arc<dyn Driver>),
 }
 
 impl Outlet {
@@ -51,17 +51,19 @@ impl Outlet {
         match self {
             Self::Channel(channel) => &channel.id,
             Self::Webhook(webhook) => &webhook.id,
+            Self::Driver(_) => store::DRIVER,
         }
     }
 
     /// How many sends may go at once, and in a second.
-    fn capacity(&self) -> (usize, usize) {
+    fn capacity(&self) -> (usize, Option<usize>) {
         match self {
             Self::Channel(channel) => (
                 CONCURRENT_SENDS,
-                channel.settings.sends_per_second.unwrap_or(channel.adapter.traits().sends_per_second),
+                channel.settings.sends_per_second.or(Some(channel.adapter.traits().sends_per_second)),
             ),
-            Self::Webhook(webhook) => (CONCURRENT_RELAYS, webhook.table.sends_per_second),
+            Self::Webhook(webhook) => (CONCURRENT_RELAYS, Some(webhook.table.sends_per_second)),
+            Self::Driver(_) => (CONCURRENT_RELAYS, None),
         }
     }
 }
@@ -69,7 +71,8 @@ impl Outlet {
 impl Runtime {
     pub(super) fn outlets(&self) -> Vec<Outlet> {
         let channels = self.channels.all().cloned().map(Outlet::Channel);
-        channels.chain(self.webhooks.iter().cloned().map(Outlet::Webhook)).collect()
+        let webhooks = self.webhooks.iter().cloned().map(Outlet::Webhook);
+        channels.chain(webhooks).chain(self.driver.clone().map(Outlet::Driver)).collect()
     }
 
     pub(super) fn outlet_ids(&self) -> Vec<String> {
@@ -78,19 +81,17 @@ impl Runtime {
 
     /// Ends when the server has halted, or is stopping and has nothing more to send at once.
     pub(super) async fn dispatch_sends(self: Arc<Self>, outlet: Outlet) {
-        let (at_once, per_second) = outlet.capacity();
+        let (at_once, _) = outlet.capacity();
         let (mut changes, slots) = (self.store.hub.sends.subscribe(), Arc::new(Semaphore::new(at_once)));
-        let mut pace = Pace::new(per_second);
         let dispatch = async {
             loop {
                 let is_last_pass =
                     self.workers.last_words_said.is_cancelled() && slots.available_permits() == at_once;
                 changes.mark_unchanged();
-                let next_due =
-                    self.dispatch_sends_once(&outlet, &slots, &mut pace).await.unwrap_or_else(|error| {
-                        tracing::warn!(%error, channel = outlet.id(), "sends cannot be claimed");
-                        Timestamp::NEVER
-                    });
+                let next_due = self.dispatch_sends_once(&outlet, &slots).await.unwrap_or_else(|error| {
+                    tracing::warn!(%error, channel = outlet.id(), "sends cannot be claimed");
+                    Timestamp::NEVER
+                });
                 if is_last_pass && next_due > self.clock.now() {
                     return;
                 }
@@ -115,7 +116,6 @@ impl Runtime {
         self: &Arc<Self>,
         outlet: &Outlet,
         slots: &Arc<Semaphore>,
-        pace: &mut Pace,
     ) -> store::Result<Timestamp> {
         let next_due = self.store.read().await?.next_send(outlet.id()).await?.unwrap_or(Timestamp::NEVER);
         if next_due > self.clock.now() {
@@ -123,16 +123,18 @@ impl Runtime {
         }
         let first = slots.clone().acquire_owned().await.ok();
         let more = std::iter::from_fn(|| slots.clone().try_acquire_owned().ok());
-        let free: Vec<_> = first.into_iter().chain(more).take(pace.allowance().await).collect();
-        let sends = self.store.write(claim, (self.node.clone(), outlet.id().to_owned(), free.len())).await?;
-        pace.spend(sends.len());
-        // With none, another node was claiming them.
-        let next_pass =
-            self.clock.now().after(if sends.is_empty() { Duration::from_millis(20) } else { Duration::ZERO });
+        let free: Vec<_> = first.into_iter().chain(more).collect();
+        let terms = (self.node.clone(), outlet.id().to_owned(), free.len(), outlet.capacity().1);
+        let (sends, wait) = self.store.write(claim, terms).await?;
+        if sends.is_empty() {
+            drop(free);
+            tokio::time::sleep(wait).await;
+            return Ok(self.clock.now());
+        }
         for (send, slot) in sends.into_iter().zip(free) {
             self.workers.senders.spawn(self.clone().work_on_send(outlet.clone(), send, slot));
         }
-        Ok(next_pass)
+        Ok(self.clock.now())
     }
 
     async fn work_on_send(self: Arc<Self>, outlet: Outlet, send: OutboxRow, _slot: OwnedSemaphorePermit) {
@@ -141,6 +143,7 @@ impl Runtime {
         let advanced = match outlet {
             Outlet::Channel(channel) => self.advance_send(channel, &send).await,
             Outlet::Webhook(webhook) => self.relay(webhook, &send).await,
+            Outlet::Driver(driver) => self.relay_wake(&*driver, &send).await,
         };
         match advanced {
             Ok(()) | Err(StoreError::Stale | StoreError::Closed) => {}
@@ -231,52 +234,19 @@ impl Runtime {
     }
 }
 
+/// Claims no more than keeps all nodes together within `per_second`, over any second. With none, also gives the wait for more.
 async fn claim(
     connection: &mut Connection,
-    (node, channel, limit): &(String, String, usize),
-) -> store::Result<Vec<OutboxRow>> {
-    connection.claim_sends(node, channel, *limit).await
-}
-
-/// Keeps this node's sends within a rate, over any second.
-struct Pace {
-    per_second: usize,
-    recent: VecDeque<Instant>,
-}
-
-impl Pace {
-    fn new(per_second: usize) -> Self {
-        Self { per_second, recent: VecDeque::new() }
+    (node, channel, limit, per_second): &(String, String, usize, Option<usize>),
+) -> store::Result<(Vec<OutboxRow>, Duration)> {
+    let Some(per_second) = per_second else {
+        return Ok((connection.claim_sends(node, channel, *limit).await?, PAUSE_AFTER_MISS));
+    };
+    let pace = format!("pace:{channel}");
+    let (recent, wait) = connection.lock_last_second(&pace).await?;
+    if recent >= *per_second {
+        return Ok((Vec::new(), wait));
     }
-
-    /// Waits until at least one may go.
-    async fn allowance(&mut self) -> usize {
-        loop {
-            while self.recent.pop_front_if(|sent| sent.elapsed() >= SECOND).is_some() {}
-            match self.recent.front() {
-                Some(oldest) if self.recent.len() >= self.per_second => {
-                    tokio::time::sleep_until(*oldest + SECOND).await
-                }
-                _ => return self.per_second - self.recent.len(),
-            }
-        }
-    }
-
-    fn spend(&mut self, count: usize) {
-        self.recent.extend(std::iter::repeat_n(Instant::now(), count));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Instant, Pace, SECOND};
-
-    #[tokio::test]
-    async fn only_the_last_seconds_sends_count_against_the_rate() {
-        let (long_ago, yet_to_lapse) = (Instant::now() - SECOND, Instant::now() + 60 * SECOND);
-        let mut pace = Pace { per_second: 3, recent: [long_ago, long_ago, yet_to_lapse].into() };
-        assert_eq!(pace.allowance().await, 2);
-        pace.spend(2);
-        assert_eq!(futures_util::FutureExt::now_or_never(pace.allowance()), None);
-    }
+    let sends = connection.claim_sends(node, channel, (*limit).min(per_second - recent)).await?;
+    connection.add_to_last_second(&pace, sends.len()).await.map(|()| (sends, PAUSE_AFTER_MISS))
 }

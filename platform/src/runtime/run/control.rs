@@ -13,7 +13,7 @@ use super::lifecycle::{self, NewSignal, RunRefusal, Verdict};
 use super::stage::Stage;
 use crate::runtime::names::{check_id, check_key};
 use crate::runtime::{Runtime, SAFETY_POLL, context, lasting};
-use crate::store::{Connection, NewRun, Receipt, Result, Run, Topic, new_id};
+use crate::store::{Connection, NewRun, Receipt, Result, Run, Topic, WorkOf, new_id};
 
 /// Ends a chain in which runs and turns start each other with no person in between.
 const MOST_HOPS: i64 = 16;
@@ -49,6 +49,9 @@ impl Runtime {
         thread_id: Option<String>,
         receipt: Option<Receipt>,
     ) -> Verdict<String> {
+        let Ok(_ticket) = self.admit_work(WorkOf::Workflow, &run.workflow).await? else {
+            return Ok(Err(RunRefusal::Overloaded));
+        };
         self.store.write(start, (run, thread_id, receipt)).await
     }
 

@@ -215,7 +215,7 @@ pub(super) async fn drive(
                     () = clock.sleep_until(until) => continue,
                     () = tokio::time::sleep(SAFETY_POLL) => None,
                 };
-                if let Some(Change::Run { is_fenced: true, .. }) = change {
+                if matches!(change, Some(Change::Run { fence: Some(fence), .. }) if fence > run.claim.fence) {
                     return Ok(Stop::Lost);
                 }
                 lock(&run.activity).inbox_is_stale = true;

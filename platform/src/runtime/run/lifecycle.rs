@@ -31,6 +31,8 @@ pub(crate) enum RunRefusal {
     NotFailed(RunStatus),
     #[error("{MOST_WAITING_SIGNALS} signals already wait for this run")]
     TooManySignals,
+    #[error("too many runs of this workflow are waiting already")]
+    Overloaded,
     #[error("this Idempotency-Key was used with another request")]
     ReceiptUsed,
 }
@@ -202,6 +204,7 @@ pub(crate) fn cancel<'a>(
         let workflow = runtime.registry.workflows.get(&run.workflow);
         if run.is_approval() || workflow.is_some_and(|workflow| workflow.clean_up.is_none()) {
             end(connection, runtime, stage, &run, &RunEnding::Cancelled(None)).await?;
+            connection.wake_driver(id).await?;
         } else {
             connection.begin_clean_up(id).await?;
             connection.delete_signals(id).await?;

@@ -27,7 +27,7 @@ use serde_json::value::RawValue;
 pub(crate) use journal::Operation;
 
 use super::dispatch::check_attempts;
-use super::workers::Slot;
+use super::slots::Slot;
 use super::{Runtime, lasting};
 use crate::clock::Timestamp;
 use crate::store::{self, APPROVAL_WORKFLOW, Connection, RunClaim, RunEnding, StoreError, Topic};

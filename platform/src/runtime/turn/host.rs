@@ -20,8 +20,8 @@ use crate::runtime::changes::overlay;
 use crate::runtime::dialogue::Summary;
 use crate::runtime::names::check_key;
 use crate::runtime::registry::Agent;
+use crate::runtime::slots::Lender;
 use crate::runtime::spending::Tab;
-use crate::runtime::workers::Lender;
 use crate::runtime::{Runtime, lasting, lock, storage_error};
 use crate::store::{Changes, Contact, Found, Payer, RecordScope, StoreError, TurnClaim};
 

@@ -211,6 +211,8 @@ pub(crate) async fn enqueue(
     if locked.thread.taken_by.is_some() && !input.is_named() {
         return hold_input(connection, runtime, locked, turn_id, input).await.map(|()| None);
     }
+    // In the middle of a deploy, a channel may bring a message for a thread whose agent only other nodes have.
+    let node = node.filter(|_| runtime.registry.agents.contains_key(&locked.thread.agent));
     let callback = awaken(connection, runtime, locked, node).await?;
     Ok(callback.or(push_turn(connection, locked, turn_id, input, node).await?))
 }

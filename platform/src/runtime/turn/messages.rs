@@ -10,7 +10,7 @@ use super::host::ActiveTurn;
 use super::journal::{Action, Entry};
 use super::remote::Acting;
 use crate::runtime::published::check_interest;
-use crate::runtime::workers::Loan;
+use crate::runtime::slots::Loan;
 use crate::runtime::{Author, lasting, lock};
 use crate::store::{Caller, Receipt};
 

@@ -45,7 +45,7 @@ use super::dispatch::check_attempts;
 use super::guard::guard;
 use super::registry::Agent;
 use super::schema::check_type;
-use super::workers::{Lender, Slot};
+use super::slots::{Lender, Slot};
 use super::{Runtime, lasting, storage_error};
 use crate::store::{RunStatus, StoreError, Subscription, Topic, TurnClaim};
 use crate::telemetry::{Id, Scope, Span, SpanKind};
@@ -96,9 +96,14 @@ impl Runtime {
         slot: &Slot,
         mut cancellation: Subscription,
     ) -> Option<TurnClaim> {
+        let ended_by_another = async {
+            while cancellation.next().await.is_none()
+                && Box::pin(self.stored_outcome(&claim.turn_id)).await.is_none()
+            {}
+        };
         let (mut ending, mut work) = tokio::select! {
             biased;
-            _ = cancellation.next() => return None,
+            () = ended_by_another => return None,
             () = self.halted.cancelled() => return None,
             executed = self.execute(&claim, slot) => executed?,
         };

@@ -149,6 +149,7 @@ impl ActiveTurn {
             thread_id: self.claim.thread_id.clone(),
             turn_id: self.claim.turn_id.clone(),
             turn_began: self.history.input_event,
+            fence: self.claim.fence,
             text: text.map(str::to_owned),
         })));
     }

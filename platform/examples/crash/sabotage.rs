@@ -1,0 +1,52 @@
+//! Safeguards broken on purpose. Triggers undo them in the database, so the program under test is the real one.
+
+use deskbell_sdk::Result;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+use crate::servers::Postgres;
+use crate::site::Site;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Sabotage {
+    /// Work that is taken from a node keeps its fence
+    Fencing,
+    /// No receipt is kept
+    Deduplication,
+    /// No step's result is kept
+    Journal,
+}
+
+impl Sabotage {
+    pub(crate) async fn apply(self, site: &Site) -> Result<()> {
+        let (body, triggers): (_, &[_]) = match self {
+            Self::Fencing => (
+                "NEW.fence = OLD.fence",
+                &[
+                    "BEFORE UPDATE ON deskbell.runs FOR EACH ROW",
+                    "BEFORE UPDATE ON deskbell.threads FOR EACH ROW WHEN (NEW.turn_id = OLD.turn_id)",
+                ],
+            ),
+            Self::Deduplication => (
+                "DELETE FROM receipts WHERE key = NEW.key",
+                &["AFTER INSERT ON deskbell.receipts FOR EACH ROW"],
+            ),
+            Self::Journal => (
+                "DELETE FROM journal WHERE owner = NEW.owner AND name = NEW.name",
+                &["AFTER INSERT ON deskbell.journal FOR EACH ROW WHEN (NEW.name IN ('hold', 'pay', 'file'))"],
+            ),
+        };
+        let mut sql = format!(
+            "CREATE FUNCTION sabotage() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {body}; RETURN NEW; END';"
+        );
+        sql.extend(
+            triggers
+                .iter()
+                .map(|trigger| format!("CREATE TRIGGER sabotage {trigger} EXECUTE FUNCTION sabotage();")),
+        );
+        let port = site.postgres.as_ref().ok_or("--break needs PostgreSQL")?.lock().await.port;
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .execute(&mut PgConnection::connect(&Postgres::url_at(port)).await?)
+            .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! What clients and stand-ins saw. The checker reads nothing else. Times are milliseconds since 1970, on one machine.
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+/// Those of a booking, in order. Each gets a token from the diary, and hands it to the next.
+pub(crate) const STEPS: [&str; 3] = ["hold", "pay", "file"];
+/// What starts a message that asks for a booking, a reply, and a confirmation. The last two go on with the message's text.
+pub(crate) const BOOK: &str = "book ";
+pub(crate) const REPLY: &str = "Re ";
+pub(crate) const CONFIRMATION: &str = "Booked ";
+pub(crate) const APOLOGY: &str = "Sorry";
+/// As the nodes are configured.
+pub(crate) const MODEL_TRIES: usize = 4;
+pub(crate) const STATUS_MILLIS: u64 = 2000;
+
+pub(crate) fn now() -> u64 {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |time| time.as_secs() * 1000 + u64::from(time.subsec_millis()))
+}
+
+#[derive(Serialize)]
+pub(crate) struct Seen {
+    pub(crate) people: Vec<Person>,
+    /// How often the model was asked about each message, by its text.
+    pub(crate) model_requests: BTreeMap<String, usize>,
+    /// In order of arrival.
+    pub(crate) step_calls: Vec<StepCall>,
+    /// The minute in which each run of a cron line for every minute was made, as staff read it.
+    pub(crate) ticks: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) enum Channel {
+    Chat,
+    WhatsApp,
+    Email,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Person {
+    pub(crate) name: String,
+    pub(crate) channel: Channel,
+    /// Each was sent only after the one before was acknowledged.
+    pub(crate) sent: Vec<Sent>,
+    /// What reached their stream, phone or mailbox, in order of arrival.
+    pub(crate) received: Vec<Received>,
+    /// The ids of all events in their stream.
+    pub(crate) event_ids: Vec<u64>,
+    /// The threads that have their messages, as staff read them at the end.
+    pub(crate) threads: Vec<Vec<Logged>>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Sent {
+    pub(crate) text: String,
+    pub(crate) is_acknowledged: bool,
+    /// From each request that waited for one.
+    pub(crate) replies: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Received {
+    pub(crate) text: String,
+    /// On WhatsApp: when the request was prepared, and when a node acknowledged the status that it led to.
+    pub(crate) tried_at: Option<u64>,
+    pub(crate) status_taken_at: Option<u64>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Logged {
+    pub(crate) is_users: bool,
+    pub(crate) text: String,
+    /// Staff have a notice that its turn failed, or that it was sent twice with no outcome.
+    pub(crate) is_reported: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StepRequest {
+    /// The text of the message that asked for the booking.
+    pub(crate) booking: String,
+    pub(crate) run_id: String,
+    pub(crate) step: usize,
+    /// What the step before gave.
+    pub(crate) handed: Option<u64>,
+    pub(crate) begun_at: u64,
+    /// The id of the process, and when it started.
+    pub(crate) process: (u32, u64),
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct StepCall {
+    pub(crate) request: StepRequest,
+    pub(crate) idempotency_key: String,
+    /// No two calls get the same.
+    pub(crate) token: u64,
+    pub(crate) arrived_at: u64,
+}
