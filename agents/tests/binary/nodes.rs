@@ -133,7 +133,8 @@ async fn nodes_on_other_machines_share_the_generated_key_files_brakes_and_budget
     let mut nodes = Vec::new();
     for folder in ["one", "two"] {
         site.write("deskbell.toml", format!("data_dir = '{folder}'\n{shared}"));
-        nodes.push_mut(site.serve().await).key = site.read("one/api_key");
+        let node = nodes.push_mut(site.serve().await);
+        node.key = site.read("one/api_key");
     }
     let [one, two] = &nodes[..] else { unreachable!() };
     assert_eq!(site.read("two/api_key"), one.key);

@@ -72,9 +72,10 @@ pub(crate) async fn inject(site: &Site, crowd: &Crowd<'_>, plan: &[Fault], mut r
         crowd
             .has_written(share(index) + (share(index + 1) - share(index)) * random.usize(50..100) / 100)
             .await;
-        strike(site, crowd, fault, random)
+        (fault, random)
     });
-    due.buffer_unordered(FAULTS_AT_ONCE).try_collect::<()>().await?;
+    let strikes = due.map(|(fault, random)| strike(site, crowd, fault, random));
+    strikes.buffer_unordered(FAULTS_AT_ONCE).try_collect::<()>().await?;
     crowd.let_write(crowd.messages);
     Ok(())
 }

@@ -23,6 +23,7 @@ use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
 use deskbell_sdk::Result;
+use tokio::signal::unix::{SignalKind, signal};
 
 use faults::Fault;
 use sabotage::Sabotage;
@@ -58,20 +59,35 @@ struct Arguments {
     /// Break a safeguard in PostgreSQL, to see the check fail
     #[arg(long = "break")]
     sabotage: Option<Sabotage>,
+    /// Keep the logs and the data even if no promise is broken
+    #[arg(long)]
+    keep: bool,
 }
 
 fn main() -> ExitCode {
     if std::env::args().nth(1).is_some_and(|command| command == "serve") {
         return deskbell_platform::run(app::app());
     }
-    let run = |arguments| tokio::runtime::Runtime::new()?.block_on(run(arguments));
-    match run(Arguments::parse()) {
+    match tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(run_until_stopped()))
+    {
         Ok(0) => ExitCode::SUCCESS,
         Ok(_) => ExitCode::FAILURE,
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::from(2)
         }
+    }
+}
+
+/// A signal drops the test, which ends the processes that it has started.
+async fn run_until_stopped() -> Result<usize> {
+    let mut terminated = signal(SignalKind::terminate())?;
+    tokio::select! {
+        violations = run(Arguments::parse()) => violations,
+        _ = tokio::signal::ctrl_c() => Err("interrupted".into()),
+        _ = terminated.recv() => Err("terminated".into()),
     }
 }
 
@@ -85,12 +101,18 @@ async fn run(arguments: Arguments) -> Result<usize> {
     }
     let crowd = people::Crowd::new(&site, arguments.messages, random.fork());
     tokio::try_join!(crowd.write(), faults::inject(&site, &crowd, &plan, random))?;
+    let writing_time = started.elapsed();
     let seen = crowd.wait_and_look().await?;
     let violations = check::check(&seen);
 
     let mut kinds = BTreeMap::<_, usize>::new();
     plan.iter().for_each(|fault| *kinds.entry(fault).or_default() += 1);
-    println!("{:?}, seed {}, {:.0?}", arguments.set_up, arguments.seed, started.elapsed());
+    println!(
+        "{:?}, seed {}: {writing_time:.0?} of writing, {:.0?} in all",
+        arguments.set_up,
+        arguments.seed,
+        started.elapsed()
+    );
     println!("{} faults: {kinds:?}", plan.len());
     println!("{}", check::summary(&seen));
     for (promise, cases) in &violations {
@@ -99,7 +121,8 @@ async fn run(arguments: Arguments) -> Result<usize> {
     }
     if violations.is_empty() {
         println!("No promise was broken.");
-    } else if arguments.sabotage.is_none() {
+    }
+    if arguments.keep || (!violations.is_empty() && arguments.sabotage.is_none()) {
         println!("The logs, the data and all that was seen are in {}", site.keep(&seen)?.display());
     }
     Ok(violations.len())

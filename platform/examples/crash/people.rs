@@ -186,7 +186,8 @@ fn has_all(Person { sent, received, .. }: &Person) -> bool {
 /// Follows a thread's stream from node to node.
 async fn follow(addresses: Arc<crate::nodes::Addresses>, person: Arc<Mutex<Person>>) {
     let listen = async || {
-        let (name, last) = (lock(&person).name.clone(), lock(&person).event_ids.last().copied());
+        let name = lock(&person).name.clone();
+        let last = lock(&person).event_ids.last().copied();
         let request = addresses.request(Method::GET, &format!("/v1/threads/{name}/events"))?.bearer_auth(KEY);
         let request =
             request.header("accept", "text/event-stream").header("last-event-id", last.unwrap_or(0));

@@ -103,6 +103,8 @@ impl Slots {
             owner.has_backlog =
                 shares.iter().any(|(owner, slots)| *owner == Some(index) && slots.len() < CLAIMS_PER_PASS);
         }
+        // A backlog that has ended may be all that kept them waiting.
+        self.freed.notify_waiters();
         shares.into_iter().map(|(_, slots)| slots).collect()
     }
 

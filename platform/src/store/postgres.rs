@@ -16,6 +16,7 @@ use crate::clock::Clock;
 use crate::config::{Limits, SchemaName};
 
 pub(super) const CONNECTIONS: u32 = 16;
+const CACHED_STATEMENTS: usize = 300;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A connection that was in use more recently is trusted without a ping.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
@@ -40,7 +41,10 @@ pub(super) async fn connect(url: &str, schema: &SchemaName, access: Access) -> R
     let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
     let options = url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or(OpenError::BadUrl)?;
     let place = format!("the PostgreSQL database at {}:{}", options.get_host(), options.get_port());
-    let options = options.application_name("deskbell").disable_statement_logging();
+    let options = options
+        .application_name("deskbell")
+        .disable_statement_logging()
+        .statement_cache_capacity(CACHED_STATEMENTS);
     let options = options.options([("search_path", schema.as_str()), ("synchronous_commit", "on")]);
 
     let connecting = async {

@@ -95,7 +95,7 @@ impl Connection {
         last_seen_signal: i64,
     ) -> Result<()> {
         self.note_run_progress(claim).await?;
-        self.changes.push(Change::Work);
+        self.changes.extend((!self.relays.has_driver).then_some(Change::Work));
         let changes = "status = CASE WHEN last_signal > $4 THEN 'running' ELSE 'parked' END,
                        wake_at = CASE WHEN last_signal > $4 THEN $2 ELSE $3 END";
         let until = Some(until).filter(|until| *until < Timestamp::NEVER);

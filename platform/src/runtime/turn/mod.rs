@@ -171,7 +171,7 @@ impl Runtime {
             never = self.show_typing(channel, provider_id) => never,
             ending = self.answer(&turn, agent) => ending,
         };
-        Some((ending.unwrap_or_else(failed), Some(turn.take_work())))
+        (!turn.lost.is_cancelled()).then(|| (ending.unwrap_or_else(failed), Some(turn.take_work())))
     }
 
     async fn answer(&self, turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Ending> {
