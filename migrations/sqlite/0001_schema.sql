@@ -78,7 +78,7 @@ CREATE TABLE threads (
     deferred    INTEGER NOT NULL DEFAULT 0, -- its rows in deferred_messages
     turn_id     TEXT,                       -- the current turn
     node        TEXT,                       -- the server that has claimed that turn
-    due_at      INTEGER NOT NULL DEFAULT 0, -- its place in the line for a slot: when it began, plus `handicap`
+    due_at      INTEGER NOT NULL DEFAULT 0, -- its place in the line for a slot: when it began plus `handicap`, or 0 if a caller waits
     handicap    INTEGER NOT NULL DEFAULT 0, -- for its user's other threads that were at work when this one set to it
     fence       INTEGER NOT NULL DEFAULT 0,
     attempts    INTEGER NOT NULL DEFAULT 0,

@@ -13,6 +13,8 @@ use crate::support::{
     Hold, Number, PATIENCE, Server, assert_contains, booking_request, model_and_site, serve, slot, wait_until,
 };
 
+const FAQ: &str = "[agents.faq]\ninstructions = 'Answer questions.'\n";
+
 /// Server-sent events, as a client reads them.
 struct Stream(Response, String);
 
@@ -106,6 +108,27 @@ async fn a_stream_starts_anew_when_its_turn_is_taken_over_and_shows_nothing_of_t
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn text_goes_on_streaming_while_other_nodes_come_and_go() {
+    let (model, site) = model_and_site().await;
+    let (server, _worker, answer) = (site.only("serve").await, site.only("work").await, model.dictate());
+    let mut stream = Stream::open(server.message("ana", "hello")).await;
+    model.has_been_asked(1).await;
+    site.add_tables(FAQ);
+    let is_known = async || {
+        refusal(server.post("/v1/agents/faq/chat", &json!({ "message": "hi" }))).await.starts_with("503")
+    };
+    for piece in ["One, ", "two, ", "three."] {
+        answer.send(piece).unwrap();
+        assert_eq!(stream.next_words().await, piece);
+        let passing = site.only("serve").await;
+        wait_until("the node to be known", is_known).await;
+        passing.stop().await;
+        wait_until("the node to be gone", async || !is_known().await).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_turn_that_is_cancelled_on_another_node_stops_asking_the_model() {
     let (model, site) = model_and_site().await;
     let (server, _worker, answer) = (site.only("serve").await, site.only("work").await, model.dictate());
@@ -192,8 +215,7 @@ async fn a_rolling_restart_to_other_agents_drops_nothing() {
     old.queue("ana", &sent).await;
     model.has_been_asked(1).await;
 
-    let faq = "[agents.faq]\ninstructions = 'Answer questions.'\n";
-    site.write("deskbell.toml", [&base, faq, &number.replace("health-chat", "faq")].concat());
+    site.write("deskbell.toml", [&base, FAQ, &number.replace("health-chat", "faq")].concat());
     let new = serve(&site, &meta).await;
     let ask =
         |node: &Server, agent| node.post(&format!("/v1/agents/{agent}/chat"), &json!({ "message": "hello" }));

@@ -6,6 +6,7 @@ use crate::seen::*;
 
 const NOTHING_LOST: &str = "nothing acknowledged is lost";
 const ONE_REPLY: &str = "each message is taken once and has one reply, in order";
+const ANSWER_KEPT: &str = "a turn goes on from the tool call that it has recorded";
 const ONE_RUN: &str = "a tool call starts one run, which speaks once, after the reply";
 const STEPS_ONCE: &str = "no finished step runs again";
 const SENT_IN_ORDER: &str = "all that is said reaches the user, in order";
@@ -27,22 +28,39 @@ impl Findings {
 
 /// Each promise that was broken, and how.
 pub(crate) fn check(seen: &Seen) -> BTreeMap<&'static str, Vec<String>> {
-    let (mut findings, mut calls) = (Findings::default(), BTreeMap::<&str, Vec<&StepCall>>::new());
-    seen.step_calls.iter().for_each(|call| calls.entry(&call.request.booking).or_default().push(call));
+    let (mut findings, mut bookings) = (Findings::default(), BTreeMap::<&str, Steps<'_>>::new());
+    for call in &seen.step_calls {
+        bookings.entry(&call.request.booking).or_default().calls.push(call);
+    }
+    for result in &seen.step_results {
+        bookings.entry(&result.booking).or_default().results.push(result);
+    }
     for person in &seen.people {
         let (name, count) = (&person.name, person.threads.len());
         findings.require(count < 2, ONE_REPLY, || format!("{name} has {count} threads"));
         let log = person.threads.first().map_or(&[][..], Vec::as_slice);
         check_replies(&mut findings, person, log, seen);
-        check_arrivals(&mut findings, person, log);
+        check_order(&mut findings, person, log);
+        check_repeats(&mut findings, person, log, seen);
         for sent in person.sent.iter().filter(|sent| sent.text.starts_with(BOOK)) {
-            check_booking(&mut findings, &sent.text, log, &calls.remove(&*sent.text).unwrap_or_default());
+            check_booking(&mut findings, &sent.text, log, &bookings.remove(&*sent.text).unwrap_or_default());
         }
     }
-    findings.require(calls.is_empty(), ONE_RUN, || format!("nobody asked for {:?}", calls.keys()));
-    findings
-        .require(seen.ticks.is_sorted_by(|one, next| one < next), CRON_ONCE, || format!("{:?}", seen.ticks));
+    findings.require(bookings.is_empty(), ONE_RUN, || format!("nobody asked for {:?}", bookings.keys()));
+    for (text, ModelRequests { calls, .. }) in &seen.model_requests {
+        findings.require(calls.len() < 2, ANSWER_KEPT, || format!("`{text}` went on from {calls:?}"));
+    }
+    // The last may have been due only just before the look.
+    let is_each_once =
+        seen.ticks.is_sorted_by(|one, next| one < next) && seen.ticks.len() + 1 >= seen.minutes;
+    findings.require(is_each_once, CRON_ONCE, || format!("{:?} in {} minutes", seen.ticks, seen.minutes));
     findings.0
+}
+
+#[derive(Default)]
+struct Steps<'a> {
+    calls: Vec<&'a StepCall>,
+    results: Vec<&'a StepResult>,
 }
 
 fn is_reply_to(reply: &str, message: &str) -> bool {
@@ -71,61 +89,80 @@ fn check_replies(findings: &mut Findings, person: &Person, log: &[Logged], seen:
             format!("`{text}` got {replies:?}, and the thread has `{}`", reply.text)
         });
         if reply.text.starts_with(APOLOGY) {
-            let tries = seen.model_requests.get(text).copied().unwrap_or(0);
+            let tries = seen.model_requests.get(text).map_or(0, |requests| requests.count);
             findings.require(tries >= MODEL_TRIES, ONE_REPLY, || {
                 format!("`{text}` was given up after {tries} tries")
             });
             findings
-                .require(reply.is_reported, NO_SILENCE, || format!("the turn of `{text}` failed unnoticed"));
+                .require(reply.has_failed, NO_SILENCE, || format!("the turn of `{text}` failed unnoticed"));
         }
     }
 }
 
-fn check_arrivals(findings: &mut Findings, person: &Person, log: &[Logged]) {
-    let Person { name, received, event_ids, .. } = person;
+fn check_order(findings: &mut Findings, Person { name, received, event_ids, .. }: &Person, log: &[Logged]) {
     let is_gapless = event_ids.iter().copied().eq(1..=event_ids.len() as u64);
     findings.require(is_gapless, SENT_IN_ORDER, || format!("{name}'s stream had the events {event_ids:?}"));
 
-    let mut arrivals = BTreeMap::<&str, Vec<&Received>>::new();
-    let mut order = Vec::new();
-    for arrival in received {
-        let same = arrivals.entry(&arrival.text).or_default();
-        order.extend(same.is_empty().then_some(&*arrival.text));
-        same.push(arrival);
-    }
-    let (said, mut expected) = (log.iter().filter(|logged| !logged.is_users), Vec::new());
-    for Logged { text, is_reported, .. } in said.clone() {
-        // A send that was given up may or may not have arrived.
-        let is_excused = *is_reported && !text.starts_with(APOLOGY) && !arrivals.contains_key(&**text);
-        expected.extend((!is_excused && !expected.contains(&&**text)).then_some(&**text));
-    }
+    // A send that was given up may have arrived, or not. Apologies are alike, so one such leaves the place of all open.
+    let said = || log.iter().filter(|logged| !logged.is_users);
+    let is_certain = |text: &&str| said().all(|logged| logged.text != *text || !logged.is_given_up);
+    let firsts = |texts: Vec<&str>| {
+        let mut known = BTreeSet::new();
+        texts
+            .into_iter()
+            .filter(|text| is_certain(text) && known.insert(*text))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let order = firsts(received.iter().map(|arrival| &*arrival.text).collect());
+    let expected = firsts(said().map(|logged| &*logged.text).collect());
     findings.require(order == expected, SENT_IN_ORDER, || format!("{name} got {order:?} of {expected:?}"));
 
+    let apologies = received.iter().filter(|arrival| arrival.text.starts_with(APOLOGY)).count();
+    let owed = said().filter(|logged| logged.text.starts_with(APOLOGY) && !logged.is_given_up).count();
+    findings
+        .require(apologies >= owed, SENT_IN_ORDER, || format!("{name} got {apologies} of {owed} apologies"));
+}
+
+fn check_repeats(findings: &mut Findings, person: &Person, log: &[Logged], seen: &Seen) {
+    let (mut arrivals, mut unexplained) = (BTreeMap::<&str, Vec<&Received>>::new(), Vec::new());
+    person.received.iter().for_each(|arrival| arrivals.entry(&arrival.text).or_default().push(arrival));
     for (text, mut same) in arrivals {
-        // Only apologies are alike, and then nothing tells which of them came twice.
-        let (count, times_said) = (same.len(), said.clone().filter(|logged| logged.text == text).count());
+        let (count, times_said) = (same.len(), log.iter().filter(|logged| logged.text == text).count());
         let most = if person.channel == Channel::Chat { times_said } else { 2 * times_said };
-        findings.require(count <= most, SENT_ONCE, || format!("{name} got `{text}` {count} times"));
-        findings.require(count >= times_said, SENT_IN_ORDER, || {
-            format!("{name} got `{text}` only {count} times")
-        });
+        findings.require(count <= most, SENT_ONCE, || format!("{} got `{text}` {count} times", person.name));
         same.sort_by_key(|arrival| arrival.tried_at);
-        if let ([first, second], 1) = (&same[..], times_said)
-            && let Some((tried_at, again_at)) = first.tried_at.zip(second.tried_at)
-        {
-            let has_waited = again_at >= tried_at + STATUS_MILLIS;
+        // Of several apologies, nothing tells which came twice.
+        let ([first, second], 1) = (&same[..], times_said) else { continue };
+
+        let (from, until) =
+            (first.arrived_at.min(second.arrived_at), first.arrived_at.max(second.arrived_at));
+        let may_have_lost_answer = seen.troubles.iter().any(|(start, end)| *start <= until && from <= *end);
+        unexplained.extend((!may_have_lost_answer).then_some(text));
+        if person.channel == Channel::WhatsApp {
+            let times = first.tried_at.zip(second.tried_at);
+            let has_waited = times.is_some_and(|(tried_at, again_at)| again_at >= tried_at + STATUS_MILLIS);
             findings.require(has_waited, SENT_ONCE, || {
                 format!("`{text}` went again with no wait for its status")
             });
-            let was_unknown = first.status_taken_at.is_none_or(|taken_at| taken_at >= again_at);
+            let was_unknown = first.status_taken_at.is_none_or(|taken_at| Some(taken_at) >= second.tried_at);
             findings.require(was_unknown, SENT_ONCE, || {
                 format!("`{text}` went again after its status was taken")
             });
         }
     }
+    let is_explained = unexplained.len() <= person.unanswered_sends;
+    findings.require(is_explained, SENT_ONCE, || {
+        format!("{unexplained:?} went again, though answered and with all nodes ready")
+    });
 }
 
-fn check_booking(findings: &mut Findings, booking: &str, log: &[Logged], calls: &[&StepCall]) {
+fn check_booking(
+    findings: &mut Findings,
+    booking: &str,
+    log: &[Logged],
+    Steps { calls, results }: &Steps<'_>,
+) {
     let runs: BTreeSet<_> = calls.iter().map(|call| &call.request.run_id).collect();
     let prefix = format!("{CONFIRMATION}{booking} ");
     let confirmations: Vec<_> = (log.iter().enumerate())
@@ -150,22 +187,22 @@ fn check_booking(findings: &mut Findings, booking: &str, log: &[Logged], calls: 
             format!("`{name}` of `{booking}` had the keys {keys:?}")
         });
 
-        let mut results: BTreeSet<_> = of_step(step + 1).map(|call| call.request.handed).collect();
-        results.extend((step + 1 == STEPS.len()).then_some(confirmations[0].1));
+        let results = || results.iter().filter(|result| result.step == step);
+        let mut tokens: BTreeSet<_> = of_step(step + 1).map(|call| call.request.handed).collect();
+        tokens.extend(results().map(|result| Some(result.token)));
+        tokens.extend((step + 1 == STEPS.len()).then_some(confirmations[0].1));
         let has_one_result =
-            results.len() == 1 && of_step(step).any(|call| results.contains(&Some(call.token)));
-        findings.require(has_one_result, STEPS_ONCE, || format!("`{name}` of `{booking}` gave {results:?}"));
+            tokens.len() == 1 && of_step(step).any(|call| tokens.contains(&Some(call.token)));
+        findings.require(has_one_result, STEPS_ONCE, || format!("`{name}` of `{booking}` gave {tokens:?}"));
 
-        // A node that was frozen may yet make the request of a step that it had begun, and nobody uses that answer.
-        for StepCall { request, .. } in of_step(step) {
-            let knew_better = |later: &&&StepCall| {
-                let is_witness =
-                    later.request.process == request.process || later.arrived_at < request.process.1;
-                later.request.step > step && later.arrived_at < request.begun_at && is_witness
-            };
-            let is_repeat = calls.iter().any(|later| knew_better(&later));
+        // A node that was frozen may yet make the request of a step that it had come to, and nobody uses that answer.
+        for StepCall { request: StepRequest { process: (process, started_at), begun_at, .. }, .. } in
+            of_step(step)
+        {
+            let could_know = |result: &&StepResult| result.process == *process || result.at < *started_at;
+            let is_repeat = results().any(|result| result.at < *begun_at && could_know(result));
             findings.require(!is_repeat, STEPS_ONCE, || {
-                format!("`{name}` of `{booking}` ran after a later step")
+                format!("`{name}` of `{booking}` ran after it had finished")
             });
         }
     }
@@ -194,6 +231,6 @@ pub(crate) fn summary(seen: &Seen) -> String {
         logged(|logged| logged.text.starts_with(CONFIRMATION)),
         logged(|logged| logged.text.starts_with(APOLOGY)),
         seen.step_calls.len() - steps.len(),
-        logged(|logged| logged.is_reported && !logged.text.starts_with(APOLOGY)),
+        logged(|logged| logged.is_given_up),
     )
 }

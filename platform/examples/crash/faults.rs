@@ -101,19 +101,19 @@ async fn strike(site: &Site, crowd: &Crowd<'_>, fault: Fault, mut random: Rng) -
             site.wires[random.usize(..site.wires.len())].cut_after(silence).await;
         }
         Fault::Model => *lock(&site.services.spoilt) += random.usize(5..40),
-        Fault::Provider => {
-            for (channel, address) in crowd.now_writing() {
-                match channel {
-                    Channel::WhatsApp => {
-                        site.providers.meta.spoil_next(&address, MISHAPS[random.usize(..MISHAPS.len())])
-                    }
-                    Channel::Email => {
-                        site.providers.mail.spoil_next(&address, if random.bool() { 451 } else { 0 })
-                    }
-                    Channel::Chat => {}
-                }
+        Fault::Provider => crowd.spoil_sends(|channel, address| match channel {
+            Channel::WhatsApp => {
+                let mishap = MISHAPS[random.usize(..MISHAPS.len())];
+                site.providers.meta.spoil_next(address, mishap);
+                matches!(mishap, Mishap::Unanswered { arrives: true, .. })
             }
-        }
+            Channel::Email => {
+                let arrives = random.bool();
+                site.providers.mail.spoil_next(address, if arrives { 0 } else { 451 });
+                arrives
+            }
+            Channel::Chat => false,
+        }),
         Fault::Database => site.postgres.as_ref().ok_or("no PostgreSQL")?.lock().await.restart().await?,
         Fault::Temporal => site.temporal.as_ref().ok_or("no Temporal")?.lock().await.restart().await?,
     }

@@ -11,21 +11,39 @@ use deskbell_sdk::Result;
 use reqwest::{Method, RequestBuilder};
 
 use crate::lock;
+use crate::seen::now;
 
 /// A client that has heard nothing for this long tries again, on any node.
 const SILENCE: Duration = Duration::from_secs(3);
+const MONITOR_PERIOD: Duration = Duration::from_millis(100);
 const STARTING_TIME: Duration = Duration::from_secs(60);
 
 /// Of the nodes that have started and have not been killed, frozen or not.
 pub(crate) struct Addresses {
     urls: Mutex<Vec<String>>,
     http: reqwest::Client,
+    pub(crate) troubles: Mutex<Vec<(u64, u64)>>,
 }
 
 impl Addresses {
     pub(crate) fn new() -> Result<Arc<Self>> {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).read_timeout(SILENCE).build()?;
-        Ok(Arc::new(Self { urls: Mutex::default(), http }))
+        Ok(Arc::new(Self { urls: Mutex::default(), http, troubles: Mutex::default() }))
+    }
+
+    /// Asks a node whether it is ready, until it is gone.
+    async fn monitor(self: Arc<Self>, url: String) {
+        loop {
+            let since = now();
+            tokio::time::sleep(MONITOR_PERIOD).await;
+            let answer = self.http.get(format!("{url}/readyz")).timeout(5 * MONITOR_PERIOD).send().await;
+            if !answer.as_ref().is_ok_and(|answer| answer.status().is_success()) {
+                lock(&self.troubles).push((since, now()));
+            }
+            if answer.is_err_and(|error| error.is_connect() && !error.is_timeout()) {
+                return;
+            }
+        }
     }
 
     /// To any of them.
@@ -70,6 +88,7 @@ impl Node {
             let first_line = tokio::task::spawn_blocking(|| output.lines().next()).await?.transpose()?;
             if let Some(url) = first_line.as_deref().and_then(|line| line.split(' ').next_back()) {
                 lock(&self.addresses.urls).push(url.to_owned());
+                tokio::spawn(self.addresses.clone().monitor(url.to_owned()));
                 self.running = Some((process, url.to_owned()));
                 return Ok(());
             }

@@ -13,7 +13,9 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use crate::app::AGENT;
-use crate::seen::{APOLOGY, BOOK, CONFIRMATION, Channel, Person, REPLY, Received, STATUS_MILLIS, Seen, Sent};
+use crate::seen::{
+    APOLOGY, BOOK, CONFIRMATION, Channel, Person, REPLY, Received, STATUS_MILLIS, Seen, Sent, now,
+};
 use crate::services::DOOMED;
 use crate::site::{KEY, LEASE, Site};
 use crate::{lock, reading};
@@ -31,6 +33,7 @@ pub(crate) struct Crowd<'a> {
     /// How many messages may be begun, and how many have been.
     counts: watch::Sender<(usize, usize)>,
     writing: Mutex<BTreeSet<usize>>,
+    began: Instant,
 }
 
 impl<'a> Crowd<'a> {
@@ -47,11 +50,23 @@ impl<'a> Crowd<'a> {
             };
             let sent = (0..MESSAGES_EACH.min(messages - index * MESSAGES_EACH)).map(message).collect();
             let channel = [Channel::Chat, Channel::WhatsApp, Channel::Email][index % 3];
-            let (received, event_ids, threads) = Default::default();
-            (Arc::new(Person { name, channel, sent, received, event_ids, threads }.into()), random.u64(..))
+            let (received, event_ids, unanswered_sends, threads) = Default::default();
+            (
+                Arc::new(
+                    Person { name, channel, sent, received, event_ids, unanswered_sends, threads }.into(),
+                ),
+                random.u64(..),
+            )
         };
         let people = (0..messages.div_ceil(MESSAGES_EACH)).map(person).collect();
-        Self { site, messages, people, counts: watch::Sender::new((0, 0)), writing: Mutex::default() }
+        Self {
+            site,
+            messages,
+            people,
+            counts: watch::Sender::new((0, 0)),
+            writing: Mutex::default(),
+            began: Instant::now(),
+        }
     }
 
     pub(crate) fn let_write(&self, count: usize) {
@@ -62,8 +77,12 @@ impl<'a> Crowd<'a> {
         let _ = self.counts.subscribe().wait_for(|(_, begun)| *begun >= count).await;
     }
 
-    pub(crate) fn now_writing(&self) -> Vec<(Channel, String)> {
-        lock(&self.writing).iter().map(|index| self.address_of(*index)).collect()
+    /// Has `spoil` spoil the next send to each person who is writing. It gives whether that arrives with no answer.
+    pub(crate) fn spoil_sends(&self, mut spoil: impl FnMut(Channel, &str) -> bool) {
+        for index in lock(&self.writing).iter() {
+            let (channel, address) = self.address_of(*index);
+            lock(&self.people[*index].0).unanswered_sends += usize::from(spoil(channel, &address));
+        }
     }
 
     fn address_of(&self, index: usize) -> (Channel, String) {
@@ -146,6 +165,7 @@ impl<'a> Crowd<'a> {
         }
         sleep(2 * LEASE + Duration::from_millis(STATUS_MILLIS)).await;
 
+        let minutes = usize::try_from(self.began.elapsed().as_secs() / 60)?;
         let mut threads = reading::threads_by_person(&self.site.addresses).await?;
         let person = |index| {
             let person = self.look_at(index);
@@ -159,6 +179,9 @@ impl<'a> Crowd<'a> {
         Ok(Seen {
             people,
             ticks,
+            minutes,
+            step_results: self.site.step_results()?,
+            troubles: lock(&self.site.addresses.troubles).clone(),
             model_requests: lock(&services.model_requests).clone(),
             step_calls: lock(&services.step_calls).clone(),
         })
@@ -200,7 +223,7 @@ async fn follow(addresses: Arc<crate::nodes::Addresses>, person: Arc<Mutex<Perso
             person.event_ids.extend(event["id"].as_u64());
             if event["name"] == "message" && event["data"]["role"] == "assistant" {
                 let text = event["data"]["content"].as_str()?.to_owned();
-                person.received.push(Received { text, tried_at: None, status_taken_at: None });
+                person.received.push(Received::at(now(), text));
                 // A turn that failed may have started a run, so after an apology there is no telling.
                 if has_all(&person)
                     && !person.received.iter().any(|arrival| arrival.text.starts_with(APOLOGY))

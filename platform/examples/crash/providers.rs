@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
-use deskbell_platform::testing::{SimulatedEmail, SimulatedWhatsApp};
+use deskbell_platform::testing::{ReceivedMail, SimulatedEmail, SimulatedWhatsApp};
 use deskbell_sdk::Result;
 use serde_json::{Value, json};
 
 use crate::app::AGENT;
 use crate::lock;
 use crate::nodes::Addresses;
-use crate::seen::{Received, now};
+use crate::seen::{Received, millis, now};
 
 /// The brakes would set messages aside, and that is no fault.
 const KEYS: &str = "messages_per_minute = 1000\nmessages_per_day = 1000\nsends_per_second = 1000\n";
@@ -64,6 +64,7 @@ impl Providers {
     pub(crate) fn on_phone(&self, phone: &str) -> Vec<Received> {
         let (messages, statuses) = (self.meta.received(phone), lock(&self.balancer.statuses));
         let received = messages.into_iter().map(|message| Received {
+            arrived_at: time_in_id(&message.id).unwrap_or_default(),
             tried_at: message.request["biz_opaque_callback_data"].as_str().and_then(time_in_id),
             status_taken_at: statuses.get(&message.id).copied(),
             text: message.text,
@@ -72,12 +73,12 @@ impl Providers {
     }
 
     pub(crate) fn in_mailbox(&self, address: &str) -> Vec<Received> {
-        let texts = self.mail.received(address).into_iter().map(|mail| mail.text);
-        texts.map(|text| Received { text, tried_at: None, status_taken_at: None }).collect()
+        let received = |mail: ReceivedMail| Received::at(millis(mail.arrived_at), mail.text);
+        self.mail.received(address).into_iter().map(received).collect()
     }
 }
 
-/// The id that Meta is asked to repeat ends with a UUID of version 7, which starts with its time.
+/// The id of a message, and the one that Meta is asked to repeat, each end with a UUID of version 7, which starts with its time.
 fn time_in_id(id: &str) -> Option<u64> {
     u64::from_str_radix(id.rsplit('_').next()?.get(..12)?, 16).ok()
 }

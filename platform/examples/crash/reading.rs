@@ -26,15 +26,11 @@ pub(crate) async fn threads_by_person(nodes: &Addresses) -> Result<BTreeMap<Stri
             list(nodes, &format!("/v1/threads/{}/messages", thread["id"].as_str().ok_or("no id")?)).await?;
         let logged = messages.iter().map(|message| {
             let is_users = message["role"] == "user";
-            let is_reported = failed_turns.contains(&message["turn_id"])
-                || unknown_sends.contains(&(thread["id"].clone(), message["id"].clone()));
+            let has_failed = failed_turns.contains(&message["turn_id"]);
+            let is_given_up = unknown_sends.contains(&(thread["id"].clone(), message["id"].clone()));
             // A first mail's subject comes before its text.
             let text = message["content"].as_str().and_then(|content| content.lines().next_back());
-            Logged {
-                is_users,
-                text: text.unwrap_or_default().to_owned(),
-                is_reported: is_reported && !is_users,
-            }
+            Logged { is_users, text: text.unwrap_or_default().to_owned(), has_failed, is_given_up }
         });
         let log: Vec<_> = logged.collect();
         let name = log.first().and_then(|first| first.text.split(' ').nth(1)).unwrap_or_default();

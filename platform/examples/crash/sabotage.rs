@@ -12,7 +12,7 @@ pub(crate) enum Sabotage {
     Fencing,
     /// No receipt is kept
     Deduplication,
-    /// No step's result is kept
+    /// The result of one step, the last before its run parks, is not kept
     Journal,
 }
 
@@ -32,7 +32,7 @@ impl Sabotage {
             ),
             Self::Journal => (
                 "DELETE FROM journal WHERE owner = NEW.owner AND name = NEW.name",
-                &["AFTER INSERT ON deskbell.journal FOR EACH ROW WHEN (NEW.name IN ('hold', 'pay', 'file'))"],
+                &["AFTER INSERT ON deskbell.journal FOR EACH ROW WHEN (NEW.name = 'pay')"],
             ),
         };
         let mut sql = format!(

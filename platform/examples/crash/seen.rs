@@ -1,6 +1,6 @@
 //! What clients and stand-ins saw. The checker reads nothing else. Times are milliseconds since 1970, on one machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
@@ -16,21 +16,36 @@ pub(crate) const APOLOGY: &str = "Sorry";
 pub(crate) const MODEL_TRIES: usize = 4;
 pub(crate) const STATUS_MILLIS: u64 = 2000;
 
+pub(crate) fn millis(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs() * 1000 + u64::from(time.subsec_millis()))
+}
+
 pub(crate) fn now() -> u64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |time| time.as_secs() * 1000 + u64::from(time.subsec_millis()))
+    millis(SystemTime::now())
 }
 
 #[derive(Serialize)]
 pub(crate) struct Seen {
     pub(crate) people: Vec<Person>,
-    /// How often the model was asked about each message, by its text.
-    pub(crate) model_requests: BTreeMap<String, usize>,
+    /// By the text of the message that they were about.
+    pub(crate) model_requests: BTreeMap<String, ModelRequests>,
     /// In order of arrival.
     pub(crate) step_calls: Vec<StepCall>,
     /// The minute in which each run of a cron line for every minute was made, as staff read it.
     pub(crate) ticks: Vec<String>,
+    /// How many whole minutes the nodes have been up.
+    pub(crate) minutes: usize,
+    /// Each time that a step gave its workflow a result, replays included.
+    pub(crate) step_results: Vec<StepResult>,
+    /// From when to when a monitor found a node not ready.
+    pub(crate) troubles: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct ModelRequests {
+    pub(crate) count: usize,
+    /// The arguments of the tool calls whose results they brought.
+    pub(crate) calls: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -50,6 +65,8 @@ pub(crate) struct Person {
     pub(crate) received: Vec<Received>,
     /// The ids of all events in their stream.
     pub(crate) event_ids: Vec<u64>,
+    /// How many sends to them their provider was told to take without saying so.
+    pub(crate) unanswered_sends: usize,
     /// The threads that have their messages, as staff read them at the end.
     pub(crate) threads: Vec<Vec<Logged>>,
 }
@@ -65,17 +82,26 @@ pub(crate) struct Sent {
 #[derive(Clone, Serialize)]
 pub(crate) struct Received {
     pub(crate) text: String,
+    pub(crate) arrived_at: u64,
     /// On WhatsApp: when the request was prepared, and when a node acknowledged the status that it led to.
     pub(crate) tried_at: Option<u64>,
     pub(crate) status_taken_at: Option<u64>,
+}
+
+impl Received {
+    pub(crate) fn at(arrived_at: u64, text: String) -> Self {
+        Self { text, arrived_at, tried_at: None, status_taken_at: None }
+    }
 }
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Logged {
     pub(crate) is_users: bool,
     pub(crate) text: String,
-    /// Staff have a notice that its turn failed, or that it was sent twice with no outcome.
-    pub(crate) is_reported: bool,
+    /// Staff have a notice that its turn failed.
+    pub(crate) has_failed: bool,
+    /// Staff have a notice that it was sent twice, with no outcome.
+    pub(crate) is_given_up: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -98,4 +124,13 @@ pub(crate) struct StepCall {
     /// No two calls get the same.
     pub(crate) token: u64,
     pub(crate) arrived_at: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StepResult {
+    pub(crate) booking: String,
+    pub(crate) step: usize,
+    pub(crate) token: u64,
+    pub(crate) process: u32,
+    pub(crate) at: u64,
 }

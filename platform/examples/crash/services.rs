@@ -16,7 +16,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::lock;
-use crate::seen::{BOOK, REPLY, StepCall, StepRequest, now};
+use crate::seen::{BOOK, ModelRequests, REPLY, StepCall, StepRequest, now};
 
 /// What starts a message to which the model never gives an answer.
 pub(crate) const DOOMED: &str = "doomed ";
@@ -24,7 +24,7 @@ const LONGEST_ANSWER_MILLIS: u64 = 200;
 const LONGEST_STEP_MILLIS: u64 = 300;
 
 pub(crate) struct Services {
-    pub(crate) model_requests: Mutex<BTreeMap<String, usize>>,
+    pub(crate) model_requests: Mutex<BTreeMap<String, ModelRequests>>,
     pub(crate) step_calls: Mutex<Vec<StepCall>>,
     /// How many of the next requests to the model go wrong.
     pub(crate) spoilt: Mutex<usize>,
@@ -54,7 +54,15 @@ async fn complete(State(services): State<Arc<Services>>, Json(request): Json<Val
     let words =
         ScriptedModel::words(last.and_then(|message| message["content"].as_str()).unwrap_or_default());
     let text = words.lines().next_back().unwrap_or_default().to_owned();
-    *lock(&services.model_requests).entry(text.clone()).or_default() += 1;
+    {
+        let mut all = lock(&services.model_requests);
+        let of_turn = messages.iter().rev().take_while(|message| message["role"] != "user");
+        let requests = all.entry(text.clone()).or_default();
+        requests.count += 1;
+        requests.calls.extend(
+            of_turn.filter_map(|message| Some(message.get("tool_calls")?[0]["function"].to_string())),
+        );
+    }
     tokio::time::sleep(Duration::from_millis(services.below(LONGEST_ANSWER_MILLIS))).await;
 
     let is_spoilt = {
@@ -65,7 +73,10 @@ async fn complete(State(services): State<Arc<Services>>, Json(request): Json<Val
         return mishap(services.below(4));
     }
     if text.starts_with(BOOK) && messages.last().is_some_and(|last| last["role"] != "tool") {
-        return ScriptedModel::calls_response(&[("book", json!({ "message": text }))]);
+        return ScriptedModel::calls_response(&[(
+            "book",
+            json!({ "message": text, "token": services.below(u64::MAX) }),
+        )]);
     }
     ScriptedModel::text_response(&format!("{REPLY}{text} {}", services.below(u64::MAX)))
 }

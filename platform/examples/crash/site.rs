@@ -10,9 +10,10 @@ use tempfile::TempDir;
 use tokio::sync::Mutex;
 
 use crate::SetUp;
+use crate::app::RESULTS;
 use crate::nodes::{Addresses, Node};
 use crate::providers::Providers;
-use crate::seen::{MODEL_TRIES, STATUS_MILLIS, Seen};
+use crate::seen::{MODEL_TRIES, STATUS_MILLIS, Seen, StepResult};
 use crate::servers::{Postgres, Temporal};
 use crate::services::Services;
 use crate::wire::Wire;
@@ -74,6 +75,13 @@ impl Site {
         let (postgres, temporal) = (postgres.map(Mutex::new), temporal.map(Mutex::new));
         let (nodes, folder) = (nodes.into_iter().map(Mutex::new).collect(), folder.into());
         Ok(Self { nodes, wires, postgres, temporal, addresses, services, providers, folder })
+    }
+
+    pub(crate) fn step_results(&self) -> Result<Vec<StepResult>> {
+        let path = crate::lock(&self.folder).path().join("node-1").join(RESULTS);
+        let lines = if path.exists() { std::fs::read_to_string(path)? } else { String::new() };
+        // A node that is killed may leave half of a line, which spoils the next one too.
+        Ok(lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 
     /// Leaves the folder behind, and gives it.

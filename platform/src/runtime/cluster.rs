@@ -42,7 +42,7 @@ impl Runtime {
         let was_held = self.store.write_urgently(renew_lease, self.clone()).await?;
         if !was_held {
             self.store.hub.greet_nodes().await;
-            self.store.hub.note_missed_hints();
+            self.store.hub.look_again(false);
         }
         Ok(was_held)
     }
@@ -55,7 +55,7 @@ impl Runtime {
         let earlier = std::mem::replace(&mut *lock(&self.cluster.others), others.clone());
         // It may have died between a commit and its hint.
         if earlier.keys().any(|id| !others.contains_key(id)) {
-            self.store.hub.note_missed_hints();
+            self.store.hub.look_again(false);
         }
         self.cluster.posts.send_replace(posts);
         Ok(())

@@ -9,12 +9,14 @@ use std::time::Duration;
 use deskbell_sdk::{ErrorKind, Result};
 
 use super::instances::suspend_idle;
-use super::slots::{Slot, Slots};
+use super::slots::{Share, Slot, Slots};
 use super::staff::remind_and_alert;
 use super::workers::SUSPECTS;
 use super::{Runtime, SAFETY_POLL, lasting};
 use crate::clock::Timestamp;
-use crate::store::{self, ClaimTerms, Connection, RunClaim, TRUSTED_ATTEMPTS, TurnClaim, Waiting, WorkOf};
+use crate::store::{
+    self, ClaimTerms, Connection, RunClaim, TRUSTED_ATTEMPTS, TurnClaim, URGENT, Waiting, WorkOf,
+};
 
 const ATTEMPTS_AS_SUSPECT: i64 = 3;
 /// After a pass whose work another node took, or had locked.
@@ -37,6 +39,7 @@ struct Order {
     of: WorkOf,
     name: String,
     of_suspects: bool,
+    only_urgent: bool,
     limit: usize,
 }
 
@@ -140,23 +143,29 @@ impl Runtime {
 
     fn allot(&self, mut waiting: [(WorkOf, Vec<Waiting>); 2]) -> Vec<(Order, Vec<Slot>)> {
         let mut orders = Vec::new();
-        let mut order = |of, name: &str, of_suspects, slots: Vec<Slot>| {
+        let mut order = |of, name: &str, of_suspects, Share { slots, is_for_urgent }| {
             if !slots.is_empty() {
-                orders.push((Order { of, name: name.to_owned(), of_suspects, limit: slots.len() }, slots));
+                let (name, limit) = (name.to_owned(), slots.len());
+                orders.push((
+                    Order { of, name, of_suspects, only_urgent: is_for_urgent && !of_suspects, limit },
+                    slots,
+                ));
             }
         };
         for (of, waiting) in &mut waiting {
             waiting.sort_by_key(|waiting| waiting.due_at);
-            let due = waiting.iter().filter(|waiting| waiting.due_at.is_some());
-            let names: Vec<_> = due.map(|waiting| waiting.name.as_str()).collect();
-            for (name, slots) in names.iter().zip(self.slots_for(*of, false).share_out(&names)) {
-                order(*of, name, false, slots);
+            let due =
+                waiting.iter().filter_map(|waiting| Some((waiting.name.as_str(), waiting.due_at? == URGENT)));
+            let due: Vec<_> = due.collect();
+            for ((name, _), share) in due.iter().zip(self.slots_for(*of, false).share_out(&due)) {
+                order(*of, name, false, share);
             }
         }
         let suspects =
             waiting.iter().flat_map(|(of, waiting)| waiting.iter().map(move |waiting| (*of, waiting)));
         let suspects: Vec<_> = suspects.filter(|(_, waiting)| waiting.has_suspect).collect();
-        let slots = self.workers.suspects.share_out(if suspects.is_empty() { &[] } else { &[SUSPECTS] });
+        let slots =
+            self.workers.suspects.share_out(if suspects.is_empty() { &[] } else { &[(SUSPECTS, true)] });
         if let Some(((of, waiting), slots)) = fastrand::choice(suspects).zip(slots.into_iter().next()) {
             order(of, &waiting.name, true, slots);
         }
@@ -177,10 +186,10 @@ async fn claim(
     (node, orders): &(String, Arc<[Order]>),
 ) -> store::Result<Vec<Claims>> {
     let mut claims = Vec::new();
-    for &Order { of, ref name, of_suspects, limit } in orders.iter() {
+    for &Order { of, ref name, of_suspects, only_urgent, limit } in orders.iter() {
         let terms = ClaimTerms { node, name, of_suspects, limit };
         claims.push(match of {
-            WorkOf::Agent => Claims::Turns(connection.claim_turns(terms).await?),
+            WorkOf::Agent => Claims::Turns(connection.claim_turns(terms, only_urgent).await?),
             WorkOf::Workflow => Claims::Runs(connection.claim_runs(terms, None).await?),
         });
     }

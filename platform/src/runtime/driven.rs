@@ -20,6 +20,7 @@ const OVERDUE_POLL: Duration = Duration::from_secs(1);
 const LATENESS: Duration = Duration::from_secs(3);
 /// Before the driver is asked again about a run that it has not come to.
 const PATIENCE: Duration = Duration::from_mins(1);
+const RUNS_PER_READ: usize = 1000;
 const WAKES_PER_COMMIT: usize = 50;
 
 pub(crate) trait Driver: Send + Sync {
@@ -109,7 +110,7 @@ impl Runtime {
         let (workflow, mut pause) = (workflow.ok_or(StoreError::Stale)?, Duration::from_millis(50));
         let mut told_at = None::<Instant>;
         loop {
-            let woken = self.halted.run_until_cancelled(driver.wake(&send.lane, &workflow)).await;
+            let woken = self.draining.run_until_cancelled(driver.wake(&send.lane, &workflow)).await;
             let Err(cause) = woken.ok_or(StoreError::Closed)? else { break };
             let notice = format!(
                 "Runs are waiting for {}, which cannot be reached: {}.",
@@ -133,31 +134,34 @@ impl Runtime {
         // The driver's timers know nothing of a clock that is set.
         let lateness = if self.clock.is_settable() { Duration::ZERO } else { LATENESS };
         while !self.is_draining() {
-            let pause = self.clock.sleep(OVERDUE_POLL);
-            if let Err(error) = self.wake_overdue_runs_once(lateness).await {
-                tracing::warn!(%error, "overdue runs cannot be looked for");
+            let (pause, began) = (self.clock.sleep(OVERDUE_POLL), Instant::now());
+            let due_by = Timestamp(self.clock.now().0 - millis(lateness));
+            let (looking_time, woken) = match self.overdue_runs(due_by).await {
+                Ok(ids) => (began.elapsed(), self.wake_all(&ids).await.map(|()| ids.len())),
+                Err(error) => (Duration::ZERO, Err(error)),
+            };
+            if woken.inspect_err(|error| tracing::warn!(%error, "overdue runs cannot be woken")).ok()
+                == Some(RUNS_PER_READ)
+            {
+                continue;
             }
-            let _ = self.draining.run_until_cancelled(tokio::time::timeout(OVERDUE_POLL, pause)).await;
+            let pause = async {
+                let _ = tokio::time::timeout(OVERDUE_POLL, pause).await;
+                // A look reads every run that is overdue, so the more there are, the rarer it is.
+                tokio::time::sleep_until(began + (looking_time * 20).min(PATIENCE)).await;
+            };
+            self.draining.run_until_cancelled(pause).await;
         }
     }
 
-    async fn wake_overdue_runs_once(&self, lateness: Duration) -> Result<()> {
-        let (workflows, due_by) =
-            (self.registry.workflow_names(), Timestamp(self.clock.now().0 - millis(lateness)));
-        while !self.is_draining() {
-            let ids = self
-                .store
-                .read()
-                .await?
-                .overdue_runs(&workflows, (due_by, PATIENCE), WAKES_PER_COMMIT)
-                .await?;
-            let is_last = ids.len() < WAKES_PER_COMMIT;
-            if !ids.is_empty() {
-                self.store.write(wake_all, (ids,)).await?;
-            }
-            if is_last {
-                break;
-            }
+    async fn overdue_runs(&self, due_by: Timestamp) -> Result<Vec<String>> {
+        let workflows = self.registry.workflow_names();
+        self.store.read().await?.overdue_runs(&workflows, (due_by, PATIENCE), RUNS_PER_READ).await
+    }
+
+    async fn wake_all(&self, ids: &[String]) -> Result<()> {
+        for ids in ids.chunks(WAKES_PER_COMMIT).take_while(|_| !self.is_draining()) {
+            self.store.write(wake_all, (ids.to_vec(),)).await?;
         }
         Ok(())
     }

@@ -119,9 +119,15 @@ impl Feed {
                 Some(Change::Events(events)) => self.behind = events.last().map(|last| last.id),
                 Some(Change::Elsewhere(_, last)) => self.behind = Some(last),
                 Some(Change::Text(chunk)) => self.push_text(chunk),
-                _ => {
+                missed => {
                     self.behind = Some(i64::MAX);
-                    self.least_fence = self.last_text.as_ref().map_or(0, |last| last.fence + 1);
+                    let has_gap = |last: &&Arc<TextChunk>| match missed {
+                        Some(Change::LookAgain { has_gap }) => has_gap && !last.is_local,
+                        _ => true,
+                    };
+                    if let Some(last) = self.last_text.as_ref().filter(has_gap) {
+                        self.least_fence = last.fence + 1;
+                    }
                 }
             }
         }

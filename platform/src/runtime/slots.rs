@@ -69,7 +69,8 @@ impl Slots {
     /// For work that has only just arrived, which must not overtake a backlog.
     pub(super) fn take_for_newcomer(self: &Arc<Self>, owner: &str) -> Option<Slot> {
         let (owner, mut state) = (*self.indexes.get(owner)?, lock(&self.state));
-        if self.is_wanted(&state, owner) { None } else { self.take(&mut state, owner) }
+        let is_open = !self.is_wanted(&state, owner) && self.has_room(&state, owner, false);
+        is_open.then(|| self.take(&mut state, owner))
     }
 
     /// Never ends for an owner that this node does not have.
@@ -85,27 +86,34 @@ impl Slots {
     }
 
     /// Gives each slot that is free to whichever of the owners with `waiting` work has fewest, and of equals to the earlier.
-    /// The dispatcher hands what it did not need to `give_back`.
-    pub(super) fn share_out(self: &Arc<Self>, waiting: &[&str]) -> Vec<Vec<Slot>> {
-        let mut shares: Vec<_> =
-            waiting.iter().map(|name| (self.indexes.get(*name).copied(), Vec::new())).collect();
+    /// Each comes with whether some of its work is urgent. The dispatcher hands what it did not need to `give_back`.
+    pub(super) fn share_out(self: &Arc<Self>, waiting: &[(&str, bool)]) -> Vec<Share> {
         let mut state = lock(&self.state);
+        let share = |&(name, is_urgent): &(&str, bool)| {
+            let owner = self.indexes.get(name).copied();
+            let is_full = owner.is_some_and(|owner| state.owners[owner].count.taken >= self.share);
+            (owner, Share { slots: Vec::new(), is_for_urgent: is_urgent && is_full })
+        };
+        let mut shares: Vec<_> = waiting.iter().map(share).collect();
         loop {
-            let wanting = shares.iter_mut().filter(|(_, slots)| slots.len() < CLAIMS_PER_PASS);
-            let wanting = wanting.filter_map(|(owner, slots)| Some(((*owner)?, slots)));
-            let poorest = wanting.min_by_key(|(owner, _)| state.owners[*owner].count.in_use());
-            match poorest.and_then(|(owner, slots)| Some((self.take(&mut state, owner)?, slots))) {
-                Some((slot, slots)) => slots.push(slot),
-                None => break,
-            }
+            let wanting = shares.iter_mut().filter_map(|(owner, share)| Some(((*owner)?, share)));
+            let wanting = wanting.filter(|(owner, share)| {
+                share.slots.len() < CLAIMS_PER_PASS && self.has_room(&state, *owner, share.is_for_urgent)
+            });
+            let Some((owner, share)) = wanting.min_by_key(|(owner, _)| state.owners[*owner].count.in_use())
+            else {
+                break;
+            };
+            share.slots.push(self.take(&mut state, owner));
         }
         for (index, owner) in state.owners.iter_mut().enumerate() {
-            owner.has_backlog =
-                shares.iter().any(|(owner, slots)| *owner == Some(index) && slots.len() < CLAIMS_PER_PASS);
+            owner.has_backlog = shares
+                .iter()
+                .any(|(owner, share)| *owner == Some(index) && share.slots.len() < CLAIMS_PER_PASS);
         }
         // A backlog that has ended may be all that kept them waiting.
         self.freed.notify_waiters();
-        shares.into_iter().map(|(_, slots)| slots).collect()
+        shares.into_iter().map(|(_, share)| share).collect()
     }
 
     /// Slots left over show that their owner has no backlog.
@@ -116,12 +124,15 @@ impl Slots {
         }
     }
 
-    fn take(self: &Arc<Self>, state: &mut State, owner: usize) -> Option<Slot> {
-        if state.all.in_use() >= self.size || state.owners[owner].count.in_use() >= self.share {
-            return None;
-        }
+    /// What an owner has lent it gets back only for urgent work, or it would begin more turns for each that waits, without end.
+    fn has_room(&self, state: &State, owner: usize, is_urgent: bool) -> bool {
+        let count = state.owners[owner].count;
+        state.all.in_use() < self.size && (if is_urgent { count.in_use() } else { count.taken }) < self.share
+    }
+
+    fn take(self: &Arc<Self>, state: &mut State, owner: usize) -> Slot {
         state.change(owner, |count| count.taken += 1);
-        Some(Slot { slots: self.clone(), owner, was_used: true })
+        Slot { slots: self.clone(), owner, was_used: true }
     }
 
     /// Whether work waits that could have a slot in place of this owner's.
@@ -129,6 +140,12 @@ impl Slots {
         let could_take = |other: &Owner| other.has_backlog && other.count.in_use() < self.share;
         state.owners[owner].has_backlog || state.owners.iter().any(could_take)
     }
+}
+
+/// What the dispatcher may claim for one owner.
+pub(super) struct Share {
+    pub(super) slots: Vec<Slot>,
+    pub(super) is_for_urgent: bool,
 }
 
 pub(super) struct Slot {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use deskbell_sdk::{File, Result};
 use lettre::Message;
@@ -40,6 +41,8 @@ pub struct ReceivedMail {
     pub files: Vec<File>,
     /// All of it, as it was sent.
     pub raw: String,
+    #[doc(hidden)]
+    pub arrived_at: SystemTime,
 }
 
 #[derive(Default)]
@@ -52,7 +55,7 @@ pub(super) struct PostOffice {
 pub(super) struct State {
     webhook_url: Option<String>,
     /// By the envelope's recipient, in lower case.
-    pub(super) mails: HashMap<String, Vec<String>>,
+    pub(super) mails: HashMap<String, Vec<(String, SystemTime)>>,
     pub(super) answers: HashMap<String, VecDeque<u16>>,
 }
 
@@ -178,7 +181,7 @@ impl SimulatedEmail {
 
     /// All that has arrived for a person, oldest first.
     pub fn received(&self, by: &str) -> Vec<ReceivedMail> {
-        let read = |raw: &String| {
+        let read = |(raw, arrived_at): &(String, SystemTime)| {
             let parsed = MessageParser::default().parse(raw).unwrap_or_default();
             let file = |part: &mail_parser::MessagePart<'_>| {
                 let media_type = part
@@ -195,6 +198,7 @@ impl SimulatedEmail {
                 text: parsed.body_text(0).unwrap_or_default().replace("\r\n", "\n").trim_end().to_owned(),
                 files: parsed.attachments().map(file).collect(),
                 raw: raw.clone(),
+                arrived_at: *arrived_at,
             }
         };
         self.post.state().mails.get(&by.to_lowercase()).into_iter().flatten().map(read).collect()

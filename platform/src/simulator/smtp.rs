@@ -39,7 +39,7 @@ async fn session(mut stream: BufStream<TcpStream>, post: Arc<PostOffice>) -> Res
             ("data", Some((address, spoilt))) => {
                 say(&mut stream, 354).await?;
                 let Some(mail) = read_mail(&mut stream).await? else { return say(&mut stream, 554).await };
-                post.state().mails.entry(address).or_default().push(mail);
+                post.state().mails.entry(address).or_default().push((mail, std::time::SystemTime::now()));
                 post.changed.send_replace(());
                 if spoilt.is_some() {
                     return Ok(());

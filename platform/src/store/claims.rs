@@ -9,6 +9,9 @@ use crate::clock::Timestamp;
 /// Work that has been interrupted this often in a row is a suspect.
 pub(crate) const TRUSTED_ATTEMPTS: i64 = 2;
 
+/// The `due_at` of a turn that a caller waits for. One that was interrupted counts as such too.
+pub(crate) const URGENT: Timestamp = Timestamp(0);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WorkOf {
     Agent,
@@ -53,7 +56,8 @@ impl Connection {
                     "FROM threads WHERE turn_id IS NOT NULL AND node IS NULL AND agent = known.column1";
                 (
                     format!(
-                        "due_at {unheld} AND attempts < {TRUSTED_ATTEMPTS} ORDER BY attempts DESC, due_at"
+                        "CASE WHEN attempts > 0 THEN 0 ELSE due_at END {unheld} AND attempts < {TRUSTED_ATTEMPTS}
+                         ORDER BY attempts DESC, due_at"
                     ),
                     format!("attempts {unheld} AND attempts >= {TRUSTED_ATTEMPTS} ORDER BY attempts DESC"),
                 )

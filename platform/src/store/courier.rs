@@ -49,7 +49,7 @@ impl Courier {
         let listener = line.0.as_mut().ok_or(StoreError::Closed)?;
         listener.eager_reconnect(false);
         let channel = within(self.limit, listen(listener)).await?;
-        self.hub.note_missed_hints();
+        self.hub.look_again(true);
         let (mut batch, mut next_trip) = (Vec::new(), Instant::now());
         loop {
             let gathered = async {

@@ -39,7 +39,7 @@ impl Hint {
             Change::Run { id, fence } => Self::Run(id.clone(), *fence),
             Change::Work => Self::Work,
             Change::Sends => Self::Sends,
-            Change::Elsewhere(..) | Change::Tally(_) => return None,
+            Change::Elsewhere(..) | Change::LookAgain { .. } | Change::Tally(_) => return None,
         })
     }
 
@@ -151,13 +151,13 @@ impl Parcels {
             return;
         }
         let Ok((sender, number, hints)) = serde_json::from_str::<(u64, u64, Vec<Hint>)>(payload) else {
-            return hub.note_missed_hints();
+            return hub.look_again(true);
         };
         if self.last_received.len() >= MOST_SENDERS {
             self.last_received.clear();
         }
         if self.last_received.insert(sender, number).is_some_and(|last| last.wrapping_add(1) != number) {
-            hub.note_missed_hints();
+            hub.look_again(true);
         }
         hints.into_iter().for_each(|hint| hint.deliver(hub));
     }
@@ -176,6 +176,7 @@ mod tests {
             turn_id,
             turn_began: 1,
             fence: 1,
+            is_local: true,
             text: Some(text.into()),
         }))
     }

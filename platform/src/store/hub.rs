@@ -40,6 +40,10 @@ pub(crate) enum Change {
     },
     /// Another node has ended the turn, or stored the events up to this number.
     Elsewhere(Topic, i64),
+    /// Hints may have been missed. With `has_gap` some were, and text from other nodes may be among them.
+    LookAgain {
+        has_gap: bool,
+    },
     /// A turn or a run can be claimed, now or at a new time.
     Work,
     /// The same, of a send.
@@ -59,7 +63,7 @@ impl Change {
             Self::TurnEnded(outcome) => Topic::Turn(outcome.id.clone()),
             Self::Run { id, .. } => Topic::Run(id.to_string()),
             Self::Elsewhere(topic, _) => topic.clone(),
-            Self::Work | Self::Sends | Self::Tally(_) => return None,
+            Self::LookAgain { .. } | Self::Work | Self::Sends | Self::Tally(_) => return None,
         })
     }
 }
@@ -73,6 +77,9 @@ pub(crate) struct TextChunk {
     pub(crate) turn_began: i64,
     /// Of the worker's claim.
     pub(crate) fence: i64,
+    /// Whether the worker is on this node.
+    #[serde(skip)]
+    pub(crate) is_local: bool,
     /// `None` takes back the answer so far, because the model is being asked again.
     pub(crate) text: Option<String>,
 }
@@ -116,8 +123,11 @@ impl Hub {
     }
 
     /// Has everything that waits look at the database.
-    pub(crate) fn note_missed_hints(&self) {
-        self.listeners().clear();
+    pub(crate) fn look_again(&self, has_gap: bool) {
+        self.listeners().retain(|_, of_topic| {
+            of_topic.retain(|listener| listener.try_send(Change::LookAgain { has_gap }).is_ok());
+            !of_topic.is_empty()
+        });
         [Change::Work, Change::Sends].into_iter().for_each(|change| self.publish_here(change));
     }
 

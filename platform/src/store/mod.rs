@@ -75,7 +75,7 @@ use std::sync::Arc;
 
 pub(crate) use audit::{Action, AuditEntry};
 pub(crate) use calls::Caller;
-pub(crate) use claims::{ClaimTerms, TRUSTED_ATTEMPTS, Waiting, WorkOf};
+pub(crate) use claims::{ClaimTerms, TRUSTED_ATTEMPTS, URGENT, Waiting, WorkOf};
 pub(crate) use connection::Connection;
 pub(crate) use contacts::Contact;
 pub(crate) use context::{ContextItem, ContextKind, Holder, Mark};

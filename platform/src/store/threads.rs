@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Arg, Row, args, placeholders, variant_name};
 use super::{
     Address, Change, ClaimTerms, Connection, Contact, Cursors, Event, HeldBack, MessageData, NewEvent,
-    NewSend, Page, Profile, Result, SendTerms, StoreError,
+    NewSend, Page, Profile, Result, SendTerms, StoreError, URGENT,
 };
 use crate::clock::{Timestamp, millis};
 
@@ -229,11 +229,18 @@ impl LockedThread {
     pub(crate) fn set_turn(&mut self, turn_id: Option<String>, node: Option<&str>) -> Option<TurnClaim> {
         self.node = node.filter(|_| turn_id.is_some()).map(str::to_owned);
         self.handicap = turn_id.as_ref().map_or(Duration::ZERO, |_| self.handicap);
-        self.due_at = self.now.after(self.handicap);
+        if self.due_at != URGENT || self.thread.turn_id.is_none() {
+            self.due_at = self.now.after(self.handicap);
+        }
         self.thread.turn_id = turn_id;
         self.fence += 1;
         self.attempts = i64::from(self.node.is_some());
         self.claim(true)
+    }
+
+    /// Until it is idle, its turns go first, and may have the slots that their callers have lent.
+    pub(crate) fn make_urgent(&mut self) {
+        self.due_at = URGENT;
     }
 
     /// Forgets the turn's earlier interruptions, since it has got further.
@@ -463,13 +470,18 @@ impl Connection {
     }
 
     /// Claims current turns that no node holds: those that were interrupted, and then the others in their order.
-    pub(crate) async fn claim_turns(&mut self, terms: ClaimTerms<'_>) -> Result<Vec<TurnClaim>> {
+    pub(crate) async fn claim_turns(
+        &mut self,
+        terms: ClaimTerms<'_>,
+        only_urgent: bool,
+    ) -> Result<Vec<TurnClaim>> {
         // Of suspects, the likeliest to be innocent goes first.
         let order = if terms.of_suspects { "attempts" } else { "attempts DESC" };
+        let urgent = if only_urgent { "AND (attempts > 0 OR due_at = 0)" } else { "" };
         let sql = format!(
             "WITH chosen AS MATERIALIZED (
                  SELECT pk FROM threads
-                 WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent = $5
+                 WHERE turn_id IS NOT NULL AND node IS NULL AND attempts >= $2 AND attempts < $3 AND agent = $5 {urgent}
                  ORDER BY {order}, due_at LIMIT CAST($4 AS BIGINT) {})
              UPDATE threads SET node = $1, fence = fence + 1, attempts = attempts + 1
              WHERE pk IN (SELECT pk FROM chosen) RETURNING {COLUMNS}",

@@ -26,13 +26,14 @@ impl Connection {
         self.change("UPDATE runs SET relayed_at = $2 WHERE id = $1", args![run_id, self.now]).await
     }
 
-    /// Unless it was queued again since it was claimed.
+    /// Unless it was queued again since it was claimed. A later one has the same id, and starts its fence anew.
     pub(crate) async fn forget_wake(&mut self, claimed: &OutboxRow) -> Result<()> {
-        let sql = "DELETE FROM outbox WHERE id = $1 AND fence = $2 AND node = $3";
-        self.change(sql, args![&claimed.id, claimed.fence, &claimed.node]).await
+        let sql = "DELETE FROM outbox WHERE id = $1 AND fence = $2 AND created_at = $3";
+        self.change(sql, args![&claimed.id, claimed.fence, claimed.created_at]).await
     }
 
-    /// Runs that were due by `due_by`, and that the driver has not been asked to advance since then, or within `patience`.
+    /// Runs that were due by `due_by`, and that the driver has not been asked to advance since then or within `patience`, and is
+    /// not about to be.
     pub(crate) async fn overdue_runs(
         &mut self,
         workflows: &[String],
@@ -41,7 +42,8 @@ impl Connection {
     ) -> Result<Vec<String>> {
         let sql = format!(
             "SELECT id FROM runs WHERE node IS NULL AND wake_at <= $1 AND workflow IN ({})
-             AND (relayed_at IS NULL OR relayed_at < wake_at OR relayed_at < $2) LIMIT CAST($3 AS BIGINT)",
+             AND (relayed_at IS NULL OR relayed_at < wake_at OR relayed_at < $2)
+             AND NOT EXISTS (SELECT 1 FROM outbox WHERE outbox.id = 'wake/' || runs.id) LIMIT CAST($3 AS BIGINT)",
             placeholders(4, workflows.len())
         );
         let mut args = args![due_by, self.now.0 - millis(patience), limit].to_vec();

@@ -183,3 +183,31 @@ async fn a_workflow_whose_runs_all_hang_refuses_more_and_holds_up_no_other() -> 
     assert_eq!(rig.statuses("slow").await?, ["done"; 12]);
     Ok(())
 }
+
+#[tokio::test]
+async fn turns_that_wait_for_children_lend_their_slots_to_those_and_begin_no_more_of_their_kind() -> Result<()>
+{
+    let desk = chat_agent("desk", async |turn: Turn| {
+        turn.resource::<Probe>()?.mark("parent");
+        turn.call_agent::<String>("helper", "Go.").await.map(Reply::new)
+    });
+    let helper = chat_agent("helper", async |turn: Turn| {
+        turn.resource::<Probe>()?.hold("child").await;
+        Ok(Reply::new("Done."))
+    });
+    let app = App::new().agent(desk.agents(["helper"])).agent(helper);
+    let rig = Rig::with_config(app, "limits = { concurrent_turns = 10, waiting_turns = 3 }").await?;
+    for begun in 1..=9 {
+        write_all(&rig, "desk", None, &["begins"]).await?;
+        rig.probe.reached("child", begun).await;
+    }
+    write_all(&rig, "desk", None, &["waits"; 3]).await?;
+
+    assert_eq!(turned_away(write(&rig, "desk", None, "too much")).await?, "503 overloaded");
+    assert_eq!(rig.probe.count("parent"), 9);
+    rig.probe.release("child");
+    rig.settle().await?;
+    assert_eq!((rig.probe.count("parent"), rig.probe.count("child")), (12, 12));
+    assert_eq!(rig.notices().await?.len(), 0);
+    Ok(())
+}

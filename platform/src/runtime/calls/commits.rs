@@ -50,6 +50,9 @@ async fn queue(
         return Ok(Err(refusal));
     }
     enqueue(connection, runtime, &mut locked, &turn_id, &input.with_root(root_id), None).await?;
+    if caller.is_some() {
+        locked.make_urgent();
+    }
     connection.set_origin(&turn_id, Some(&origin), caller.as_ref()).await?;
     connection.save_thread(locked).await.map(|()| Ok(turn_id))
 }

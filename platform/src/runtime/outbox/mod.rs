@@ -108,7 +108,9 @@ impl Runtime {
                 }
             }
         };
-        self.halted.run_until_cancelled(dispatch).await;
+        // No person waits for a wake, and a node that stops advances no more runs.
+        let stop = if matches!(outlet, Outlet::Driver(_)) { &self.draining } else { &self.halted };
+        stop.run_until_cancelled(dispatch).await;
     }
 
     /// Gives the time at which to look again.

@@ -47,7 +47,7 @@ use super::registry::Agent;
 use super::schema::check_type;
 use super::slots::{Lender, Slot};
 use super::{Runtime, lasting, storage_error};
-use crate::store::{RunStatus, StoreError, Subscription, Topic, TurnClaim};
+use crate::store::{Change, RunStatus, StoreError, Subscription, Topic, TurnClaim};
 use crate::telemetry::{Id, Scope, Span, SpanKind};
 use end::{Ending, Finish, Work};
 use host::ActiveTurn;
@@ -97,7 +97,7 @@ impl Runtime {
         mut cancellation: Subscription,
     ) -> Option<TurnClaim> {
         let ended_by_another = async {
-            while cancellation.next().await.is_none()
+            while !matches!(cancellation.next().await, Some(Change::TurnEnded(_) | Change::Elsewhere(..)))
                 && Box::pin(self.stored_outcome(&claim.turn_id)).await.is_none()
             {}
         };

@@ -150,6 +150,7 @@ impl ActiveTurn {
             turn_id: self.claim.turn_id.clone(),
             turn_began: self.history.input_event,
             fence: self.claim.fence,
+            is_local: true,
             text: text.map(str::to_owned),
         })));
     }
