@@ -188,3 +188,14 @@ async fn a_silent_connection_is_closed_even_if_its_caller_has_hung_up() {
 async fn chat_until_answered(server: &Server, thread: &str, text: &str) -> String {
     wait_for("a reply", async || server.try_chat(thread, text).await.ok()).await
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_database_that_does_not_exist_is_named_with_no_line_of_postgresqls_source() {
+    let (site, mut url) = (Site::empty(), Url::parse(&postgres_url().unwrap()).unwrap());
+    url.set_path("no_such_desk");
+    site.write("deskbell.toml", format!("database = '{url}'"));
+
+    let (_, message) = site.run(&["serve"], 1).await;
+    assert!(message.ends_with(": database \"no_such_desk\" does not exist\n"), "{message}");
+}

@@ -162,6 +162,8 @@ async fn while_temporal_is_away_messages_are_answered_runs_wait_and_staff_are_to
         json!(server.list("/v1/notices").await).to_string().contains("Runs are waiting for Temporal")
     };
     wait_until("the notice", is_told).await;
+    let log = server.process.stderr();
+    assert!(log.contains("Temporal") && !log.contains('\u{1b}'), "not a plain log:\n{log}");
     assert_eq!(database.count("journal").await, 0);
     proxy.set_silent(false);
     assert_contains(

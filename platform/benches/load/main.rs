@@ -1,5 +1,5 @@
 //! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs`, `-- webhooks`,
-//! `-- thread [MESSAGES]` or `-- inbox [THREADS]`. `-- overload [SECONDS]`, `-- nodes` and `-- cost` run only when they are named.
+//! `-- thread [MESSAGES]` or `-- inbox [THREADS]`. `-- overload [SECONDS]`, `-- nodes [SLOTS]` and `-- cost` run only when they are named.
 //!
 //! The server is this same program, started again with `serve`, on SQLite with every default. The last two need the
 //! PostgreSQL at `DESKBELL_TEST_DATABASE`, and `overload` uses it if it is set.
@@ -39,7 +39,7 @@ fn main() -> Result<ExitCode> {
             "thread" => runtime.block_on(thread::measure(size))?,
             "inbox" => runtime.block_on(inbox::measure(size))?,
             "overload" => runtime.block_on(overload::measure(size))?,
-            "nodes" => runtime.block_on(nodes::measure())?,
+            "nodes" => runtime.block_on(nodes::measure(size))?,
             "cost" => runtime.block_on(cost::measure())?,
             other => {
                 return Err(format!(

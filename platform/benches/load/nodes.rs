@@ -13,17 +13,19 @@ use crate::server::Server;
 use crate::{chat, report};
 
 const MODEL_TIME: Duration = Duration::from_secs(1);
-const SLOTS: usize = 100;
-const CONVERSATIONS: usize = 600;
+/// Few enough that the slots are the limit, and not the cores that all nodes and PostgreSQL share here.
+const SLOTS: usize = 25;
+const CONVERSATIONS_PER_SLOT: usize = 6;
 const WARM_UP: Duration = Duration::from_secs(5);
 const MEASURED: Duration = Duration::from_secs(30);
 const TARGET_RATIO: f64 = 2.7;
 const TARGET_RESUMPTION: Duration = Duration::from_secs(15);
 
-pub(crate) async fn measure() -> Result<()> {
-    let (one, three) = (turns_a_second(1).await?, turns_a_second(3).await?);
+pub(crate) async fn measure(slots: Option<usize>) -> Result<()> {
+    let slots = slots.unwrap_or(SLOTS);
+    let (one, three) = (turns_a_second(1, slots).await?, turns_a_second(3, slots).await?);
     println!(
-        "{SLOTS} slots a node: one does {one:.1} turns a second and three {three:.1}, {:.2} times that",
+        "{slots} slots a node: one does {one:.1} turns a second and three {three:.1}, {:.2} times that",
         three / one
     );
     report(&format!("three do at least {TARGET_RATIO} times the turns of one"), three / one >= TARGET_RATIO);
@@ -33,11 +35,11 @@ pub(crate) async fn measure() -> Result<()> {
     Ok(())
 }
 
-async fn turns_a_second(count: usize) -> Result<f64> {
+async fn turns_a_second(count: usize, slots: usize) -> Result<f64> {
     let (schema, mut nodes) = (Schema::new()?, Vec::new());
     for _ in 0..count {
         nodes.push(
-            Server::start_with(MODEL_TIME, &format!("{}limits.concurrent_turns = {SLOTS}", schema.keys()))
+            Server::start_with(MODEL_TIME, &format!("{}limits.concurrent_turns = {slots}", schema.keys()))
                 .await?,
         );
     }
@@ -47,7 +49,7 @@ async fn turns_a_second(count: usize) -> Result<f64> {
         finished.update(|count| count + u32::from(start.elapsed() >= WARM_UP && !is_over));
         !is_over
     };
-    chat::load(&nodes[0], CONVERSATIONS, &goes_on).await?;
+    chat::load(&nodes[0], slots * CONVERSATIONS_PER_SLOT, &goes_on).await?;
     drop(nodes);
     schema.remove().await.map(|()| f64::from(finished.get()) / MEASURED.as_secs_f64())
 }

@@ -55,9 +55,10 @@ impl Connection {
                 let unheld =
                     "FROM threads WHERE turn_id IS NOT NULL AND node IS NULL AND agent = known.column1";
                 (
+                    // PostgreSQL names the CASE `due_at` too, and would sort by that, past the index.
                     format!(
                         "CASE WHEN attempts > 0 THEN 0 ELSE due_at END {unheld} AND attempts < {TRUSTED_ATTEMPTS}
-                         ORDER BY attempts DESC, due_at"
+                         ORDER BY attempts DESC, threads.due_at"
                     ),
                     format!("attempts {unheld} AND attempts >= {TRUSTED_ATTEMPTS} ORDER BY attempts DESC"),
                 )

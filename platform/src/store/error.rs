@@ -16,7 +16,7 @@ pub(crate) enum StoreError {
     #[error("stored data cannot be read: {0}")]
     Malformed(String),
     /// Shared, since one failed commit answers many writes.
-    #[error("{0}")]
+    #[error("{}", plainly(.0))]
     Database(Arc<sqlx::Error>),
 }
 
@@ -56,10 +56,19 @@ pub(crate) enum OpenError {
 
 impl OpenError {
     pub(super) fn unusable(place: &str, cause: impl std::fmt::Display) -> Self {
-        let cause = cause.to_string();
+        let cause = plainly(&cause);
         let cause = ["error returned from database: ", "error communicating with database: "]
             .iter()
             .fold(cause.as_str(), |cause, prefix| cause.rsplit(prefix).next().unwrap_or(cause));
         Self::Unusable { place: place.to_owned(), cause: cause.to_owned() }
+    }
+}
+
+/// sqlx ends PostgreSQL's messages with a line of PostgreSQL's own source, which reads like one of the user's file.
+fn plainly(error: &impl std::fmt::Display) -> String {
+    let text = error.to_string();
+    match text.rsplit_once(" at line ") {
+        Some((message, line)) if line.parse::<u32>().is_ok() => message.to_owned(),
+        _ => text,
     }
 }

@@ -40,6 +40,8 @@ pub(crate) fn init_as(config: &TelemetryConfig, level: LevelFilter, redactor: Re
         LogFormat::Json => JsonLogs { redactor, has_content: config.content }.boxed(),
         LogFormat::Text => tracing_subscriber::fmt::layer()
             .with_target(false)
+            // Any other crate of the program may turn on the feature that makes colours the default.
+            .with_ansi(false)
             .with_writer(move || Stderr(redactor.clone()))
             .boxed(),
     };
