@@ -25,6 +25,8 @@ const WRITING_AT_ONCE: usize = 48;
 const RETRY_PAUSE: Duration = Duration::from_millis(150);
 /// For an acknowledgement and, at the end, for anything more to arrive. It outlasts a send's third retry.
 const PATIENCE: Duration = Duration::from_secs(90);
+/// Then a caller asks only for the acknowledgement: a reply can be held up by a suspect for as long as nodes keep dying.
+const REPLY_PATIENCE: Duration = Duration::from_secs(20);
 
 pub(crate) struct Crowd<'a> {
     site: &'a Site,
@@ -112,11 +114,12 @@ impl<'a> Crowd<'a> {
                 let _ = counts.wait_for(|(allowed, begun)| begun < allowed).await;
             }
             let (began, waits, is_repeated) = (Instant::now(), random.bool(), random.usize(..20) == 0);
-            while !self.send(index, number, waits).await && began.elapsed() < PATIENCE {
+            let still_waits = || waits && began.elapsed() < REPLY_PATIENCE;
+            while !self.send(index, number, still_waits()).await && began.elapsed() < PATIENCE {
                 sleep(RETRY_PAUSE).await;
             }
             if is_repeated {
-                self.send(index, number, waits).await;
+                self.send(index, number, still_waits()).await;
             }
             if number == 0 && lock(person).channel == Channel::Chat {
                 tokio::spawn(follow(self.site.addresses.clone(), person.clone()));
