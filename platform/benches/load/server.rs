@@ -7,6 +7,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const KEY: &str = "benchmark-key";
+/// Below the server's `header_time`, or a request could go out on a connection just as that closes it.
+const IDLE_TIME: Duration = Duration::from_secs(20);
 
 pub(crate) struct Server {
     process: Child,
@@ -30,7 +32,7 @@ impl Server {
             crate::model::start(model_time).await?
         );
         std::fs::write(folder.path().join("deskbell.toml"), config)?;
-        let http = reqwest::Client::builder().no_proxy().build()?;
+        let http = reqwest::Client::builder().no_proxy().pool_idle_timeout(IDLE_TIME).build()?;
         let mut command = Command::new(std::env::current_exe()?);
         let process = command.arg("serve").current_dir(&folder).env_clear().stdout(Stdio::piped()).spawn()?;
         let mut server = Self { process, url: String::new(), http, folder };

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::seen::*;
 
+/// The longest between two tries at the model: its silence, and a pause.
+const NEXT_TRY_MILLIS: u64 = 10_000;
+
 const NOTHING_LOST: &str = "nothing acknowledged is lost";
 const ONE_REPLY: &str = "each message is taken once and has one reply, in order";
 const ANSWER_KEPT: &str = "a turn goes on from the tool call that it has recorded";
@@ -89,9 +92,11 @@ fn check_replies(findings: &mut Findings, person: &Person, log: &[Logged], seen:
             format!("`{text}` got {replies:?}, and the thread has `{}`", reply.text)
         });
         if reply.text.starts_with(APOLOGY) {
-            let tries = seen.model_requests.get(text).map_or(0, |requests| requests.count);
-            findings.require(tries >= MODEL_TRIES, ONE_REPLY, || {
-                format!("`{text}` was given up after {tries} tries")
+            let tries = seen.model_requests.get(text).map_or(&[][..], |requests| &requests.arrivals);
+            let is_near = |hang_up: &u64| tries.iter().any(|at| at.abs_diff(*hang_up) <= NEXT_TRY_MILLIS);
+            let may_have_lost_one = seen.model_hang_ups.iter().any(is_near);
+            findings.require(tries.len() >= MODEL_TRIES || may_have_lost_one, ONE_REPLY, || {
+                format!("`{text}` was given up after {} tries", tries.len())
             });
             findings
                 .require(reply.has_failed, NO_SILENCE, || format!("the turn of `{text}` failed unnoticed"));

@@ -186,6 +186,7 @@ impl<'a> Crowd<'a> {
             step_results: self.site.step_results()?,
             troubles: lock(&self.site.addresses.troubles).clone(),
             model_requests: lock(&services.model_requests).clone(),
+            model_hang_ups: self.site.model_hang_ups(),
             step_calls: lock(&services.step_calls).clone(),
         })
     }

@@ -29,6 +29,8 @@ pub(crate) struct Seen {
     pub(crate) people: Vec<Person>,
     /// By the text of the message that they were about.
     pub(crate) model_requests: BTreeMap<String, ModelRequests>,
+    /// When the model lost its connections, and with them any requests that were on their way.
+    pub(crate) model_hang_ups: Vec<u64>,
     /// In order of arrival.
     pub(crate) step_calls: Vec<StepCall>,
     /// The minute in which each run of a cron line for every minute was made, as staff read it.
@@ -43,7 +45,7 @@ pub(crate) struct Seen {
 
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct ModelRequests {
-    pub(crate) count: usize,
+    pub(crate) arrivals: Vec<u64>,
     /// The arguments of the tool calls whose results they brought.
     pub(crate) calls: BTreeSet<String>,
 }

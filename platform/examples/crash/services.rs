@@ -58,7 +58,7 @@ async fn complete(State(services): State<Arc<Services>>, Json(request): Json<Val
         let mut all = lock(&services.model_requests);
         let of_turn = messages.iter().rev().take_while(|message| message["role"] != "user");
         let requests = all.entry(text.clone()).or_default();
-        requests.count += 1;
+        requests.arrivals.push(now());
         requests.calls.extend(
             of_turn.filter_map(|message| Some(message.get("tool_calls")?[0]["function"].to_string())),
         );

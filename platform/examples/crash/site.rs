@@ -30,6 +30,7 @@ pub(crate) struct Site {
     pub(crate) temporal: Option<Mutex<Temporal>>,
     pub(crate) addresses: Arc<Addresses>,
     pub(crate) services: Arc<Services>,
+    services_port: u16,
     pub(crate) providers: Providers,
     folder: std::sync::Mutex<TempDir>,
 }
@@ -74,7 +75,22 @@ impl Site {
         try_join_all(nodes.iter_mut().map(Node::start)).await?;
         let (postgres, temporal) = (postgres.map(Mutex::new), temporal.map(Mutex::new));
         let (nodes, folder) = (nodes.into_iter().map(Mutex::new).collect(), folder.into());
-        Ok(Self { nodes, wires, postgres, temporal, addresses, services, providers, folder })
+        Ok(Self {
+            nodes,
+            wires,
+            postgres,
+            temporal,
+            addresses,
+            services,
+            services_port: port,
+            providers,
+            folder,
+        })
+    }
+
+    pub(crate) fn model_hang_ups(&self) -> Vec<u64> {
+        let wires = self.wires.iter().filter(|wire| wire.target == self.services_port);
+        wires.flat_map(|wire| crate::lock(&wire.hang_ups).clone()).collect()
     }
 
     pub(crate) fn step_results(&self) -> Result<Vec<StepResult>> {

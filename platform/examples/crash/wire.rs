@@ -1,11 +1,15 @@
 //! Connections that can be cut, or fall silent.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use deskbell_sdk::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+
+use crate::lock;
+use crate::seen::now;
 
 /// Gives its port.
 pub(crate) async fn serve(router: axum::Router) -> Result<u16> {
@@ -17,13 +21,16 @@ pub(crate) async fn serve(router: axum::Router) -> Result<u16> {
 
 pub(crate) struct Wire {
     pub(crate) port: u16,
+    pub(crate) target: u16,
+    pub(crate) hang_ups: Mutex<Vec<u64>>,
     is_silent: watch::Sender<bool>,
 }
 
 impl Wire {
     pub(crate) async fn to(target: u16) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let wire = Self { port: listener.local_addr()?.port(), is_silent: watch::Sender::new(false) };
+        let port = listener.local_addr()?.port();
+        let wire = Self { port, target, hang_ups: Mutex::default(), is_silent: watch::Sender::new(false) };
         let is_silent = wire.is_silent.clone();
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -38,6 +45,7 @@ impl Wire {
         self.is_silent.send_replace(true);
         tokio::time::sleep(time).await;
         self.is_silent.send_replace(false);
+        lock(&self.hang_ups).push(now());
     }
 }
 
