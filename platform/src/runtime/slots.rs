@@ -74,7 +74,6 @@ impl Slots {
     }
 
     /// Never ends for an owner that this node does not have.
-    #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
     pub(super) async fn wait_for_one(self: &Arc<Self>, owner: &str) -> Slot {
         loop {
             let freed = self.freed.notified();
