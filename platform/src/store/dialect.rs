@@ -58,7 +58,9 @@ impl StoreError {
     /// Whether the write lost a race, and will see the winner's rows if it runs again.
     pub(super) fn is_race(&self) -> bool {
         self.database_error().is_some_and(|error| {
-            error.is_unique_violation() || postgres_code(error).is_some_and(|code| code.starts_with("40"))
+            // 23503: a row was removed while another transaction made one that refers to it.
+            let is_conflict = |code: &str| code.starts_with("40") || code == "23503";
+            error.is_unique_violation() || postgres_code(error).is_some_and(is_conflict)
         })
     }
 
