@@ -162,14 +162,22 @@ async fn while_temporal_is_away_messages_are_answered_runs_wait_and_staff_are_to
         json!(server.list("/v1/notices").await).to_string().contains("Runs are waiting for Temporal")
     };
     wait_until("the notice", is_told).await;
-    let log = server.process.stderr();
-    assert!(log.contains("Temporal") && !log.contains('\u{1b}'), "not a plain log:\n{log}");
     assert_eq!(database.count("journal").await, 0);
     proxy.set_silent(false);
     assert_contains(
         &server.settled_messages("ana").await.last().unwrap()["content"].to_string(),
         "Confirmed: Ana",
     );
+}
+
+#[tokio::test]
+async fn temporals_crates_put_no_colours_in_the_log() {
+    let site = Site::new("");
+    let mut server = site.serve().await;
+
+    server.process.signal("TERM");
+    assert_eq!(server.process.exit_code().await, Some(0));
+    assert_contains(&server.process.stderr(), "Z  INFO stopping");
 }
 
 /// nginx, which lets only TLS with the site's certificate and the key through to Temporal. Also gives its address.
