@@ -4,10 +4,11 @@ use std::cell::Cell;
 
 use futures_util::future::join_all;
 use reqwest::{StatusCode, Url};
+use serde_json::json;
 
 use crate::support::{
-    Hold, Model, Proxy, Server, Site, assert_contains, booking_request, model_and_site, postgres_url, slot,
-    wait_for, wait_until,
+    Hold, Model, Number, Proxy, Server, Site, assert_contains, booking_request, model_and_site, postgres_url,
+    slot, wait_for, wait_until,
 };
 
 #[tokio::test]
@@ -198,4 +199,35 @@ async fn a_database_that_does_not_exist_is_named_with_no_line_of_postgresqls_sou
 
     let (_, message) = site.run(&["serve"], 1).await;
     assert!(message.ends_with(": database \"no_such_desk\" does not exist\n"), "{message}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_thread_that_is_made_while_its_user_is_merged_into_another_survives() {
+    let Number { meta, site, server: _server, model: _model } = Number::start("", "").await;
+    let (mut database, mut other_node) = (site.database().await, site.database().await);
+    let write = async |id: &str, number: Option<&str>, handle: Option<&str>| {
+        let time = jiff::Timestamp::now().as_second().to_string();
+        let message = json!({ "id": id, "from": number, "from_user_id": handle, "timestamp": time,
+                              "type": "text", "text": { "body": "Hello" } });
+        let body = meta.envelope(json!({ "messages": [message] }));
+        assert_eq!(meta.post(body.as_bytes()).await.unwrap(), 200);
+    };
+    write("wamid.1", Some("12025550101"), None).await;
+    write("wamid.2", None, Some("US.1")).await;
+    database.settle().await;
+    assert_eq!(database.count("users").await, 2);
+
+    let begin = "BEGIN; INSERT INTO threads (id, agent, user_id, created_at, updated_at)
+                 SELECT id, 'health-chat', id, 0, 0 FROM users";
+    other_node.execute(begin).await;
+    let holder = other_node.texts("SELECT pg_backend_pid()::text").await.remove(0);
+    let commit_once_waited_for = async {
+        let waiters = format!("pg_stat_activity WHERE {holder} = ANY (pg_blocking_pids(pid))");
+        wait_until("the merge to wait", async || database.count(&waiters).await > 0).await;
+        other_node.execute("COMMIT").await;
+    };
+    tokio::join!(write("wamid.3", Some("12025550101"), Some("US.1")), commit_once_waited_for);
+
+    assert_eq!((database.count("users").await, database.count("threads").await), (1, 4));
 }

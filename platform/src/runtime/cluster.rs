@@ -1,6 +1,6 @@
 //! This node among others: its lease, what the others offer, and the posts at which one node works for all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
@@ -14,13 +14,13 @@ use crate::store::{Connection, Result};
 pub(super) struct Cluster {
     /// What each of the other nodes offers, by its id.
     others: Mutex<BTreeMap<String, Vec<String>>>,
-    posts: watch::Sender<Vec<String>>,
+    posts: watch::Sender<BTreeSet<String>>,
 }
 
 impl Runtime {
     /// Whether another node has the `agent`, `workflow` or `channel` of this name, as in the middle of a deploy.
     pub(crate) fn is_offered_elsewhere(&self, kind: &str, name: &str) -> bool {
-        let offer = format!("{kind} {name}");
+        let offer = offer(kind, name);
         lock(&self.cluster.others).values().any(|offers| offers.contains(&offer))
     }
 
@@ -57,19 +57,19 @@ impl Runtime {
         if earlier.keys().any(|id| !others.contains_key(id)) {
             self.store.hub.look_again(false);
         }
-        self.cluster.posts.send_replace(posts);
+        self.cluster.posts.send_replace(posts.into_iter().collect());
         Ok(())
     }
 
     pub(super) fn holds_post(&self, name: &str) -> bool {
-        self.cluster.posts.borrow().iter().any(|held| held == name)
+        self.cluster.posts.borrow().contains(name)
     }
 
     /// Does `work` whenever this node holds the post, until that ends by itself or the node stops.
     pub(super) async fn at_post<Work: Future>(&self, name: &str, work: impl Fn() -> Work) {
         let mut posts = self.cluster.posts.subscribe();
         let mut until = async |is_held| {
-            let _ = posts.wait_for(|posts| posts.iter().any(|held| held == name) == is_held).await;
+            let _ = posts.wait_for(|posts| posts.contains(name) == is_held).await;
         };
         let keep_post = async {
             loop {
@@ -84,6 +84,10 @@ impl Runtime {
     }
 }
 
+fn offer(kind: &str, name: &str) -> String {
+    format!("{kind} {name}")
+}
+
 async fn renew_lease(connection: &mut Connection, runtime: &Runtime) -> Result<bool> {
     let Runtime { registry, channels, node, limits, .. } = runtime;
     let offers = [
@@ -91,8 +95,7 @@ async fn renew_lease(connection: &mut Connection, runtime: &Runtime) -> Result<b
         ("workflow", registry.workflow_names()),
         ("channel", channels.ids()),
     ];
-    let offers =
-        offers.iter().flat_map(|(kind, names)| names.iter().map(move |name| format!("{kind} {name}")));
+    let offers = offers.iter().flat_map(|(kind, names)| names.iter().map(move |name| offer(kind, name)));
     connection.renew_lease(node, limits.lease_time, &offers.collect::<Vec<_>>()).await
 }
 

@@ -112,15 +112,12 @@ impl Runtime {
         loop {
             let woken = self.draining.run_until_cancelled(driver.wake(&send.lane, &workflow)).await;
             let Err(cause) = woken.ok_or(StoreError::Closed)? else { break };
-            let notice = format!(
-                "Runs are waiting for {}, which cannot be reached: {}.",
-                driver.name(),
-                self.showable(&cause)
-            );
             if self.clock.now() >= send.created_at.after(PATIENCE)
                 && told_at.is_none_or(|time| time.elapsed() >= PATIENCE)
             {
                 told_at = Some(Instant::now());
+                let (name, cause) = (driver.name(), self.showable(&cause));
+                let notice = format!("Runs are waiting for {name}, which cannot be reached: {cause}.");
                 self.persist(tell_staff, (notice,)).await?;
             }
             self.draining.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(StoreError::Closed)?;
@@ -131,31 +128,36 @@ impl Runtime {
 
     /// The safety net, for runs that were parked before the driver was switched on, or that it has lost.
     pub(super) async fn wake_overdue_runs(self: Arc<Self>) {
-        // The driver's timers know nothing of a clock that is set.
-        let lateness = if self.clock.is_settable() { Duration::ZERO } else { LATENESS };
         while !self.is_draining() {
-            let (pause, began) = (self.clock.sleep(OVERDUE_POLL), Instant::now());
-            let due_by = Timestamp(self.clock.now().0 - millis(lateness));
-            let (looking_time, woken) = match self.overdue_runs(due_by).await {
-                Ok(ids) => (began.elapsed(), self.wake_all(&ids).await.map(|()| ids.len())),
-                Err(error) => (Duration::ZERO, Err(error)),
+            let (tick, began) = (self.clock.sleep(OVERDUE_POLL), Instant::now());
+            let found = self.overdue_runs().await;
+            // A look reads every run that is overdue, so the more there are, the rarer it is.
+            let next_look = began + (began.elapsed() * 20).min(PATIENCE);
+            let woken = match found {
+                Ok(ids) => self.wake_all(&ids).await.map(|()| ids.len()),
+                Err(error) => Err(error),
             };
-            if woken.inspect_err(|error| tracing::warn!(%error, "overdue runs cannot be woken")).ok()
-                == Some(RUNS_PER_READ)
-            {
-                continue;
-            }
+            let next_look = match woken {
+                Ok(RUNS_PER_READ) => continue,
+                Ok(_) => next_look,
+                Err(error) => {
+                    tracing::warn!(%error, "overdue runs cannot be woken");
+                    began
+                }
+            };
             let pause = async {
-                let _ = tokio::time::timeout(OVERDUE_POLL, pause).await;
-                // A look reads every run that is overdue, so the more there are, the rarer it is.
-                tokio::time::sleep_until(began + (looking_time * 20).min(PATIENCE)).await;
+                let _ = tokio::time::timeout(OVERDUE_POLL, tick).await;
+                tokio::time::sleep_until(next_look).await;
             };
             self.draining.run_until_cancelled(pause).await;
         }
     }
 
-    async fn overdue_runs(&self, due_by: Timestamp) -> Result<Vec<String>> {
-        let workflows = self.registry.workflow_names();
+    async fn overdue_runs(&self) -> Result<Vec<String>> {
+        // The driver's timers know nothing of a clock that is set.
+        let lateness = if self.clock.is_settable() { Duration::ZERO } else { LATENESS };
+        let (due_by, workflows) =
+            (Timestamp(self.clock.now().0 - millis(lateness)), self.registry.workflow_names());
         self.store.read().await?.overdue_runs(&workflows, (due_by, PATIENCE), RUNS_PER_READ).await
     }
 

@@ -28,6 +28,15 @@ impl Connection {
         Ok(())
     }
 
+    /// Waits for those who are adding rows that refer to this one, and keeps others from it until the commit. Without
+    /// this, its removal would cascade to rows that this transaction never saw.
+    pub(super) async fn lock_for_removal(&mut self, table: &'static str, id: &str) -> Result<()> {
+        if self.is_postgres() {
+            self.execute(format!("SELECT FROM {table} WHERE id = $1 FOR UPDATE"), args![id]).await?;
+        }
+        Ok(())
+    }
+
     /// Changes the row whose `id` is `$1`, and reads `columns` of it. For `RETURNING`, SQLite builds a temporary table, which
     /// costs more than a second statement does.
     pub(super) async fn update_and_read<T>(
@@ -58,7 +67,7 @@ impl StoreError {
     /// Whether the write lost a race, and will see the winner's rows if it runs again.
     pub(super) fn is_race(&self) -> bool {
         self.database_error().is_some_and(|error| {
-            // 23503: a row was removed while another transaction made one that refers to it.
+            // 23503: it refers to a user or a contact that has just been merged into another.
             let is_conflict = |code: &str| code.starts_with("40") || code == "23503";
             error.is_unique_violation() || postgres_code(error).is_some_and(is_conflict)
         })

@@ -3,7 +3,7 @@
 //! [`Store::read`] lends a [`Connection`], whose methods are the queries. [`Store::write`] runs a function
 //! in a transaction, and tells the [`Hub`] what changed once that is synced to disk.
 //!
-//! Lock order: a provider's id, a contact, a thread, a run, a scope of records, the budgets, a lane of sends, a user, a counter.
+//! Lock order: a provider's id, a contact, an address, a thread, a run, a scope of records, the budgets, a lane of sends, a user, a counter.
 //! The few writes that cannot keep to it may deadlock on PostgreSQL, which rolls one back to run again.
 //!
 //! SQLite prepares a statement anew each time if a bare parameter could change its plan: in a `LIMIT`, as the pattern of a `LIKE`,

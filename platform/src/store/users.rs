@@ -51,6 +51,11 @@ impl Connection {
         self.optional(sql, args![&address.kind, &address.address], |row| row.get("user_id")).await
     }
 
+    /// Keeps others from making a user for this address until the commit.
+    pub(crate) async fn lock_address(&mut self, Address { kind, address }: &Address) -> Result<()> {
+        self.lock_name(&format!("{kind} {address}")).await
+    }
+
     pub(crate) async fn has_user(&mut self, id: &str) -> Result<bool> {
         Ok(self.optional("SELECT id FROM users WHERE id = $1", args![id], |_| Ok(())).await?.is_some())
     }
@@ -87,6 +92,7 @@ impl Connection {
 
     /// Makes two users one. Where both remember something under one key, the later value stays.
     pub(crate) async fn merge_users(&mut self, kept: &str, gone: &str) -> Result<()> {
+        self.lock_for_removal("users", gone).await?;
         for table in ["addresses", "contacts"] {
             self.execute(format!("UPDATE {table} SET user_id = $1 WHERE user_id = $2"), args![kept, gone])
                 .await?;

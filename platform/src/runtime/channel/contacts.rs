@@ -175,6 +175,12 @@ async fn find_or_make_user(
     address: Option<&str>,
     handle: Option<&str>,
 ) -> Result<String> {
+    // Else a user who is made between the two looks would pass for another person.
+    let names =
+        [address.map(|address| channel.address(address)), handle.map(|handle| channel.handle(handle))];
+    for name in names.iter().flatten() {
+        connection.lock_address(name).await?;
+    }
     if let Some(handle) = handle
         && let Some(user_id) = connection.find_user(&channel.handle(handle)).await?
     {
