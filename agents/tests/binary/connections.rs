@@ -65,15 +65,15 @@ async fn a_burst_past_the_hard_limit_on_open_files_waits_and_is_answered() {
     // No retry hides a failure, and no idle connection makes room by timing out.
     let site = Site::new(&format!("{}limits.model_tries = 1\nlimits.header_time = '1h'", model.settings()));
     let server = site.serve_with_ulimit("-n 128").await;
-    assert_contains(&server.process.stderr(), "128 open files allows 12 turns, 4 runs and 32 connections");
+    assert_contains(&server.process.stderr(), "128 open files allows 16 turns, 5 runs and 21 connections");
 
     model.hold(Hold::Everything);
     let threads: Vec<_> = (0..150).map(|number| format!("t{number}")).collect();
     let sent = ["hello".to_owned()];
     join_all(threads.iter().map(|thread| server.queue(thread, &sent))).await;
     // One slot is kept for the other agents.
-    model.has_been_asked(11).await;
-    assert_eq!(model.script.requests().len(), 11);
+    model.has_been_asked(15).await;
+    assert_eq!(model.script.requests().len(), 15);
 
     model.hold(Hold::Nothing);
     for reply in join_all(threads.iter().map(|thread| server.chat(thread, "hello"))).await {

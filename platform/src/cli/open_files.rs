@@ -15,7 +15,8 @@ pub(super) fn fit(limits: &mut Limits) -> Option<String> {
         Err(error) => return Some(format!("the limit on open files cannot be raised: {error}")),
     };
     let spare = files.saturating_sub(RESERVED);
-    let connections = limits.connections.min(spare / 2).max(1);
+    // About as many callers as workers, since most turns have one waiting.
+    let connections = limits.connections.min(spare / (1 + PER_WORKER)).max(1);
     let workers = spare.saturating_sub(connections) / PER_WORKER;
     let runs = limits.concurrent_runs.min(workers / 4).max(1);
     let turns = limits.concurrent_turns.min(workers.saturating_sub(runs)).max(1);
