@@ -97,6 +97,7 @@ CREATE TABLE links (
     status     TEXT COLLATE "C" NOT NULL CHECK (status IN ('open', 'used', 'ended')),
     expires_at BIGINT NOT NULL
 );
+CREATE INDEX links_by_thread ON links (thread_id);
 CREATE INDEX links_by_expiry ON links (expires_at);
 
 CREATE TABLE turns (

@@ -103,6 +103,7 @@ CREATE TABLE links (
     status     TEXT NOT NULL CHECK (status IN ('open', 'used', 'ended')),
     expires_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX links_by_thread ON links (thread_id);
 CREATE INDEX links_by_expiry ON links (expires_at);
 
 -- A thread's queue. `input` moves to the log when its turn starts. `origin` names the turn's or the run's operation

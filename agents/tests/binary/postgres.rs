@@ -231,3 +231,27 @@ async fn a_thread_that_is_made_while_its_user_is_merged_into_another_survives() 
 
     assert_eq!((database.count("users").await, database.count("threads").await), (1, 4));
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_write_that_waits_for_a_lock_holds_up_none_that_shared_its_transaction() {
+    let (_model, site) = model_and_site().await;
+    let (server, mut other_node) = (site.serve().await, site.database().await);
+    let locked = ["first", "second", "third"];
+    join_all(locked.map(|thread| server.chat(thread, "hello"))).await;
+    other_node.execute("BEGIN; SELECT FROM threads FOR UPDATE").await;
+
+    let free: Vec<_> = (0..24).map(|number| format!("free-{number}")).collect();
+    let answer_the_free = async {
+        join_all(free.iter().map(|thread| server.chat(thread, "hello"))).await;
+        other_node.execute("COMMIT").await;
+    };
+    tokio::join!(join_all(locked.map(|thread| server.chat(thread, "again"))), answer_the_free);
+
+    for thread in locked {
+        server.assert_each_handled_once(thread, &["hello", "again"].map(String::from)).await;
+    }
+    for thread in &free {
+        server.assert_each_handled_once(thread, &["hello".to_owned()]).await;
+    }
+}

@@ -18,7 +18,7 @@ use super::{Answer, Problem, Shared, header_items, receipts};
 use crate::auth::Caller;
 use crate::runtime::check_thread_id;
 use crate::runtime::{Operation, Runtime};
-use crate::store::{Run, RunFilter, RunStatus};
+use crate::store::{Run, RunFilter, RunStatus, Topic};
 
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
 /// So that whoever cancels a run can count on a quick clean-up having been done.
@@ -62,8 +62,10 @@ pub(super) async fn start(
     let request = || json!([input.get().parse::<Value>().map_err(|_| input.get()), key, thread_id]);
     let receipt = receipts::from_header(&headers, &caller, json!(["run", workflow]), request)?;
     let run = runtime.new_run(StartRequest { workflow, input: input.get().to_owned(), key }, 0)?;
+    let (new_id, listening) = (run.id.clone(), runtime.store.hub.subscribe(Topic::Run(run.id.clone())));
     let id = runtime.start_run(run, thread_id, receipt).await??;
-    let run = run_when(&runtime, &id, wait.unwrap_or_default(), |run| run.status.has_ended()).await?;
+    let (listening, limit) = ((id == new_id).then_some(listening), wait.unwrap_or_default());
+    let run = shown(runtime.watch_run(&id, listening, limit, |run| run.status.has_ended()).await?, &id)?;
     let status = if wait.is_some() && run.status.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED };
     Ok(OneOf::new((status, [(LOCATION, format!("/v1/runs/{id}"))], run)))
 }
@@ -132,10 +134,11 @@ async fn run_when(
     limit: Duration,
     is_ready: impl Fn(&Run) -> bool,
 ) -> Answer<Json<Run>> {
-    runtime
-        .run_when(id, limit, is_ready)
-        .await?
-        .filter(|run| !run.is_approval())
+    shown(runtime.run_when(id, limit, is_ready).await?, id)
+}
+
+fn shown(run: Option<Run>, id: &str) -> Answer<Json<Run>> {
+    run.filter(|run| !run.is_approval())
         .map(Json)
         .ok_or_else(|| Problem::not_found("run_not_found", "run", id))
 }

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use deskbell_sdk::Role;
 use serde_json::value::RawValue;
-use tokio::sync::oneshot;
 
 use super::Runtime;
 use super::answers::take_answer;
 use super::linking::{Writer, take_codes};
-use super::turn::{TurnInput, enqueue};
+use super::turn::{TurnInput, enqueue, read_ahead};
 use crate::store::{
     self, Address, Connection, ContextKind, LockedThread, MessageData, NewEvent, Profile, Receipt,
-    StoreError, ThreadStatus, TurnClaim, WorkOf, Write,
+    ThreadStatus, TurnClaim, WorkOf,
 };
 
 /// In the line for a slot, a turn goes this far back for each other turn of its user's. So others pass, and it still comes.
@@ -149,34 +148,6 @@ impl Runtime {
             None => write.await,
         }
     }
-
-    /// Commits a write that may claim a turn of `agent`, and runs that turn. `input` is told whether it may. Also gives
-    /// whether it did.
-    pub(super) async fn write_and_work<Input, Output, F>(
-        self: &Arc<Self>,
-        write: F,
-        agent: &str,
-        input: impl FnOnce(bool) -> Input + Send + 'static,
-    ) -> store::Result<(Output, bool)>
-    where
-        Input: Send + Sync + 'static,
-        Output: Send + 'static,
-        F: for<'a> Write<'a, Input, (Output, Option<TurnClaim>)> + Send + Sync + 'static,
-    {
-        let (caller, answer) = oneshot::channel();
-        let (runtime, slot) = (self.clone(), self.workers.turns.take_for_newcomer(agent));
-        // In the task that will run the turn, so that it makes no difference if the caller hangs up.
-        self.workers.spawn(async move {
-            let slot = slot.filter(|_| !runtime.is_draining());
-            let mut written = runtime.store.write(write, input(slot.is_some())).await;
-            let claim = written.iter_mut().find_map(|(_, claim)| claim.take());
-            let _ = caller.send(written.map(|(output, _)| (output, claim.is_some())));
-            if let Some((claim, slot)) = claim.zip(slot) {
-                runtime.work_on_thread(claim, slot).await;
-            }
-        });
-        answer.await.unwrap_or(Err(StoreError::Closed))
-    }
 }
 
 /// Every refusal comes before the first change, so a refused message stores nothing.
@@ -259,9 +230,14 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
             &written
         }
     };
-    let claim =
+    let mut claim =
         enqueue(connection, runtime, &mut locked, turn_id, input, may_claim.then_some(&runtime.node)).await?;
+    let last_event = locked.thread.last_event;
     connection.save_thread(locked).await?;
+    if let Some(claim) = claim.as_mut().filter(|claim| claim.turn_id == *turn_id) {
+        claim.accepted_at = Some(connection.now());
+        read_ahead(connection, runtime, claim, last_event).await?;
+    }
     Ok((
         Ok(Accepted {
             thread_id: thread_id.clone(),

@@ -6,6 +6,7 @@ mod answers;
 mod calls;
 mod changes;
 pub(crate) mod channel;
+mod claiming;
 mod cluster;
 mod context;
 mod declared;

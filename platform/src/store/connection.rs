@@ -2,18 +2,21 @@
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
+use std::future::ready;
 
+use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite, SqliteConnection};
+use sqlx::{AssertSqlSafe, Executor, Postgres, Row as _, Sqlite, SqliteConnection};
 
-use super::batch::Batch;
+use super::batch::{Batch, Value};
+use super::ledger::Ledger;
 use super::postgres::Lent;
 use super::relays::Relays;
-use super::{Change, Result, StoreError};
+use super::{Change, Hub, Result, StoreError};
 use crate::clock::Timestamp;
 use crate::telemetry::Tally;
 
@@ -31,6 +34,7 @@ pub(crate) struct Connection {
     pub(super) changes: Vec<Change>,
     pub(super) batch: Batch,
     pub(super) relays: Relays,
+    ledger: Ledger,
 }
 
 /// Text that is put together only from this module's own constants. Values always go in as arguments.
@@ -61,8 +65,9 @@ macro_rules! on_link {
 }
 
 impl Connection {
-    pub(super) fn new(link: Link, now: Timestamp) -> Self {
-        Self { link, now, changes: Vec::new(), batch: Batch::default(), relays: Relays::default() }
+    pub(super) fn new(link: Link, now: Timestamp, hub: &Hub) -> Self {
+        let (changes, batch, relays) = Default::default();
+        Self { link, now, changes, batch, relays, ledger: hub.ledger.clone() }
     }
 
     /// The time of this transaction, or at which this connection was lent.
@@ -81,29 +86,50 @@ impl Connection {
 
     /// Gives the number of rows changed.
     pub(super) async fn execute(&mut self, sql: impl Into<Sql>, args: &[Arg<'_>]) -> Result<u64> {
-        self.flush().await?;
-        self.execute_now(sql.into(), args).await
+        let (sql, values) = self.join_batch(sql.into(), args).await?;
+        self.execute_now(sql, &or_own(&values, args)).await
     }
 
     async fn execute_now(&mut self, sql: Sql, args: &[Arg<'_>]) -> Result<u64> {
-        on_link!(&mut self.link, sql, args, |query, link, _| Ok(query.execute(link).await?.rows_affected()))
+        self.ledger.note_trip();
+        on_link!(&mut self.link, sql, args, |query, link, _| {
+            Ok(link.execute_many(query).try_fold(0, |_, last| ready(Ok(last.rows_affected()))).await?)
+        })
     }
 
     /// For a change whose count is of no interest. It is made before any later statement, whose error its own may be.
     pub(super) async fn change(&mut self, sql: impl Into<Sql>, args: &[Arg<'_>]) -> Result<()> {
-        if !matches!(self.link, Link::SqliteWriter(_)) {
-            return self.execute_now(sql.into(), args).await.map(drop);
+        let sql = sql.into();
+        self.ledger.note_statement(&sql, args);
+        if self.batch.is_full() || !self.may_join_batch(&sql) {
+            self.flush().await?;
         }
-        self.batch.push(&sql.into(), args);
-        if self.batch.is_full() { self.flush().await } else { Ok(()) }
+        self.batch.push(&sql, args);
+        Ok(())
     }
 
     pub(super) async fn flush(&mut self) -> Result<()> {
-        let mut batch = std::mem::take(&mut self.batch);
-        if !batch.is_empty() {
-            self.execute_now(std::mem::take(&mut batch.sql).into(), &batch.args()).await?;
+        if !self.batch.is_empty() {
+            let (sql, values) = std::mem::take(&mut self.batch).finish(self.is_postgres());
+            // Boxed, or every query would carry two of the driver's futures.
+            Box::pin(self.execute_now(sql.into(), &or_own(&values, &[]))).await?;
         }
         Ok(())
+    }
+
+    fn may_join_batch(&self, sql: &str) -> bool {
+        !self.is_postgres() || self.batch.is_independent_of(sql)
+    }
+
+    /// Gives what to send for this statement. If changes go along, it has new arguments.
+    async fn join_batch(&mut self, sql: Sql, args: &[Arg<'_>]) -> Result<(Sql, Vec<Value>)> {
+        self.ledger.note_statement(&sql, args);
+        if self.batch.is_empty() || !self.may_join_batch(&sql) {
+            return self.flush().await.map(|()| (sql, Vec::new()));
+        }
+        self.batch.push(&sql, args);
+        let (sql, values) = std::mem::take(&mut self.batch).finish(self.is_postgres());
+        Ok((sql.into(), values))
     }
 
     pub(super) async fn all<T>(
@@ -112,11 +138,9 @@ impl Connection {
         args: &[Arg<'_>],
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (mut sql, mut args, mut batch) = (sql.into(), Cow::from(args), std::mem::take(&mut self.batch));
-        if !batch.is_empty() {
-            batch.push(&sql, &args);
-            (sql, args) = (std::mem::take(&mut batch.sql).into(), batch.args().into());
-        }
+        let (sql, values) = self.join_batch(sql.into(), args).await?;
+        let args = or_own(&values, args);
+        self.ledger.note_trip();
         on_link!(&mut self.link, sql, args, |query, link, wrap| {
             query.fetch_all(link).await?.into_iter().map(|row| read(&wrap(row))).collect()
         })
@@ -157,6 +181,10 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+fn or_own<'a>(joined: &'a [Value], own: &'a [Arg<'a>]) -> Cow<'a, [Arg<'a>]> {
+    if joined.is_empty() { own.into() } else { joined.iter().map(Arg::from).collect() }
 }
 
 /// The name of an enum's variant, as [`Row::variant`] reads it.

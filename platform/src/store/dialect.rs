@@ -8,6 +8,20 @@ use super::{Connection, Result, StoreError};
 
 /// SQLite has one writer, so it needs none of the locks.
 impl Connection {
+    pub(super) async fn begin(&mut self, is_shared: bool) -> Result<()> {
+        if !self.is_postgres() {
+            self.change("BEGIN IMMEDIATE", args![]).await?;
+            // So that its failure is not taken for that of the first write.
+            return if is_shared { self.flush().await } else { Ok(()) };
+        }
+        self.execute("BEGIN ISOLATION LEVEL READ COMMITTED", args![]).await?;
+        if is_shared {
+            // Writes that share a transaction keep no lock order, and must not wait for each other's locks.
+            self.execute("SET LOCAL lock_timeout = '100ms'", args![]).await?;
+        }
+        Ok(())
+    }
+
     /// Ends a `SELECT` whose rows stay locked until the commit.
     pub(super) fn for_update(&self) -> &'static str {
         if self.is_postgres() { "FOR NO KEY UPDATE" } else { "" }
@@ -31,8 +45,9 @@ impl Connection {
     /// Waits for those who are adding rows that refer to this one, and keeps others from it until the commit. Without
     /// this, its removal would cascade to rows that this transaction never saw.
     pub(super) async fn lock_for_removal(&mut self, table: &'static str, id: &str) -> Result<()> {
-        if self.is_postgres() {
-            self.execute(format!("SELECT FROM {table} WHERE id = $1 FOR UPDATE"), args![id]).await?;
+        let sql = format!("SELECT FROM {table} WHERE id = $1 FOR UPDATE");
+        if self.is_postgres() && self.execute(sql, args![id]).await? == 0 {
+            return Err(StoreError::Overtaken);
         }
         Ok(())
     }
@@ -53,6 +68,25 @@ impl Connection {
         self.one(format!("SELECT {columns} FROM {table} WHERE id = $1"), &args[..1], read).await
     }
 
+    /// Changes the rows that meet `condition`, and inserts one for each, in a single trip. `insert` ends with the `SELECT` of
+    /// its values, which are `more` and are numbered on from `args`. Gives how many it inserted.
+    pub(super) async fn update_and_insert(
+        &mut self,
+        (table, changes, condition): (&str, &str, &str),
+        (insert, ending): (&str, &str),
+        (args, more): (&[Arg<'_>], &[Arg<'_>]),
+    ) -> Result<u64> {
+        let update = format!("UPDATE {table} SET {changes} WHERE {condition}");
+        let sql = if self.is_postgres() {
+            format!("WITH changed AS ({update} RETURNING 1) {insert} FROM changed {ending}")
+        } else {
+            // Not `changes()`, which the search index spoils by writing its own rows when it likes.
+            self.change(update, args).await?;
+            format!("{insert} FROM {table} WHERE {condition} {ending}")
+        };
+        self.execute(sql, &[args, more].concat()).await
+    }
+
     /// The database's own time in milliseconds, on which all nodes agree.
     pub(super) fn database_now(&self) -> &'static str {
         if self.is_postgres() {
@@ -66,11 +100,12 @@ impl Connection {
 impl StoreError {
     /// Whether the write lost a race, and will see the winner's rows if it runs again.
     pub(super) fn is_race(&self) -> bool {
-        self.database_error().is_some_and(|error| {
-            // 23503: it refers to a user or a contact that has just been merged into another.
-            let is_conflict = |code: &str| code.starts_with("40") || code == "23503";
-            error.is_unique_violation() || postgres_code(error).is_some_and(is_conflict)
-        })
+        matches!(self, Self::Overtaken)
+            || self.database_error().is_some_and(|error| {
+                // 23503: it refers to a user or a contact that has just been merged into another.
+                let is_conflict = |code: &str| code.starts_with("40") || code == "23503";
+                error.is_unique_violation() || postgres_code(error).is_some_and(is_conflict)
+            })
     }
 
     /// Whether the database is away, full or busy, so that the same write may work later.

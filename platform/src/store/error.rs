@@ -9,6 +9,8 @@ pub(crate) enum StoreError {
     /// The fence has been raised: the work was cancelled, or belongs to another worker now.
     #[error("this worker no longer holds its claim")]
     Stale,
+    #[error("another write has removed what this one had read")]
+    Overtaken,
     #[error("the database is closed")]
     Closed,
     #[error("the database did not answer within {0:?}")]

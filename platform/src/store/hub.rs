@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::hints::{Hint, Outgoing};
+use super::ledger::Ledger;
 use super::{Event, TurnOutcome};
 use crate::telemetry::{Metrics, Tally};
 
@@ -95,6 +96,7 @@ pub(crate) struct Hub {
     pub(crate) nodes: Notify,
     pub(super) outgoing: Outgoing,
     pub(crate) metrics: Metrics,
+    pub(super) ledger: Ledger,
 }
 
 impl Hub {

@@ -19,6 +19,8 @@ mod connection;
 mod contacts;
 mod context;
 mod copy;
+#[cfg(test)]
+mod cost_tests;
 mod counters;
 mod courier;
 mod dialect;
@@ -27,12 +29,14 @@ mod events;
 mod expiry;
 mod files;
 mod fuse;
+mod gathering;
 mod health;
 mod hints;
 mod hub;
 mod inbox;
 mod journal;
 mod keys;
+mod ledger;
 mod links;
 mod migrate;
 mod news;
@@ -181,7 +185,8 @@ impl Store {
         clock: Clock,
     ) -> Result<Self, OpenError> {
         let hub = Arc::<Hub>::default();
-        let postgres = postgres::Postgres::open(url, schema, limits, access, hub.clone()).await?;
+        let postgres =
+            postgres::Postgres::open(url, schema, limits, access, hub.clone(), clock.clone()).await?;
         Ok(Self::new(Backend::Postgres(postgres), hub, clock))
     }
 
@@ -192,7 +197,7 @@ impl Store {
 
     /// How many writes may be under way for one door, if others are to get their share.
     pub(crate) fn share_of_writes(&self) -> Option<usize> {
-        self.is_shared().then_some(postgres::CONNECTIONS as usize / 2)
+        self.is_shared().then_some(2 * gathering::WRITES_PER_COMMIT)
     }
 
     /// Whether other servers may be using the database too.
@@ -206,7 +211,9 @@ impl Store {
             Backend::Sqlite(sqlite) => Box::pin(sqlite.reader()).await?,
             Backend::Postgres(postgres) => Box::pin(postgres.reader()).await?,
         };
-        Ok(Connection { relays: self.relays.clone(), ..Connection::new(link, self.clock.now()) })
+        let mut connection = Connection::new(link, self.clock.now(), &self.hub);
+        connection.relays.clone_from(&self.relays);
+        Ok(connection)
     }
 
     /// Runs `write` in a transaction, and returns once that is synced to disk. If the caller stops waiting,
@@ -242,9 +249,7 @@ impl Store {
         self.fuse.pass().await;
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.submit(job),
-            Backend::Postgres(postgres) => {
-                postgres.submit(job, is_urgent, self.hub.clone(), self.clock.clone())
-            }
+            Backend::Postgres(postgres) => postgres.submit(job, is_urgent),
         }
         let output = answer.await.unwrap_or(Err(StoreError::Closed));
         self.health.note(&output);

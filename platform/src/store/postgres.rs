@@ -6,16 +6,18 @@ use std::time::Duration;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, PgConnection, PgPool};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Link;
 use super::courier::Courier;
-use super::writer::{self, Job};
-use super::{Access, Connection, Hub, OpenError, Result, StoreError, migrate};
+use super::gathering::Committer;
+use super::writer::Job;
+use super::{Access, Hub, OpenError, Result, StoreError, migrate};
 use crate::clock::Clock;
 use crate::config::{Limits, SchemaName};
 
-pub(super) const CONNECTIONS: u32 = 16;
+const CONNECTIONS: u32 = 16;
 const CACHED_STATEMENTS: usize = 300;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A connection that was in use more recently is trusted without a ping.
@@ -27,6 +29,9 @@ pub(super) struct Postgres {
     pool: PgPool,
     /// One connection, so that a lease is renewed however many writes wait.
     spare: PgPool,
+    urgent: Arc<Committer>,
+    /// Each caller waits for its write, which bounds this queue.
+    writes: mpsc::UnboundedSender<Box<dyn Job>>,
     courier: Option<AbortOnDropHandle<()>>,
 }
 
@@ -73,6 +78,7 @@ impl Postgres {
         limits: &Limits,
         access: Access,
         hub: Arc<Hub>,
+        clock: Clock,
     ) -> Result<Self, OpenError> {
         let Opened { link, options, .. } = connect(url, schema, access).await?;
         let _ = link.close().await;
@@ -99,28 +105,24 @@ impl Postgres {
                 .connect_lazy_with(options.clone())
         };
         let courier = (access == Access::Write).then(|| {
-            let courier = Courier::new(options.clone(), limits.database_time, hub);
+            let courier = Courier::new(options.clone(), limits.database_time, hub.clone());
             AbortOnDropHandle::new(tokio::spawn(courier.carry()))
         });
-        Ok(Self { pool: pool(CONNECTIONS), spare: pool(1), courier })
+        let ((pool, spare), (writes, queue)) = ((pool(CONNECTIONS), pool(1)), mpsc::unbounded_channel());
+        tokio::spawn(Committer::new(pool.clone(), hub.clone(), clock.clone()).gather(queue));
+        Ok(Self { urgent: Committer::new(spare.clone(), hub, clock), pool, spare, writes, courier })
     }
 
     pub(super) async fn reader(&self) -> Result<Link> {
         lend(&self.pool).await
     }
 
-    /// In a task of its own, so that a caller who gives up cannot leave a transaction open.
-    pub(super) fn submit(&self, job: Box<dyn Job>, is_urgent: bool, hub: Arc<Hub>, clock: Clock) {
-        let pool = if is_urgent { &self.spare } else { &self.pool }.clone();
-        tokio::spawn(async move {
-            match lend(&pool).await {
-                Ok(link) => {
-                    let mut connection = Connection::new(link, clock.now());
-                    writer::commit(&mut connection, vec![job], &hub, &clock).await;
-                }
-                Err(error) => job.answer(Err(error)),
-            }
-        });
+    pub(super) fn submit(&self, job: Box<dyn Job>, is_urgent: bool) {
+        if is_urgent {
+            return self.urgent.commit_each(vec![job]);
+        }
+        // Once its runtime has ended, the job is dropped, which tells its caller.
+        let _ = self.writes.send(job);
     }
 
     pub(super) async fn close(&self) {
@@ -133,7 +135,7 @@ async fn answers_ping(link: &mut PgConnection) -> bool {
     matches!(tokio::time::timeout(PING_TIME, link.ping()).await, Ok(Ok(())))
 }
 
-async fn lend(pool: &PgPool) -> Result<Link> {
+pub(super) async fn lend(pool: &PgPool) -> Result<Link> {
     let limit = pool.options().get_acquire_timeout();
     Ok(Link::Postgres(Lent { link: Some(pool.acquire().await?), limit }))
 }

@@ -12,7 +12,13 @@ pub(crate) struct RunClaim {
     pub(crate) fence: i64,
     /// Counting this one, since the run last recorded progress.
     pub(crate) attempts: i64,
+    /// Claimed in the commit that started the run, which therefore has no journal.
+    pub(crate) is_fresh: bool,
 }
+
+/// The table, the changes and the condition that forget a run's earlier interruptions, if the claim holds.
+pub(super) const PROGRESS: (&str, &str, &str) =
+    ("runs", "attempts = 1, updated_at = $3", "id = $1 AND fence = $2");
 
 /// How a run that has not ended stands.
 pub(crate) struct RunState {
@@ -64,25 +70,27 @@ impl Connection {
                 run: Run::from_row(row)?,
                 fence: row.get("fence")?,
                 attempts: row.get("attempts")?,
+                is_fresh: false,
             })
         };
         self.all(sql, &args, read).await
     }
 
-    /// Locks the run, forgets its earlier interruptions, and gives it as it is now. Fails as stale unless the
-    /// claim still holds.
-    pub(crate) async fn lock_claimed_run(&mut self, claim: &RunClaim) -> Result<Run> {
-        let sql = format!(
-            "UPDATE runs SET attempts = 1, updated_at = $3 WHERE id = $1 AND fence = $2 RETURNING {COLUMNS}"
-        );
-        self.optional(sql, args![&claim.run.id, claim.fence, self.now], Run::from_row)
-            .await?
-            .ok_or(StoreError::Stale)
+    /// For a run that was stored with its node in this transaction.
+    pub(crate) async fn first_claim(&mut self, id: &str) -> Result<Option<RunClaim>> {
+        Ok(self.run(id).await?.map(|run| RunClaim { run, fence: 1, attempts: 1, is_fresh: true }))
     }
 
-    /// As `lock_claimed_run`, without reading the run.
+    /// Locks the run, and gives it as it is now. Fails as stale unless the claim still holds.
+    pub(crate) async fn lock_claimed_run(&mut self, claim: &RunClaim) -> Result<Run> {
+        let sql = format!("SELECT {COLUMNS} FROM runs WHERE id = $1 AND fence = $2 {}", self.for_update());
+        self.optional(sql, args![&claim.run.id, claim.fence], Run::from_row).await?.ok_or(StoreError::Stale)
+    }
+
+    /// Locks the run, and forgets its earlier interruptions. Fails as stale unless the claim still holds.
     pub(crate) async fn note_run_progress(&mut self, claim: &RunClaim) -> Result<()> {
-        let sql = "UPDATE runs SET attempts = 1, updated_at = $3 WHERE id = $1 AND fence = $2";
+        let (table, changes, condition) = PROGRESS;
+        let sql = format!("UPDATE {table} SET {changes} WHERE {condition}");
         let locked = self.execute(sql, args![&claim.run.id, claim.fence, self.now]).await?;
         if locked == 0 { Err(StoreError::Stale) } else { Ok(()) }
     }

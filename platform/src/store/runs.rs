@@ -130,6 +130,8 @@ pub(crate) struct NewRun {
     pub(crate) speaks_in: Option<String>,
     /// How many runs and wakes have led to it since a person or a clock began the chain.
     pub(crate) hops: i64,
+    /// The node that claims it at once.
+    pub(crate) node: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -215,27 +217,48 @@ impl Connection {
             .await
     }
 
+    /// Whether it has an open question, an unfinished child or a turn that it waits for.
+    pub(crate) async fn has_loose_ends(&mut self, id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM questions WHERE run_id = $1
+                   UNION ALL SELECT 1 FROM runs WHERE parent_id = $1 AND status IN ('running', 'parked')
+                   UNION ALL SELECT 1 FROM turns WHERE caller_id = $1 AND ended_at IS NULL LIMIT 1";
+        Ok(self.optional(sql, args![id], |_| Ok(())).await?.is_some())
+    }
+
     pub(crate) async fn failed_children(&mut self, parent_id: &str) -> Result<Vec<Run>> {
         self.select_runs("parent_id = $1 AND status = 'failed' ORDER BY id", args![parent_id]).await
     }
 
-    /// Stores a run, ready to be claimed. Of two transactions with one key or origin, the second fails and
+    /// Stores a run, claimed or ready to be. Of two transactions with one key or origin, the second fails and
     /// runs again.
     pub(crate) async fn insert_run(&mut self, run: &NewRun, thread: Option<&Thread>) -> Result<()> {
         let sql = "INSERT INTO runs (id, workflow, input, key, origin, turn_id, parent_id, hops, thread_id, user_id,
-                                     status, wake_at, created_at, updated_at, root_id, trace)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11, $12, $13)";
+                                     status, wake_at, created_at, updated_at, root_id, trace, node, fence, attempts)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', $11, $11, $11, $12, $13, $14, $15, $15)";
         let trace = Scope::current().traceparent();
-        let NewRun { id, workflow, input, key, origin, turn_id, parent_id, speaks_in, hops } = run;
+        let NewRun { id, workflow, input, key, origin, turn_id, parent_id, speaks_in, hops, node } = run;
         let (thread_id, user_id) = thread.map(|thread| (thread.id.as_str(), thread.user_id.as_str())).unzip();
         let root_id =
             speaks_in.as_deref().or_else(|| thread?.root_id.as_deref()).filter(|id| Some(*id) != thread_id);
         let args = args![
-            id, workflow, input, key, origin, turn_id, parent_id, *hops, thread_id, user_id, self.now,
-            root_id, &trace
+            id,
+            workflow,
+            input,
+            key,
+            origin,
+            turn_id,
+            parent_id,
+            *hops,
+            thread_id,
+            user_id,
+            self.now,
+            root_id,
+            &trace,
+            node,
+            i64::from(node.is_some())
         ];
-        self.execute(sql, args).await?;
-        self.wake_driver(id).await
+        self.change(sql, args).await?;
+        if node.is_some() { Ok(()) } else { self.wake_driver(id).await }
     }
 
     /// Parts a child from its parent, which will neither hear of it nor find it again.

@@ -16,6 +16,8 @@ use crate::clock::Clock;
 /// Bounds how long the first write of a commit waits for the last.
 const WRITES_PER_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 200;
+/// Most commits write the same few pages, which a checkpoint copies once however often they were written.
+const CHECKPOINT_PAGES: &str = "4000";
 const READERS: u32 = 4;
 /// In KiB. Each commit empties the readers' caches, so a larger one would hold memory for nothing.
 const READER_CACHE: &str = "-256";
@@ -96,6 +98,7 @@ async fn lock_and_migrate(
 
     let mut link = options
         .create_if_missing(true)
+        .pragma("wal_autocheckpoint", CHECKPOINT_PAGES)
         .statement_cache_capacity(CACHED_STATEMENTS)
         .connect()
         .await
@@ -116,7 +119,7 @@ async fn start_writer(
 ) -> Result<(), OpenError> {
     let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(place, cause);
     let (link, lock) = lock_and_migrate(data_dir, options, place).await?;
-    let connection = Connection::new(Link::SqliteWriter(link), clock.now());
+    let connection = Connection::new(Link::SqliteWriter(link), clock.now(), &hub);
     // On a thread of its own, no statement waits behind the server's other tasks.
     let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(|error| unusable(&error))?;
     let write = move || runtime.block_on(write_until_closed(connection, queue, lock, &hub, &clock));

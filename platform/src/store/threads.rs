@@ -1,5 +1,6 @@
 //! Threads. A write locks the thread, changes it in memory, and saves it with its new events.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -79,6 +80,10 @@ pub(crate) struct TurnClaim {
     pub(crate) attempts: i64,
     /// Claimed in the commit that started the turn, which therefore has no journal.
     pub(crate) is_fresh: bool,
+    /// If that commit also accepted its message: when. Such a turn has no caller.
+    pub(crate) accepted_at: Option<Timestamp>,
+    /// The thread's history if that commit read it, until the turn takes it.
+    pub(crate) history: Mutex<Option<Vec<Event>>>,
 }
 
 /// A message for a thread's user.
@@ -134,6 +139,8 @@ pub(crate) struct LockedThread {
     attempts: i64,
     /// The new events after this one are copies of old ones, and so are not relayed.
     pub(crate) copied_after: i64,
+    /// The `accepted_at` of the claim under which it was locked.
+    pub(super) accepted_at: Option<Timestamp>,
     new_events: Vec<Event>,
     new_sends: Vec<NewSend>,
     now: Timestamp,
@@ -187,6 +194,7 @@ impl LockedThread {
             fence: row.get("fence")?,
             attempts: row.get("attempts")?,
             copied_after: i64::MAX,
+            accepted_at: None,
             new_events: Vec::new(),
             new_sends: Vec::new(),
             now,
@@ -232,7 +240,7 @@ impl LockedThread {
         if self.due_at != URGENT || self.thread.turn_id.is_none() {
             self.due_at = self.now.after(self.handicap);
         }
-        self.thread.turn_id = turn_id;
+        (self.thread.turn_id, self.accepted_at) = (turn_id, None);
         self.fence += 1;
         self.attempts = i64::from(self.node.is_some());
         self.claim(true)
@@ -266,6 +274,8 @@ impl LockedThread {
             has_context: self.has_context,
             attempts: self.attempts,
             is_fresh,
+            accepted_at: None,
+            history: Mutex::default(),
         })
     }
 }
@@ -357,7 +367,7 @@ impl Connection {
         let ending = format!("WHERE pk = $1 AND fence = $2 AND turn_id = $3 {}", self.for_update());
         let mut found =
             self.select_threads(&ending, args![claim.thread_pk, claim.fence, &claim.turn_id]).await?;
-        found.pop().ok_or(StoreError::Stale)
+        Ok(LockedThread { accepted_at: claim.accepted_at, ..found.pop().ok_or(StoreError::Stale)? })
     }
 
     /// Of two transactions that make one thread, the second fails and runs again.

@@ -204,20 +204,28 @@ impl Connection {
     /// `reply_event` is the number of the outcome's reply in the log. Gives whoever waits for it.
     pub(crate) async fn end_turn(
         &mut self,
-        agent: &str,
+        locked: &LockedThread,
         outcome: &Arc<TurnOutcome>,
         reply_event: Option<i64>,
     ) -> Result<Option<Caller>> {
         let TurnOutcome { id, status, error, .. } = &**outcome;
         let error = error.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = ("turns", "status = $2, reply_event = $3, error = $4, ended_at = $5", "caller, started_at");
+        let changes = "status = $2, reply_event = $3, error = $4, ended_at = $5";
+        let args = args![id, status.as_str(), reply_event, &error, self.now];
         self.changes.push(Change::TurnEnded(outcome.clone()));
-        let read = |row: &Row| Ok((row.json("caller")?, row.optional_time("started_at")?));
-        let (caller, started_at) = self
-            .update_and_read(sql, args![id, status.as_str(), reply_event, &error, self.now], read)
-            .await?;
+        let (caller, started_at) =
+            match locked.accepted_at.filter(|_| locked.thread.turn_id.as_ref() == Some(id)) {
+                Some(time) => {
+                    self.change(format!("UPDATE turns SET {changes} WHERE id = $1"), args).await?;
+                    (None, Some(time))
+                }
+                None => {
+                    let read = |row: &Row| Ok((row.json("caller")?, row.optional_time("started_at")?));
+                    self.update_and_read(("turns", changes, "caller, started_at"), args, read).await?
+                }
+            };
         let duration = started_at.map(|time| self.now.since(time));
-        self.tally(Tally::Turn { agent: agent.to_owned(), status: status.as_str(), duration });
+        self.tally(Tally::Turn { agent: locked.thread.agent.clone(), status: status.as_str(), duration });
         Ok(caller)
     }
 }

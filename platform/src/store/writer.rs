@@ -1,4 +1,4 @@
-//! Running writes in a transaction: one on PostgreSQL, and all that are waiting on SQLite.
+//! Running writes in a transaction: as many as were waiting, so that they share its cost.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -79,6 +79,9 @@ where
     }
 }
 
+/// An error, with the index of the job in which it showed, if it did in one.
+pub(super) type Failed = (Option<usize>, StoreError);
+
 /// Commits `jobs` together and answers each. One that fails is left out, and the rest run again without it:
 /// failures are rare, and a savepoint around each job would cost two more statements every time.
 pub(super) async fn commit(
@@ -89,13 +92,8 @@ pub(super) async fn commit(
 ) {
     let (mut races, mut is_seeking_culprit) = (0, false);
     let outcome = loop {
-        connection.now = clock.now();
-        connection.changes.clear();
-        let tried = transaction(connection, &mut jobs, is_seeking_culprit).await;
+        let tried = attempt(connection, &mut jobs, is_seeking_culprit, clock).await;
         let Err((culprit, error)) = tried else { break Ok(()) };
-        connection.batch = Batch::default();
-        // This fails only if the database has already rolled back by itself.
-        let _ = connection.execute("ROLLBACK", args![]).await;
         races += u32::from(error.is_race());
         match culprit {
             _ if error.is_race() && races < RACE_TRIES => {}
@@ -104,6 +102,33 @@ pub(super) async fn commit(
             _ => break Err(error),
         }
     };
+    conclude(connection, jobs, &outcome, hub);
+}
+
+/// One transaction, which is rolled back if it fails.
+pub(super) async fn attempt(
+    connection: &mut Connection,
+    jobs: &mut [Box<dyn Job>],
+    is_seeking_culprit: bool,
+    clock: &Clock,
+) -> Result<(), Failed> {
+    connection.now = clock.now();
+    connection.changes.clear();
+    let tried = transaction(connection, jobs, is_seeking_culprit).await;
+    if tried.is_err() {
+        connection.batch = Batch::default();
+        // This fails only if the database has already rolled back by itself.
+        let _ = connection.execute("ROLLBACK", args![]).await;
+    }
+    tried
+}
+
+pub(super) fn conclude(
+    connection: &mut Connection,
+    jobs: Vec<Box<dyn Job>>,
+    outcome: &Result<()>,
+    hub: &Hub,
+) {
     if outcome.is_ok() {
         // Ends go last, so that a stream has a turn's last message before anything that its stopped worker still says.
         connection.changes.sort_by_key(|change| matches!(change, Change::TurnEnded(_)));
@@ -112,20 +137,18 @@ pub(super) async fn commit(
     jobs.into_iter().for_each(|job| job.answer(outcome.clone()));
 }
 
-/// An error comes with the index of the job in which it showed, if it did in one. A job's last statements go along with the next
-/// job's first, unless `is_seeking_culprit`.
+/// A job's last changes go along with the next job's first statement, unless `is_seeking_culprit`.
 async fn transaction(
     connection: &mut Connection,
     jobs: &mut [Box<dyn Job>],
     is_seeking_culprit: bool,
-) -> Result<(), (Option<usize>, StoreError)> {
-    let begin =
-        if connection.is_postgres() { "BEGIN ISOLATION LEVEL READ COMMITTED" } else { "BEGIN IMMEDIATE" };
-    connection.execute(begin, args![]).await.map_err(|error| (None, error))?;
+) -> Result<(), Failed> {
     let count = jobs.len();
+    connection.begin(count > 1).await.map_err(|error| (None, error))?;
     for (index, job) in jobs.iter_mut().enumerate() {
         job.apply(connection).await.map_err(|error| (Some(index), error))?;
-        if is_seeking_culprit || index + 1 == count {
+        // A lone job is to blame in any case, so its changes can go with the commit.
+        if count > 1 && (is_seeking_culprit || index + 1 == count) {
             connection.flush().await.map_err(|error| (Some(index), error))?;
         }
     }
@@ -167,7 +190,7 @@ mod tests {
         use Ending::*;
         let (clock, mut random) = (Clock::default(), fastrand::Rng::with_seed(1));
         let link = SqliteConnection::connect("sqlite::memory:").await?;
-        let mut connection = Connection::new(Link::SqliteWriter(link), clock.now());
+        let mut connection = Connection::new(Link::SqliteWriter(link), clock.now(), &Hub::default());
         connection.execute("CREATE TABLE numbers (number INTEGER PRIMARY KEY)", args![]).await?;
         for _ in 0..200 {
             let kinds = [Good, Good, GoodAfterReading, BadStatement, Refused, Panics];

@@ -294,6 +294,11 @@ impl Desk {
         self.restart().await
     }
 
+    #[cfg(test)]
+    pub(crate) fn runtime(&self) -> Result<&crate::runtime::Runtime> {
+        Ok(&self.process()?.server.runtime)
+    }
+
     fn process(&self) -> Result<&Process> {
         Ok(self.process.as_ref().ok_or("the desk is not running: call `restart`")?)
     }

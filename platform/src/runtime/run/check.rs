@@ -29,7 +29,7 @@ impl Runtime {
                 |run: &Run| run.error.as_ref().is_none_or(|error| error.kind == ErrorKind::Replay);
             for run in runs.into_iter().filter(is_checked) {
                 count += 1;
-                let claim = Arc::new(RunClaim { run, fence: -1, attempts: 0 });
+                let claim = Arc::new(RunClaim { run, fence: -1, attempts: 0, is_fresh: false });
                 if let Err(error) = self.replay(&claim).await {
                     report(&claim.run, self.failure(&error).message);
                 }

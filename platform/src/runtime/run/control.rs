@@ -13,7 +13,7 @@ use super::lifecycle::{self, NewSignal, RunRefusal, Verdict};
 use super::stage::Stage;
 use crate::runtime::names::{check_id, check_key};
 use crate::runtime::{Runtime, SAFETY_POLL, context, lasting};
-use crate::store::{Connection, NewRun, Receipt, Result, Run, Topic, WorkOf, new_id};
+use crate::store::{Connection, NewRun, Receipt, Result, Run, RunClaim, Subscription, Topic, WorkOf, new_id};
 
 /// Ends a chain in which runs and turns start each other with no person in between.
 const MOST_HOPS: i64 = 16;
@@ -44,15 +44,20 @@ impl Runtime {
 
     /// Gives the run's id.
     pub(crate) async fn start_run(
-        &self,
+        self: &Arc<Self>,
         run: NewRun,
         thread_id: Option<String>,
         receipt: Option<Receipt>,
     ) -> Verdict<String> {
-        let Ok(_ticket) = self.admit_work(WorkOf::Workflow, &run.workflow).await? else {
+        let Ok(mut ticket) = self.admit_work(WorkOf::Workflow, &run.workflow).await? else {
             return Ok(Err(RunRefusal::Overloaded));
         };
-        self.store.write(start, (run, thread_id, receipt)).await
+        let (workflow, node) = (run.workflow.clone(), self.node.clone());
+        let input =
+            move |may_claim: bool| (NewRun { node: may_claim.then_some(node), ..run }, thread_id, receipt);
+        let (started, is_claimed) = self.write_and_work(start_and_claim, &workflow, input).await?;
+        ticket.waits = !is_claimed;
+        Ok(started)
     }
 
     pub(crate) async fn signal_run(self: &Arc<Self>, new: NewSignal) -> Verdict {
@@ -74,17 +79,32 @@ impl Runtime {
         limit: Duration,
         is_ready: impl Fn(&Run) -> bool,
     ) -> Result<Option<Run>> {
-        let mut changes = self.store.hub.subscribe(Topic::Run(id.to_owned()));
+        self.watch_run(id, None, limit, is_ready).await
+    }
+
+    /// The same. `listening` is a subscription from before the run was started, which saves a read.
+    pub(crate) async fn watch_run(
+        &self,
+        id: &str,
+        listening: Option<Subscription>,
+        limit: Duration,
+        is_ready: impl Fn(&Run) -> bool,
+    ) -> Result<Option<Run>> {
+        let mut must_wait = listening.is_some() && !limit.is_zero();
+        let mut changes = listening.unwrap_or_else(|| self.store.hub.subscribe(Topic::Run(id.to_owned())));
         let mut time_up = std::pin::pin!(self.halted.run_until_cancelled(self.clock.sleep(limit)));
+        let mut run = None;
         loop {
-            let run = self.store.read().await?.run(id).await?;
-            if run.as_ref().is_none_or(&is_ready) {
-                return Ok(run);
+            if !std::mem::take(&mut must_wait) {
+                run = self.store.read().await?.run(id).await?;
+                if run.as_ref().is_none_or(&is_ready) || limit.is_zero() {
+                    return Ok(run);
+                }
             }
             tokio::select! {
                 biased;
                 _ = changes.next() => {}
-                _ = &mut time_up => return Ok(run),
+                _ = &mut time_up => return if run.is_some() { Ok(run) } else { self.store.read().await?.run(id).await },
                 () = tokio::time::sleep(SAFETY_POLL) => {}
             }
         }
@@ -131,10 +151,18 @@ pub(in crate::runtime) fn check_hops(hops: i64) -> Result<(), Error> {
     Ok(())
 }
 
-async fn start(
+type Start = (NewRun, Option<String>, Option<Receipt>);
+
+async fn start_and_claim(
     connection: &mut Connection,
-    (run, thread_id, receipt): &(NewRun, Option<String>, Option<Receipt>),
-) -> Verdict<String> {
+    asked: &Start,
+) -> Result<(Result<String, RunRefusal>, Option<RunClaim>)> {
+    let (started, (run, ..)) = (start(connection, asked).await?, asked);
+    let is_claimed = run.node.is_some() && started.as_ref().is_ok_and(|id| *id == run.id);
+    Ok((started, if is_claimed { connection.first_claim(&run.id).await? } else { None }))
+}
+
+async fn start(connection: &mut Connection, (run, thread_id, receipt): &Start) -> Verdict<String> {
     let mut stage = Stage::lock(connection, thread_id.as_deref()).await?;
     if let Some(receipt) = receipt
         && let Some((fingerprint, id)) = connection.find_receipt(&receipt.key).await?

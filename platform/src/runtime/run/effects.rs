@@ -67,6 +67,11 @@ pub(super) enum Effect {
 }
 
 impl Effect {
+    fn is_empty(&self) -> bool {
+        matches!(self, Self::None)
+            || matches!(self, Self::Step { records, .. } if records.is_empty() && !self.needs_thread())
+    }
+
     fn needs_thread(&self) -> bool {
         match self {
             Self::None | Self::Call(_) | Self::Subscribe(_) | Self::Take { .. } | Self::TimeOut { .. } => {
@@ -89,6 +94,9 @@ pub(super) struct Progress {
 /// `false`, with nothing recorded, if the effect is refused.
 pub(super) async fn record(connection: &mut Connection, progress: &Progress) -> Result<bool> {
     let Progress { claim, owner, entry, effect, .. } = progress;
+    if effect.is_empty() && connection.record_progress(claim, owner, entry).await? {
+        return Ok(true);
+    }
     let stage = match effect {
         Effect::Speak(words) if let Some(recipient) = &words.to => {
             Stage(Some(open_thread(connection, &progress.runtime, recipient, &claim.run.id).await?))

@@ -63,7 +63,11 @@ impl ActiveRun {
         let run = &claim.run;
         let owner = journal::owner(run);
         let read = || async { runtime.store.read().await?.journal::<Entry>(&owner).await };
-        let mut entries = runtime.outlast_outage(read).await.map_err(storage_error)?;
+        let mut entries = if claim.is_fresh {
+            Vec::new()
+        } else {
+            runtime.outlast_outage(read).await.map_err(storage_error)?
+        };
         // Only a dry run loads one that has failed, and must find it as a retry would.
         if let Some(error) = &run.error {
             let redone: HashSet<_> =

@@ -171,6 +171,9 @@ async fn apologise(
 
 /// Closes the questions of a run that will not wait for them, and cancels its children.
 async fn withdraw_all(connection: &mut Connection, runtime: &Runtime, run: &Run) -> Result<()> {
+    if !connection.has_loose_ends(&run.id).await? {
+        return Ok(());
+    }
     connection.close_questions(&run.id).await?;
     for child in connection.unfinished_children(&run.id).await? {
         withdraw_child(connection, runtime, &child.id).await?;

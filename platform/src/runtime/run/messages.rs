@@ -66,7 +66,7 @@ async fn send(
     calls::take_up(connection, call).await?;
     let placed = calls::place_from_run(connection, runtime, &claim.run, call).await?;
     // Last, by the order of locks. A lost claim rolls all of it back.
-    connection.lock_claimed_run(claim).await.map(|_| placed)
+    connection.note_run_progress(claim).await.map(|()| placed)
 }
 
 async fn publish(
@@ -74,6 +74,7 @@ async fn publish(
     (runtime, claim, receipt, event): &(Arc<Runtime>, Arc<RunClaim>, Receipt, Published),
 ) -> store::Result<()> {
     let mut stage = Stage::lock(connection, claim.run.thread_id.as_deref()).await?;
+    connection.note_run_progress(claim).await?;
     let run = connection.lock_claimed_run(claim).await?;
     if connection.find_receipt(&receipt.key).await?.is_some() {
         return Ok(());

@@ -285,7 +285,7 @@ pub(super) async fn close_turn(
         error,
         usage,
     });
-    match connection.end_turn(&locked.thread.agent, &outcome, event).await? {
+    match connection.end_turn(locked, &outcome, event).await? {
         Some(caller) => calls::report(connection, runtime, &caller, &outcome).await,
         None => super::late::pass_on(connection, runtime, locked, &outcome).await,
     }

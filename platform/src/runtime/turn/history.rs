@@ -14,11 +14,15 @@ use super::told::{TOLD_EVENT, Told, ToldBlock};
 use crate::clock::Timestamp;
 use crate::models::{PromptMessage, Round};
 use crate::runtime::dialogue::{Summary, summary_message};
+use crate::runtime::{Runtime, lock};
 use crate::store::{Connection, Event, FileData, MessageData, Result, StoreError, TurnClaim};
 
 pub(in crate::runtime) const WITHHELD: &str = "[This message was withheld.]";
 /// The name of the event that stands in for the reply of a turn that gave none.
 pub(super) const SILENT_EVENT: &str = "turn.silent";
+
+/// Reading a longer thread would keep other writes waiting.
+const MOST_EVENTS_AHEAD: i64 = 100;
 
 /// The log up to a turn's input. It reads the same however often the turn is resumed.
 #[derive(Clone)]
@@ -192,12 +196,14 @@ impl History {
             (0, _) => None,
             (number, _) => Some(connection.event(&claim.thread_id, number).await?.data()?),
         };
-        // With room beyond the count at which a thread is summed up, so that nothing is left out before that. A message may
-        // come with the event that says how it was told.
-        let events = connection
-            .history(claim.thread_pk, claim.summary.1, false, most_messages * 2 + LONGEST_BURST)
-            .await?;
+        let events = read_events(connection, claim, most_messages).await?;
         Self::new(summary, events.into_iter().chain(named), &claim.turn_id)
+    }
+
+    /// From what was [read ahead](read_ahead), once.
+    pub(super) fn take(claim: &TurnClaim) -> Result<Option<Self>> {
+        let events = lock(&claim.history).take();
+        events.map(|events| Self::new(None, events, &claim.turn_id)).transpose()
     }
 
     fn new(summary: Option<Summary>, events: impl IntoIterator<Item = Event>, turn_id: &str) -> Result<Self> {
@@ -240,6 +246,30 @@ impl History {
         }
         Self { input: internal::input(InputKind::Approval, self.input.text().into(), Some(data)), ..history }
     }
+}
+
+async fn read_events(
+    connection: &mut Connection,
+    claim: &TurnClaim,
+    most_messages: usize,
+) -> Result<Vec<Event>> {
+    // With room beyond the count at which a thread is summed up, so that nothing is left out before that. A message may
+    // come with the event that says how it was told.
+    connection.history(claim.thread_pk, claim.summary.1, false, most_messages * 2 + LONGEST_BURST).await
+}
+
+/// In the commit that claims a turn, whose connection has the thread at hand. The turn then needs none until it ends.
+pub(in crate::runtime) async fn read_ahead(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    claim: &mut TurnClaim,
+    last_event: i64,
+) -> Result<()> {
+    let needs_no_more = claim.named_input.is_none() && claim.summary.0 == 0 && claim.contact_id.is_none();
+    if needs_no_more && last_event <= MOST_EVENTS_AHEAD {
+        claim.history = Some(read_events(connection, claim, runtime.limits.history_messages).await?).into();
+    }
+    Ok(())
 }
 
 /// Puts the blocks before the last `count` messages. With a hook's words, it makes one message of those.

@@ -75,7 +75,10 @@ impl ActiveTurn {
         let tab =
             Arc::new(Tab::new(runtime.clone(), Payer { agent, user_id, thread_id, turn_id, run_id: None }));
         let load = async {
-            let mut loaded = runtime.outlast_outage(read).await?;
+            let mut loaded = match History::take(&claim)? {
+                Some(history) => (history, Vec::new(), None),
+                None => runtime.outlast_outage(read).await?,
+            };
             // Once it has recorded anything, its inputs must stay as they were.
             if loaded.1.is_empty() && runtime.gather_burst(&claim, &loaded.0).await? {
                 loaded = runtime.outlast_outage(read).await?;

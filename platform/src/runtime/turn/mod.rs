@@ -34,7 +34,7 @@ pub(super) use cancel::cancel_in;
 pub(crate) use detail::Origin;
 pub(super) use detail::{prompt_messages, stored_files, tell_in_full};
 pub(crate) use history::Telling;
-pub(super) use history::{WITHHELD, check_readable, logged_messages};
+pub(super) use history::{WITHHELD, check_readable, logged_messages, read_ahead};
 pub(crate) use input::{Provenance, TurnInput};
 pub(super) use input::{enqueue, push_turn};
 pub(super) use journal::recorded_changes;
