@@ -1,4 +1,4 @@
-//! Turns a second. Each conversation sends a message, waits for the reply, and moves to a new thread every
+//! The chat load. Each conversation sends a message, waits for the reply, and moves to a new thread every
 //! ten turns. A turn counts only if the whole thread reached the model.
 
 use std::time::{Duration, Instant};
@@ -6,30 +6,10 @@ use std::time::{Duration, Instant};
 use deskbell_sdk::Result;
 use serde_json::json;
 
-use crate::model::CHUNKS;
-use crate::report;
+use crate::model;
 use crate::server::Server;
 
 const TURNS_PER_THREAD: usize = 10;
-const WARM_UP: Duration = Duration::from_secs(3);
-const MEASURED: Duration = Duration::from_secs(10);
-/// Ten times what the best peer does with this load on two cores.
-const TARGET_RATE: f64 = 1850.0;
-
-pub(crate) async fn measure() -> Result<()> {
-    let server = Server::start().await?;
-    load_for(&server, 4, WARM_UP).await?;
-    for conversations in [1, 64] {
-        let start = Instant::now();
-        let times = load_for(&server, conversations, MEASURED).await?;
-        let rate = times.len() as f64 / start.elapsed().as_secs_f64();
-        println!("{conversations} conversations: {rate:.0} turns a second; {}", summary(&times));
-        if conversations > 1 {
-            report(&format!("at least {TARGET_RATE} turns a second"), rate >= TARGET_RATE);
-        }
-    }
-    Ok(())
-}
 
 pub(crate) async fn load_for(
     server: &Server,
@@ -71,14 +51,21 @@ async fn converse(server: &Server, goes_on: &dyn Fn() -> bool) -> Result<Vec<Dur
             thread_id = format!("{:032x}", fastrand::u128(..));
         }
         let start = Instant::now();
-        let body = json!({ "thread_id": thread_id, "message": format!("This is message {}.", times.len()) });
-        let answer = server.post("/v1/agents/helper/chat", body).await?;
+        let body = json!({ "thread_id": thread_id, "message": format!("Hello, this is message number {}.", times.len()) });
+        expect(server.message(&body), &model::reply(2 * earlier_turns + 1)).await?;
         times.push(start.elapsed());
-        // The instructions, the earlier turns, and this message.
-        let expected = format!("{} (saw {})", CHUNKS.concat(), 2 * earlier_turns + 2);
-        if answer["reply"]["content"] != expected {
-            return Err(format!("a wrong answer: {answer}").into());
-        }
     }
     Ok(times)
+}
+
+/// Fails unless the answer is a 200 that has these words.
+pub(crate) async fn expect(request: reqwest::RequestBuilder, words: &str) -> Result<()> {
+    let answer = request.send().await?;
+    let (status, body) = (answer.status(), answer.bytes().await?);
+    let body = String::from_utf8_lossy(&body);
+    if status == 200 && body.contains(words) {
+        Ok(())
+    } else {
+        Err(format!("a wrong answer: {status} {body}").into())
+    }
 }

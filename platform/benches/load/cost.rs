@@ -7,8 +7,8 @@ use deskbell_platform::testing::SimulatedWhatsApp;
 use deskbell_sdk::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::postgres::Schema;
-use crate::server::Server;
+use crate::postgres::Database;
+use crate::server::{Server, cpu_millis_of};
 use crate::{chat, runs};
 
 const AT_ONCE: usize = 64;
@@ -18,22 +18,22 @@ const MESSAGES_EACH: usize = 10;
 const RUNS: usize = 2000;
 const POLL: Duration = Duration::from_millis(200);
 const STORED: &str = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
-                      WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace";
+                      WHERE relkind = 'r' AND relnamespace = 'deskbell'::regnamespace";
 const LOGGED: &str = "SELECT (pg_current_wal_lsn() - '0/0')::bigint";
 
 pub(crate) async fn measure() -> Result<()> {
-    let (schema, (meta, number)) =
-        (Schema::new()?, SimulatedWhatsApp::start("helper", "sends_per_second = 100000").await?);
+    let (database, (meta, number)) =
+        (Database::new().await?, SimulatedWhatsApp::start("helper", "sends_per_second = 100000").await?);
     let temporal =
         std::env::var("DESKBELL_TEST_TEMPORAL").map(|address| format!("temporal.address = '{address}'\n"));
     let server =
-        Server::start_with(Duration::ZERO, &[schema.keys(), temporal.unwrap_or_default(), number].concat())
+        Server::start_with(Duration::ZERO, &[database.keys(), temporal.unwrap_or_default(), number].concat())
             .await?;
     meta.set_webhook_url(format!("{}/webhooks/whatsapp/main", server.url));
     chat::load_for(&server, 4, Duration::from_secs(3)).await?;
 
     let chat = async { Ok(chat::load_for(&server, AT_ONCE, CHAT_TIME).await?.len()) };
-    print_cost("chat turn", &server, &schema, chat).await?;
+    print_cost("chat turn", &server, &database, chat).await?;
 
     let converse = async |person| {
         let (phone, mut changes) = (format!("1202{:07}", 2_000_000 + person), meta.changes());
@@ -45,7 +45,7 @@ pub(crate) async fn measure() -> Result<()> {
     };
     let all = stream::iter(0..PEOPLE).map(converse).buffer_unordered(AT_ONCE).try_collect::<()>();
     let whatsapp = async { all.await.map(|()| PEOPLE * MESSAGES_EACH) };
-    print_cost("WhatsApp message, with its reply and one status", &server, &schema, whatsapp).await?;
+    print_cost("WhatsApp message, with its reply and one status", &server, &database, whatsapp).await?;
 
     let runs = async {
         for batch in 1..=RUNS / 200 {
@@ -56,21 +56,21 @@ pub(crate) async fn measure() -> Result<()> {
         }
         runs::wait_until_none_runs(&server).await.map(|()| RUNS)
     };
-    print_cost("run that parks once and has one step", &server, &schema, runs).await?;
+    print_cost("run that parks once and has one step", &server, &database, runs).await?;
     drop(server);
-    schema.remove().await
+    database.remove().await
 }
 
 /// `work` gives how many it did.
 async fn print_cost(
     what: &str,
     server: &Server,
-    schema: &Schema,
+    database: &Database,
     work: impl Future<Output = Result<usize>>,
 ) -> Result<()> {
     let meters = async || -> Result<[f64; 5]> {
         let [stored, logged] =
-            [schema.number(STORED).await?, schema.number(LOGGED).await?].map(|bytes| bytes as f64 / 1e3);
+            [database.number(STORED).await?, database.number(LOGGED).await?].map(|bytes| bytes as f64 / 1e3);
         Ok([
             server.cpu_time()?.as_secs_f64() * 1e3,
             cpu_millis_of("postgres")?,
@@ -89,17 +89,4 @@ async fn print_cost(
          Temporal's; {stored:.1} KB stored, and {logged:.1} KB of WAL"
     );
     Ok(())
-}
-
-/// Of every process with this name, and of their children that have ended. Linux only.
-fn cpu_millis_of(name: &str) -> Result<f64> {
-    const MILLIS_PER_TICK: f64 = 10.0;
-    let stats = std::fs::read_dir("/proc")?
-        .flatten()
-        .filter_map(|entry| std::fs::read_to_string(entry.path().join("stat")).ok());
-    let ticks = stats.filter_map(|stat| {
-        let (_, fields) = stat.split_once(&format!(" ({name}) "))?;
-        fields.split(' ').skip(11).take(4).map(|ticks| ticks.parse::<f64>().ok()).sum::<Option<f64>>()
-    });
-    Ok(ticks.sum::<f64>() * MILLIS_PER_TICK)
 }

@@ -29,12 +29,7 @@ const REQUESTS: [(&str, &str, bool); 9] = [
 
 pub(crate) async fn measure(threads: Option<usize>) -> Result<()> {
     let (server, threads) = (Server::start().await?, threads.unwrap_or(THREADS));
-    let mut link = SqliteConnectOptions::new().filename(server.database()).connect().await?;
-    let fill = include_str!("inbox.sql").replace("{THREADS}", &threads.to_string()).replace("{WORD}", WORD);
-    sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {fill} COMMIT; PRAGMA wal_checkpoint(TRUNCATE);")))
-        .execute(&mut link)
-        .await?;
-    link.close().await?;
+    fill(&server, threads).await?;
 
     let start = Instant::now();
     while server.get("/v1/inbox?q=zeppelin").await?["is_partial"] == true {}
@@ -60,4 +55,13 @@ pub(crate) async fn measure(threads: Option<usize>) -> Result<()> {
     }
     report(&format!("each median is under {TARGET:?}"), slowest < TARGET);
     Ok(())
+}
+
+/// Each of the threads has ten messages.
+pub(crate) async fn fill(server: &Server, threads: usize) -> Result<()> {
+    let mut link = SqliteConnectOptions::new().filename(server.database()).connect().await?;
+    let rows = include_str!("inbox.sql").replace("{THREADS}", &threads.to_string()).replace("{WORD}", WORD);
+    let sql = format!("BEGIN; {rows} COMMIT; PRAGMA wal_checkpoint(TRUNCATE);");
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await?;
+    Ok(link.close().await?)
 }

@@ -2,7 +2,7 @@
 -- Each {WORD} is one of 32,768 made-up words, of which a few are common and most are rare.
 CREATE TEMP TABLE people AS
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {THREADS})
-SELECT n, printf('user_%032x', n) AS user_id, printf('thread_%032x', n) AS thread_id,
+SELECT n, printf('user_%032x', n) AS user_id, lower(hex(randomblob(16))) AS thread_id,
        CASE WHEN n % 2 = 0 THEN printf('contact_%032x', n) END AS contact_id,
        printf('+3519%08d', n * 7919 % 100000000) AS phone,
        json_extract('["Ana","Ben","Chloé","Dmitri","Émile","Fatima","Gül"]', printf('$[%d]', n % 7)) || ' ' || {WORD} AS name,

@@ -1,8 +1,6 @@
-//! Benchmarks, end to end: `cargo bench --bench load`, or one of them with `-- chat`, `-- runs`, `-- webhooks`,
-//! `-- thread [MESSAGES]` or `-- inbox [THREADS]`. `-- overload [SECONDS]`, `-- nodes [SLOTS]` and `-- cost` run only when they are named.
+//! Benchmarks, end to end. `cargo bench --bench load` prints the table of targets, and `-- NAME [SIZE]` runs another.
 //!
-//! The server is this same program, started again with `serve`, on SQLite with every default. The last two need the
-//! PostgreSQL at `DESKBELL_TEST_DATABASE`, and `overload` uses it if it is set.
+//! The server is this same program, started again with `serve`, with every default. `docs/performance.md` has the methods.
 
 mod chat;
 mod cost;
@@ -13,6 +11,7 @@ mod overload;
 mod postgres;
 mod runs;
 mod server;
+mod table;
 mod thread;
 mod webhooks;
 
@@ -20,36 +19,30 @@ use std::process::ExitCode;
 
 use deskbell_sdk::Result;
 
-const MODES: [&str; 5] = ["chat", "runs", "webhooks", "thread", "inbox"];
+const NAMES: &str = "table [ROUNDS], runs, webhooks, thread [MESSAGES], inbox [THREADS], overload [SECONDS], nodes [SLOTS] or cost";
 
 fn main() -> Result<ExitCode> {
     let mut arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
-    let modes = match arguments.next() {
-        Some(mode) if mode == "serve" => return Ok(deskbell_platform::run(runs::app())),
-        Some(mode) => vec![mode],
-        None => MODES.map(String::from).into(),
-    };
-    let size = arguments.next().map(|size| size.parse()).transpose()?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    for mode in modes {
-        match mode.as_str() {
-            "chat" => runtime.block_on(chat::measure())?,
-            "runs" => runtime.block_on(runs::measure())?,
-            "webhooks" => runtime.block_on(webhooks::measure())?,
-            "thread" => runtime.block_on(thread::measure(size))?,
-            "inbox" => runtime.block_on(inbox::measure(size))?,
-            "overload" => runtime.block_on(overload::measure(size))?,
-            "nodes" => runtime.block_on(nodes::measure(size))?,
-            "cost" => runtime.block_on(cost::measure())?,
-            other => {
-                return Err(format!(
-                    "there is no benchmark `{other}`; try {}, overload, nodes or cost",
-                    MODES.join(", ")
-                )
-                .into());
-            }
-        }
+    let name = arguments.next().unwrap_or_else(|| "table".into());
+    if name == "serve" {
+        return Ok(deskbell_platform::run(runs::app()));
     }
+    let size = arguments.next().map(|size| size.parse()).transpose()?;
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    let measure = async {
+        match name.as_str() {
+            "table" => table::measure(size).await,
+            "runs" => runs::measure().await,
+            "webhooks" => webhooks::measure().await,
+            "thread" => thread::measure(size).await,
+            "inbox" => inbox::measure(size).await,
+            "overload" => overload::measure(size).await,
+            "nodes" => nodes::measure(size).await,
+            "cost" => cost::measure().await,
+            other => Err(format!("there is no benchmark `{other}`; try {NAMES}").into()),
+        }
+    };
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(measure)?;
     Ok(ExitCode::SUCCESS)
 }
 

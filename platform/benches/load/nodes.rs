@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use deskbell_sdk::Result;
 use serde_json::json;
 
-use crate::postgres::Schema;
+use crate::postgres::Database;
 use crate::server::Server;
 use crate::{chat, report};
 
@@ -36,10 +36,10 @@ pub(crate) async fn measure(slots: Option<usize>) -> Result<()> {
 }
 
 async fn turns_a_second(count: usize, slots: usize) -> Result<f64> {
-    let (schema, mut nodes) = (Schema::new()?, Vec::new());
+    let (database, mut nodes) = (Database::new().await?, Vec::new());
     for _ in 0..count {
         nodes.push(
-            Server::start_with(MODEL_TIME, &format!("{}limits.concurrent_turns = {slots}", schema.keys()))
+            Server::start_with(MODEL_TIME, &format!("{}limits.concurrent_turns = {slots}", database.keys()))
                 .await?,
         );
     }
@@ -51,14 +51,14 @@ async fn turns_a_second(count: usize, slots: usize) -> Result<f64> {
     };
     chat::load(&nodes[0], slots * CONVERSATIONS_PER_SLOT, &goes_on).await?;
     drop(nodes);
-    schema.remove().await.map(|()| f64::from(finished.get()) / MEASURED.as_secs_f64())
+    database.remove().await.map(|()| f64::from(finished.get()) / MEASURED.as_secs_f64())
 }
 
 /// With every default. The node is killed just after it has begun its lease, which is the worst moment.
 async fn resumption() -> Result<Duration> {
-    let schema = Schema::new()?;
-    let survivor = Server::start_with(Duration::ZERO, &schema.keys()).await?;
-    let doomed = Server::start_with(Duration::from_hours(1), &schema.keys()).await?;
+    let database = Database::new().await?;
+    let survivor = Server::start_with(Duration::ZERO, &database.keys()).await?;
+    let doomed = Server::start_with(Duration::from_hours(1), &database.keys()).await?;
     let message = json!({ "thread_id": "t", "message": "Hello." });
     doomed.message(&message).header("prefer", "respond-async").send().await?.error_for_status()?;
     drop(doomed);
@@ -66,5 +66,5 @@ async fn resumption() -> Result<Duration> {
     survivor.post("/v1/agents/helper/chat", message).await?;
     let time = killed_at.elapsed();
     drop(survivor);
-    schema.remove().await.map(|()| time)
+    database.remove().await.map(|()| time)
 }

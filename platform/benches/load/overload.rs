@@ -7,7 +7,7 @@ use deskbell_sdk::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use crate::postgres::Schema;
+use crate::postgres::Database;
 use crate::report;
 use crate::server::Server;
 
@@ -19,10 +19,11 @@ const PARTS: u32 = 5;
 const TARGET_GROWTH: f64 = 1.1;
 
 pub(crate) async fn measure(seconds: Option<usize>) -> Result<()> {
-    rlimit::increase_nofile_limit(u64::MAX)?;
-    let schema = Schema::new().ok();
-    let keys =
-        format!("{}limits.concurrent_turns = {SLOTS}", schema.as_ref().map(Schema::keys).unwrap_or_default());
+    let database = Database::if_configured().await?;
+    let keys = format!(
+        "{}limits.concurrent_turns = {SLOTS}",
+        database.as_ref().map(Database::keys).unwrap_or_default()
+    );
     let server = Server::start_with(MODEL_TIME, &keys).await?;
     let (time, gap) = (Duration::from_secs(seconds.unwrap_or(SECONDS) as u64), MODEL_TIME / (3 * SLOTS));
     let (start, refused, answered, pending) =
@@ -78,7 +79,7 @@ pub(crate) async fn measure(seconds: Option<usize>) -> Result<()> {
     let is_flat = peaks[2..].iter().all(|peak| *peak <= peaks[1] * TARGET_GROWTH);
     report(&format!("no later peak is over {TARGET_GROWTH} times the second"), is_flat);
     drop(server);
-    if let Some(schema) = schema { schema.remove().await } else { Ok(()) }
+    if let Some(database) = database { database.remove().await } else { Ok(()) }
 }
 
 fn is_reply(body: &Value) -> bool {

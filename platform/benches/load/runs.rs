@@ -46,7 +46,11 @@ pub(crate) fn app() -> App {
         let fired = turn.resource::<Fired>()?.0.lock().map_err(|_| "poisoned")?;
         Ok(Reply::new(format!("{} {}", fired.len(), fired.iter().collect::<HashSet<_>>().len())))
     });
-    App::new().workflow(timer).agent(tally).resource(async |_| Ok(Fired::default()))
+    App::new()
+        .workflow(timer)
+        .workflow(crate::table::five_steps())
+        .agent(tally)
+        .resource(async |_| Ok(Fired::default()))
 }
 
 pub(crate) async fn measure() -> Result<()> {
