@@ -14,7 +14,7 @@ use super::writer::{self, Job};
 use super::{Connection, Hub};
 use crate::clock::Clock;
 
-pub(super) const WRITES_PER_COMMIT: usize = 16;
+const WRITES_PER_COMMIT: usize = 16;
 /// The longest that a write waits for the transaction before its own.
 const GATHERING_TIME: Duration = Duration::from_millis(10);
 /// Writes that contend once are likely to go on, and every shared transaction that fails is work done twice.

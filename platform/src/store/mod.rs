@@ -197,7 +197,7 @@ impl Store {
 
     /// How many writes may be under way for one door, if others are to get their share.
     pub(crate) fn share_of_writes(&self) -> Option<usize> {
-        self.is_shared().then_some(2 * gathering::WRITES_PER_COMMIT)
+        self.is_shared().then_some(postgres::CONNECTIONS as usize / 2)
     }
 
     /// Whether other servers may be using the database too.

@@ -17,7 +17,7 @@ use super::{Access, Hub, OpenError, Result, StoreError, migrate};
 use crate::clock::Clock;
 use crate::config::{Limits, SchemaName};
 
-const CONNECTIONS: u32 = 16;
+pub(super) const CONNECTIONS: u32 = 16;
 const CACHED_STATEMENTS: usize = 300;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A connection that was in use more recently is trusted without a ping.
