@@ -15,6 +15,10 @@ use deskbell_workflows::{booking, red_flag, scan};
 
 use crate::health_chat::health_chat;
 
+/// With the system's, a busy server spends a sixth of its time allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     deskbell_platform::run(app())
 }

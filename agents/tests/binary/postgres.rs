@@ -255,3 +255,35 @@ async fn a_write_that_waits_for_a_lock_holds_up_none_that_shared_its_transaction
         server.assert_each_handled_once(thread, &["hello".to_owned()]).await;
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn those_who_give_up_on_a_locked_thread_and_try_again_hold_one_connection_each() {
+    let Number { meta, site, server, model: _model } = Number::start("", "").await;
+    let (mut database, mut other_node) = (site.database().await, site.database().await);
+    let on_whatsapp = async |number: usize| {
+        let message = json!({ "id": format!("wamid.{number}"), "type": "text", "text": { "body": "Hello" } });
+        meta.post_message("12025550101", message).await
+    };
+    server.chat("ana", "hello").await;
+    on_whatsapp(0).await.unwrap();
+    database.settle().await;
+    other_node.execute("BEGIN; SELECT FROM contacts FOR UPDATE; SELECT FROM threads FOR UPDATE").await;
+    let holder = other_node.texts("SELECT pg_backend_pid()::text").await.remove(0);
+    // Later waiters for a row are blocked by the first.
+    let first = format!("SELECT pid FROM pg_stat_activity WHERE {holder} = ANY (pg_blocking_pids(pid))");
+    let waiters = format!("pg_stat_activity WHERE pg_blocking_pids(pid) && ({holder} || ARRAY({first}))");
+
+    // More than the pool holds.
+    for number in 1..=20 {
+        let text = number.to_string();
+        let both = async { tokio::join!(server.try_chat("ana", &text), on_whatsapp(number)) };
+        assert!(tokio::time::timeout(std::time::Duration::from_millis(50), both).await.is_err());
+    }
+
+    assert_eq!(server.chat("rui", "hello").await, "Re: hello");
+    wait_until("the first of each to wait", async || database.count(&waiters).await >= 2).await;
+    assert_eq!(database.count(&waiters).await, 2);
+    other_node.execute("COMMIT").await;
+    assert_eq!(server.chat("ana", "at last").await, "Re: at last");
+}

@@ -19,6 +19,10 @@ use std::process::ExitCode;
 
 use deskbell_sdk::Result;
 
+/// As the `deskbell` binary has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const NAMES: &str = "table [ROUNDS], runs, webhooks, thread [MESSAGES], inbox [THREADS], overload [SECONDS], nodes [SLOTS] or cost";
 
 fn main() -> Result<ExitCode> {

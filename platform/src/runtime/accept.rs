@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::Runtime;
 use super::answers::take_answer;
+use super::claiming::Stored;
 use super::linking::{Writer, take_codes};
 use super::turn::{TurnInput, enqueue, read_ahead};
 use crate::store::{
@@ -117,7 +118,7 @@ struct Acceptance {
     may_claim: bool,
 }
 
-type Decision = (Result<Accepted, Refusal>, Option<TurnClaim>);
+type Decision = (Result<Accepted, Refusal>, Stored<TurnClaim>);
 
 impl Runtime {
     pub(crate) async fn accept(
@@ -129,24 +130,14 @@ impl Runtime {
             // SQLite's one writer is a line already, and gathers it into one commit.
             None => self.store.is_shared().then(|| incoming.to.thread_id.clone()),
         };
-        let write = async {
-            if self.is_draining() {
-                return Ok(Err(Refusal::Draining));
-            }
-            let (runtime, agent) = (self.clone(), incoming.to.agent.clone());
-            let mut ticket = match self.admit_work(WorkOf::Agent, &agent).await? {
-                Ok(ticket) => ticket,
-                Err(refusal) => return Ok(Err(refusal)),
-            };
-            let input = |may_claim| Acceptance { runtime, incoming, may_claim };
-            let (accepted, is_claimed) = self.write_and_work(accept, &agent, input).await?;
-            ticket.waits = accepted.is_ok() && !is_claimed;
-            Ok(accepted)
+        let pass = self.pass_for((WorkOf::Agent, &incoming.to.agent), line, !self.is_draining()).await?;
+        let pass = match pass {
+            _ if self.is_draining() => return Ok(Err(Refusal::Draining)),
+            None => return Ok(Err(Refusal::Overloaded)),
+            Some(pass) => pass,
         };
-        match line {
-            Some(name) => self.workers.lines.in_order(&name, write).await,
-            None => write.await,
-        }
+        let runtime = self.clone();
+        self.write_and_work(pass, accept, |may_claim| Acceptance { runtime, incoming, may_claim }).await
     }
 }
 
@@ -166,7 +157,7 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
         };
         return Ok((
             if fingerprint == receipt.fingerprint { Ok(accepted) } else { Err(Refusal::KeyReused) },
-            None,
+            Stored::Nothing,
         ));
     }
     let is_named = matches!(&incoming.content, Content::Input(input) if input.is_named());
@@ -176,17 +167,17 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
         None => 0,
     };
     if other_turns >= runtime.limits.turns_per_user {
-        return Ok((Err(Refusal::UserBusy(other_turns)), None));
+        return Ok((Err(Refusal::UserBusy(other_turns)), Stored::Nothing));
     }
     let mut locked = match admit(connection, runtime, found, &incoming.to, is_named).await? {
         Ok(locked) => locked,
-        Err(refusal) => return Ok((Err(refusal), None)),
+        Err(refusal) => return Ok((Err(refusal), Stored::Nothing)),
     };
 
     let Incoming { turn_id, to: Destination { thread_id, .. }, content, receipt } = incoming;
     let has_turn = is_named || locked.thread.taken_by.is_none();
     if !has_turn && matches!(content, Content::Input(_)) {
-        return Ok((Err(Refusal::TakenOver), None));
+        return Ok((Err(Refusal::TakenOver), Stored::Nothing));
     }
     if let Some(receipt) = receipt {
         connection.insert_receipt(receipt, if has_turn { turn_id } else { thread_id }).await?;
@@ -244,7 +235,7 @@ async fn accept(connection: &mut Connection, acceptance: &Acceptance) -> store::
             turn_id: has_turn.then(|| turn_id.clone()),
             after_event,
         }),
-        claim,
+        Stored::of(claim),
     ))
 }
 

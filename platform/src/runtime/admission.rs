@@ -2,13 +2,14 @@
 //! keeps nobody out of another.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-use super::{Refusal, Registry, Runtime};
+use super::{Registry, Runtime};
 use crate::config::Limits;
 use crate::store::{Result, Store, StoreError, WorkOf};
 
@@ -16,8 +17,8 @@ use crate::store::{Result, Store, StoreError, WorkOf};
 const COUNTING_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Rooms {
-    agents: HashMap<String, Room>,
-    workflows: HashMap<String, Room>,
+    agents: HashMap<String, Arc<Room>>,
+    workflows: HashMap<String, Arc<Room>>,
 }
 
 /// What waits is in the database, for all nodes. It is counted only once this node may have added a tenth of the limit.
@@ -30,18 +31,18 @@ struct Room {
     /// Those that are being stored.
     entering: AtomicUsize,
     /// Keeps them from taking the connections that accepted work needs to finish.
-    gate: Option<Semaphore>,
+    gate: Option<Arc<Semaphore>>,
 }
 
 /// The right to store one piece of work.
-pub(super) struct Ticket<'a> {
-    room: &'a Room,
+pub(super) struct Ticket {
+    room: Arc<Room>,
     /// Whether it is left to wait, as opposed to being claimed at once.
     pub(super) waits: bool,
-    passage: Option<SemaphorePermit<'a>>,
+    passage: Option<OwnedSemaphorePermit>,
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for Ticket {
     fn drop(&mut self) {
         self.room.added.fetch_add(usize::from(self.waits), SeqCst);
         self.room.entering.fetch_sub(1, SeqCst);
@@ -53,8 +54,8 @@ impl Rooms {
         let rooms = |names: Vec<String>, limit| {
             let room = |name| {
                 let (counted, counted_at, added, entering) = Default::default();
-                let gate = store.share_of_writes().map(Semaphore::new);
-                (name, Room { limit, counted, counted_at, added, entering, gate })
+                let gate = store.share_of_writes().map(|share| Arc::new(Semaphore::new(share)));
+                (name, Arc::new(Room { limit, counted, counted_at, added, entering, gate }))
             };
             names.into_iter().map(room).collect()
         };
@@ -66,21 +67,22 @@ impl Rooms {
 }
 
 impl Room {
-    fn try_enter(&self) -> Option<Ticket<'_>> {
+    fn try_enter(self: &Arc<Self>) -> Option<Ticket> {
         let waiting = self.counted.load(SeqCst) + self.added.load(SeqCst);
         self.entering
             .fetch_update(SeqCst, SeqCst, |entering| {
                 (waiting + entering < self.limit).then_some(entering + 1)
             })
             .ok()?;
-        Some(Ticket { room: self, waits: true, passage: None })
+        Some(Ticket { room: self.clone(), waits: false, passage: None })
     }
 }
 
 impl Runtime {
-    pub(super) async fn admit_work(&self, of: WorkOf, name: &str) -> Result<Result<Ticket<'_>, Refusal>> {
+    /// `None` if too much waits already.
+    pub(super) async fn admit_work(&self, of: WorkOf, name: &str) -> Result<Option<Ticket>> {
         let rooms = if of == WorkOf::Agent { &self.rooms.agents } else { &self.rooms.workflows };
-        let Some(room) = rooms.get(name) else { return Ok(Err(Refusal::Overloaded)) };
+        let Some(room) = rooms.get(name) else { return Ok(None) };
         let mut ticket = (room.added.load(SeqCst) <= room.limit / 10).then(|| room.try_enter()).flatten();
         let limit = self.limits.database_time;
         if ticket.is_none() {
@@ -88,12 +90,14 @@ impl Runtime {
             counted.map_err(|_| StoreError::Silent(limit))??;
             ticket = room.try_enter();
         }
-        let Some(mut ticket) = ticket else { return Ok(Err(Refusal::Overloaded)) };
+        let Some(mut ticket) = ticket else { return Ok(None) };
         if let Some(gate) = &room.gate {
-            let passage = tokio::time::timeout(limit, gate.acquire()).await;
+            let passage =
+                tokio::time::timeout(limit, gate.clone().acquire_many_owned(self.store.weight_of_write()))
+                    .await;
             ticket.passage = passage.map_err(|_| StoreError::Silent(limit))?.ok();
         }
-        Ok(Ok(ticket))
+        Ok(Some(ticket))
     }
 
     /// As of this call, or later.

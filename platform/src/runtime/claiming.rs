@@ -5,6 +5,8 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::Runtime;
+use super::admission::Ticket;
+use super::lines::Place;
 use super::slots::Slot;
 use crate::store::{Result, RunClaim, StoreError, TurnClaim, WorkOf, Write};
 
@@ -30,31 +32,92 @@ impl Claim for RunClaim {
     }
 }
 
+/// A write's right to go to the database. It lasts until the write has ended, even if the caller hangs up.
+pub(super) struct Pass {
+    /// The agent or the workflow whose work it stores.
+    owner: String,
+    place: Option<Place>,
+    ticket: Option<Ticket>,
+}
+
+impl Pass {
+    /// For a write that is never turned away.
+    pub(super) fn free(owner: &str) -> Self {
+        Self { owner: owner.to_owned(), place: None, ticket: None }
+    }
+
+    fn fail(self, error: &StoreError) {
+        self.place.into_iter().for_each(|place| place.leave_with(error));
+    }
+}
+
+/// What became of the work that a write was to store.
+pub(super) enum Stored<C> {
+    Claimed(C),
+    Waiting,
+    Nothing,
+}
+
+impl<C> Stored<C> {
+    pub(super) fn of(claim: Option<C>) -> Self {
+        claim.map_or(Self::Waiting, Self::Claimed)
+    }
+}
+
 impl Runtime {
-    /// Commits a write that may claim work of `owner`, an agent or a workflow, and does that work. `input` is told whether it
-    /// may. Also gives whether it did.
+    /// Waits in `line`, and then for room if it `may_refuse`. `None` if too much of `owner`'s work waits already.
+    pub(super) async fn pass_for(
+        &self,
+        (of, owner): (WorkOf, &str),
+        line: Option<String>,
+        may_refuse: bool,
+    ) -> Result<Option<Pass>> {
+        let mut pass = Pass::free(owner);
+        if let Some(name) = line {
+            pass.place = Some(self.workers.lines.join(name).await?);
+        }
+        if !may_refuse {
+            return Ok(Some(pass));
+        }
+        match self.admit_work(of, owner).await {
+            Ok(ticket) => Ok(ticket.map(|ticket| Pass { ticket: Some(ticket), ..pass })),
+            Err(error) => {
+                pass.fail(&error);
+                Err(error)
+            }
+        }
+    }
+
+    /// Commits a write that may claim work, and does that work. `input` is told whether it may.
     pub(super) async fn write_and_work<Input, Output, C: Claim, F>(
         self: &Arc<Self>,
+        mut pass: Pass,
         write: F,
-        owner: &str,
         input: impl FnOnce(bool) -> Input + Send + 'static,
-    ) -> Result<(Output, bool)>
+    ) -> Result<Output>
     where
         Input: Send + Sync + 'static,
         Output: Send + 'static,
-        F: for<'a> Write<'a, Input, (Output, Option<C>)> + Send + Sync + 'static,
+        F: for<'a> Write<'a, Input, (Output, Stored<C>)> + Send + Sync + 'static,
     {
         let (caller, answer) = oneshot::channel();
         let is_ours = C::OF == WorkOf::Agent || self.driver.is_none();
-        let slot = is_ours.then(|| self.slots_for(C::OF, false).take_for_newcomer(owner)).flatten();
+        let slot = is_ours.then(|| self.slots_for(C::OF, false).take_for_newcomer(&pass.owner)).flatten();
         let runtime = self.clone();
         // In the task that will do the work, so that it makes no difference if the caller hangs up.
         self.workers.spawn(async move {
             let slot = slot.filter(|_| !runtime.is_draining());
-            let mut written = runtime.store.write(write, input(slot.is_some())).await;
-            let claim = written.iter_mut().find_map(|(_, claim)| claim.take());
-            let _ = caller.send(written.map(|(output, _)| (output, claim.is_some())));
-            if let Some((claim, slot)) = claim.zip(slot) {
+            let (output, stored) = match runtime.store.write(write, input(slot.is_some())).await {
+                Ok(written) => written,
+                Err(error) => {
+                    pass.fail(&error);
+                    return drop(caller.send(Err(error)));
+                }
+            };
+            pass.ticket.iter_mut().for_each(|ticket| ticket.waits = matches!(stored, Stored::Waiting));
+            drop(pass);
+            let _ = caller.send(Ok(output));
+            if let (Stored::Claimed(claim), Some(slot)) = (stored, slot) {
                 claim.work(runtime, slot).await;
             }
         });

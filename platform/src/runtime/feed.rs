@@ -85,17 +85,8 @@ impl Feed {
                 return Ok(Some(item));
             }
             if let Some(last) = self.behind.filter(|last| *last > self.cursor) {
-                let (page, before) =
-                    (Page { after: self.cursor, limit: EVENTS_PER_READ }, last.saturating_add(1));
-                let events = self
-                    .runtime
-                    .store
-                    .read()
-                    .await?
-                    .events_before(&self.log, EventFilter::default(), page, before)
-                    .await?;
-                self.behind.take_if(|_| i64::try_from(events.len()) != Ok(EVENTS_PER_READ));
-                self.push(events);
+                let events = self.read_until(last).await?;
+                self.catch_up(events, last);
                 continue;
             }
             let change = tokio::select! {
@@ -104,7 +95,11 @@ impl Feed {
                 () = self.runtime.halted.cancelled() => return Ok(None),
                 () = self.runtime.clock.sleep_until(expires_at), if self.visitor.is_some() => continue,
                 () = self.pause.pass() => {
-                    self.behind = Some(i64::MAX);
+                    let events = self.read_until(i64::MAX).await?;
+                    // What has come meanwhile goes first, or its text would seem to be too late.
+                    if self.subscription.is_empty() {
+                        self.catch_up(events, i64::MAX);
+                    }
                     continue;
                 }
             };
@@ -131,6 +126,16 @@ impl Feed {
                 }
             }
         }
+    }
+
+    async fn read_until(&self, last: i64) -> Result<Vec<Event>> {
+        let (page, before) = (Page { after: self.cursor, limit: EVENTS_PER_READ }, last.saturating_add(1));
+        self.runtime.store.read().await?.events_before(&self.log, EventFilter::default(), page, before).await
+    }
+
+    fn catch_up(&mut self, events: Vec<Event>, last: i64) {
+        self.behind = (i64::try_from(events.len()) == Ok(EVENTS_PER_READ)).then_some(last);
+        self.push(events);
     }
 
     fn push_text(&mut self, chunk: Arc<TextChunk>) {

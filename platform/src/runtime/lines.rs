@@ -1,50 +1,58 @@
-//! Lines in which the messages of one user, or to one thread, wait in memory. At the thread's lock each would hold a
+//! Lines in which the messages of one user, or to one thread, wait in memory. At a row's lock each would hold a
 //! connection, and a crowd of them would leave none for the turns that serve it, or for anybody else.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use tokio::sync::OwnedMutexGuard;
+
 use super::lock;
 use crate::store::{Result, StoreError};
 
-/// Holds the last outage that a write in the line has met.
-type Line = tokio::sync::Mutex<Option<(Instant, StoreError)>>;
+/// The last that a write in a line has met.
+type Outage = Option<(Instant, StoreError)>;
 
-#[derive(Default)]
-pub(super) struct Lines(Mutex<HashMap<String, Arc<Line>>>);
+#[derive(Clone, Default)]
+pub(super) struct Lines(Arc<Mutex<HashMap<String, Arc<tokio::sync::Mutex<Outage>>>>>);
 
 impl Lines {
-    /// Awaits `write` after those that came earlier under this name.
-    pub(super) async fn in_order<T>(&self, name: &str, write: impl Future<Output = Result<T>>) -> Result<T> {
-        let (joined_at, _place) = (Instant::now(), Place { lines: self, name });
-        let line = lock(&self.0).entry(name.to_owned()).or_default().clone();
-        let mut outage = line.lock().await;
+    /// Waits for those that came earlier under this name.
+    pub(super) async fn join(&self, name: String) -> Result<Place> {
+        let joined_at = Instant::now();
+        let mut place = Place { lines: self.clone(), name, front: None };
+        let line = lock(&self.0).entry(place.name.clone()).or_default().clone();
+        let outage = place.front.insert(line.lock_owned().await);
         // Or each would wait out its own time-out, after all of those ahead.
-        if let Some((_, error)) = outage.as_ref().filter(|(at, _)| *at > joined_at) {
-            return Err(error.clone());
+        match outage.as_ref().filter(|(at, _)| *at > joined_at) {
+            Some((_, error)) => Err(error.clone()),
+            None => Ok(place),
         }
-        let written = write.await;
-        *outage = written
-            .as_ref()
-            .err()
-            .filter(|error| error.is_outage())
-            .map(|error| (Instant::now(), error.clone()));
-        written
     }
 }
 
-/// Removes a line that is left empty.
-struct Place<'a> {
-    lines: &'a Lines,
-    name: &'a str,
+/// The next in line goes on when this is dropped.
+pub(super) struct Place {
+    lines: Lines,
+    name: String,
+    front: Option<OwnedMutexGuard<Outage>>,
 }
 
-impl Drop for Place<'_> {
+impl Place {
+    /// An outage also fails those who are in line now.
+    pub(super) fn leave_with(mut self, error: &StoreError) {
+        if let Some(outage) = self.front.as_mut().filter(|_| error.is_outage()) {
+            **outage = Some((Instant::now(), error.clone()));
+        }
+    }
+}
+
+impl Drop for Place {
     fn drop(&mut self) {
+        self.front = None;
         let mut lines = lock(&self.lines.0);
-        if lines.get(self.name).is_some_and(|line| Arc::strong_count(line) == 1) {
-            lines.remove(self.name);
+        if lines.get(&self.name).is_some_and(|line| Arc::strong_count(line) == 1) {
+            lines.remove(&self.name);
         }
     }
 }
@@ -58,13 +66,14 @@ mod tests {
     #[tokio::test]
     async fn an_outage_fails_those_in_line_and_no_later_write() {
         let lines = Lines::default();
-        let silent = async {
+        let fail = async {
+            let place = lines.join("t".into()).await.unwrap();
             tokio::task::yield_now().await;
-            Err::<(), _>(StoreError::Silent(Duration::ZERO))
+            place.leave_with(&StoreError::Silent(Duration::ZERO));
         };
-        let write = |name| lines.in_order(name, async { Ok(()) });
+        let write = async |name: &str| lines.join(name.into()).await.map(drop);
 
-        let (_, behind, beside) = tokio::join!(biased; lines.in_order("t", silent), write("t"), write("u"));
+        let ((), behind, beside) = tokio::join!(biased; fail, write("t"), write("u"));
 
         assert!(behind.is_err() && beside.is_ok());
         assert!(write("t").await.is_ok());

@@ -15,6 +15,8 @@ use super::{Connection, Hub};
 use crate::clock::Clock;
 
 const WRITES_PER_COMMIT: usize = 16;
+/// Under load it is at least this.
+pub(super) const USUAL_WRITES_PER_CONNECTION: u32 = 4;
 /// The longest that a write waits for the transaction before its own.
 const GATHERING_TIME: Duration = Duration::from_millis(10);
 /// Writes that contend once are likely to go on, and every shared transaction that fails is work done twice.
@@ -32,12 +34,16 @@ impl Committer {
         Arc::new(Self { pool, hub, clock, apart_until: Instant::now().into() })
     }
 
+    pub(super) fn is_apart(&self) -> bool {
+        Instant::now() < *self.apart_until.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Ends with its queue.
     pub(super) async fn gather(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Box<dyn Job>>) {
         let mut waiting = Vec::new();
         while queue.recv_many(&mut waiting, WRITES_PER_COMMIT).await > 0 {
             let jobs = std::mem::take(&mut waiting);
-            if Instant::now() < *self.apart_until.lock().unwrap_or_else(PoisonError::into_inner) {
+            if self.is_apart() {
                 self.commit_each(jobs);
                 continue;
             }

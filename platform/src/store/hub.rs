@@ -165,6 +165,10 @@ pub(crate) struct Subscription {
 }
 
 impl Subscription {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
     /// `None` means that changes were missed. The subscription then goes on from now.
     pub(crate) async fn next(&mut self) -> Option<Change> {
         let change = self.changes.recv().await;

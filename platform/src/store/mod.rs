@@ -197,7 +197,18 @@ impl Store {
 
     /// How many writes may be under way for one door, if others are to get their share.
     pub(crate) fn share_of_writes(&self) -> Option<usize> {
-        self.is_shared().then_some(postgres::CONNECTIONS as usize / 2)
+        self.is_shared()
+            .then_some((postgres::CONNECTIONS / 2 * gathering::USUAL_WRITES_PER_CONNECTION) as usize)
+    }
+
+    /// For how many a write counts in that share: for more, while each takes a connection of its own.
+    pub(crate) fn weight_of_write(&self) -> u32 {
+        match &self.backend {
+            Backend::Postgres(postgres) if postgres.shared.is_apart() => {
+                gathering::USUAL_WRITES_PER_CONNECTION
+            }
+            _ => 1,
+        }
     }
 
     /// Whether other servers may be using the database too.

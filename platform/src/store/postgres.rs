@@ -30,7 +30,8 @@ pub(super) struct Postgres {
     /// One connection, so that a lease is renewed however many writes wait.
     spare: PgPool,
     urgent: Arc<Committer>,
-    /// Each caller waits for its write, which bounds this queue.
+    pub(super) shared: Arc<Committer>,
+    /// The runtime's slots and rooms bound this queue.
     writes: mpsc::UnboundedSender<Box<dyn Job>>,
     courier: Option<AbortOnDropHandle<()>>,
 }
@@ -109,8 +110,9 @@ impl Postgres {
             AbortOnDropHandle::new(tokio::spawn(courier.carry()))
         });
         let ((pool, spare), (writes, queue)) = ((pool(CONNECTIONS), pool(1)), mpsc::unbounded_channel());
-        tokio::spawn(Committer::new(pool.clone(), hub.clone(), clock.clone()).gather(queue));
-        Ok(Self { urgent: Committer::new(spare.clone(), hub, clock), pool, spare, writes, courier })
+        let shared = Committer::new(pool.clone(), hub.clone(), clock.clone());
+        tokio::spawn(shared.clone().gather(queue));
+        Ok(Self { urgent: Committer::new(spare.clone(), hub, clock), shared, pool, spare, writes, courier })
     }
 
     pub(super) async fn reader(&self) -> Result<Link> {

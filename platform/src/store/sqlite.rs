@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection as _, SqliteConnection, SqlitePool};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::connection::Link;
 use super::writer::{self, Job};
@@ -24,7 +24,7 @@ const READER_CACHE: &str = "-256";
 
 pub(super) struct Sqlite {
     readers: SqlitePool,
-    /// `None` asks the writer to stop. Each caller waits for its write, which bounds this queue.
+    /// `None` asks the writer to stop. The runtime's slots and rooms bound this queue.
     writes: mpsc::UnboundedSender<Option<Box<dyn Job>>>,
 }
 
@@ -38,7 +38,7 @@ impl Sqlite {
         let (options, place) = options_and_place(data_dir);
         let (writes, queue) = mpsc::unbounded_channel();
         match access {
-            Access::Write => start_writer(data_dir, options.clone(), &place, queue, hub, clock).await?,
+            Access::Write => start_writer(data_dir, &place, queue, hub, clock).await?,
             Access::Read if options.get_filename().exists() => {}
             Access::Read => return Err(OpenError::Missing(place)),
         }
@@ -111,23 +111,44 @@ async fn lock_and_migrate(
 
 async fn start_writer(
     data_dir: &Path,
-    options: SqliteConnectOptions,
     place: &str,
     queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
     hub: Arc<Hub>,
     clock: Clock,
 ) -> Result<(), OpenError> {
     let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(place, cause);
-    let (link, lock) = lock_and_migrate(data_dir, options, place).await?;
-    let connection = Connection::new(Link::SqliteWriter(link), clock.now(), &hub);
     // On a thread of its own, no statement waits behind the server's other tasks.
     let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(|error| unusable(&error))?;
-    let write = move || runtime.block_on(write_until_closed(connection, queue, lock, &hub, &clock));
-    std::thread::Builder::new()
-        .name("sqlite-writer".into())
-        .spawn(write)
-        .map(drop)
-        .map_err(|error| unusable(&error))
+    let (data_dir, (opener, opened)) = (data_dir.to_owned(), oneshot::channel());
+    let write = async move {
+        stay_on_this_core();
+        let (options, place) = options_and_place(&data_dir);
+        match lock_and_migrate(&data_dir, options, &place).await {
+            Ok((link, lock)) => {
+                let _ = opener.send(Ok(()));
+                let connection = Connection::new(Link::SqliteWriter(link), clock.now(), &hub);
+                write_until_closed(connection, queue, lock, &hub, &clock).await;
+            }
+            Err(error) => drop(opener.send(Err(error))),
+        }
+    };
+    let thread = std::thread::Builder::new().name("sqlite-writer".into());
+    thread.spawn(move || runtime.block_on(write)).map_err(|error| unusable(&error))?;
+    opened.await.map_err(|_| unusable(&"its writer has stopped"))?
+}
+
+/// sqlx runs SQLite on yet another thread, which inherits this. The two only ever take turns, several times in each write, and
+/// waking a thread on another core takes longer than most statements do. If the system refuses, writes are only slower.
+fn stay_on_this_core() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+        let (mut cores, core) = (CpuSet::new(), sched_getcpu());
+        if core < CpuSet::MAX_CPU {
+            cores.set(core);
+            let _ = sched_setaffinity(None, &cores);
+        }
+    }
 }
 
 async fn write_until_closed(

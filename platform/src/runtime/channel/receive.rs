@@ -12,6 +12,7 @@ use super::message::{LockedSender, take_message};
 use super::threading::place;
 use super::{Act, Channel, Person, Update};
 use crate::clock::{Timestamp, millis};
+use crate::runtime::claiming::{Pass, Stored};
 use crate::runtime::outbox::take_status;
 use crate::runtime::{Refusal, Runtime, reset_mail, staff};
 use crate::store::{
@@ -57,21 +58,22 @@ impl Runtime {
         updates: &[Addressed],
     ) -> Result<Result<(), Refusal>> {
         for chunk in updates.chunks(UPDATES_PER_COMMIT) {
-            let is_message =
-                |(_, update): &&Addressed| matches!(**update, Update::Act { act: Act::Wrote(_), .. });
-            let _ticket = match chunk.iter().find(is_message) {
-                Some((channel, _)) if channel.adapter.traits().redelivers => {
-                    match self.admit_work(WorkOf::Agent, &channel.settings.agent).await? {
-                        Ok(ticket) => Some(ticket),
-                        Err(refusal) => return Ok(Err(refusal)),
+            let (channel, sender) = lead(chunk);
+            let may_refuse = sender.is_some() && channel.adapter.traits().redelivers;
+            // SQLite's one writer is a line already.
+            let line = (sender.filter(|_| self.store.is_shared()))
+                .and_then(|person| person.address.as_ref().or(person.handle.as_ref()))
+                .map(|address| format!("{} {address}", channel.id));
+            let pass = self.pass_for((WorkOf::Agent, &channel.settings.agent), line, may_refuse).await?;
+            let Some(pass) = pass else { return Ok(Err(Refusal::Overloaded)) };
+            match self.receive_together(pass, chunk.to_vec()).await {
+                Err(error) if error.is_outage() && chunk.len() == 1 => return Err(error),
+                Err(_) => {
+                    for (channel, update) in chunk {
+                        self.receive_alone(channel, update).await?;
                     }
                 }
-                _ => None,
-            };
-            if chunk.len() == 1 || self.receive_together(chunk.to_vec()).await.is_err() {
-                for (channel, update) in chunk {
-                    self.receive_alone(channel, update).await?;
-                }
+                Ok(()) => {}
             }
         }
         Ok(Ok(()))
@@ -84,7 +86,10 @@ impl Runtime {
     }
 
     async fn receive_alone(self: &Arc<Self>, channel: &Arc<Channel>, update: &Arc<Update>) -> Result<()> {
-        match self.receive_together(vec![(channel.clone(), update.clone())]).await {
+        let store = |update| {
+            self.receive_together(Pass::free(&channel.settings.agent), vec![(channel.clone(), update)])
+        };
+        match store(update.clone()).await {
             // Sending it again would not help, and it must not cost its neighbours.
             Err(error) if !error.is_outage() => {
                 let (media_type, content) = match &**update {
@@ -94,24 +99,29 @@ impl Runtime {
                     _ => ("text/plain", format!("{update:?}").into()),
                 };
                 let cause = format!("An update could not be stored: {error}.");
-                let kept = Arc::new(Update::ForStaff { cause, media_type, content });
-                self.receive_together(vec![(channel.clone(), kept)]).await
+                store(Arc::new(Update::ForStaff { cause, media_type, content })).await
             }
             stored => stored,
         }
     }
 
-    async fn receive_together(self: &Arc<Self>, updates: Vec<Addressed>) -> Result<()> {
-        let agent = updates.first().map(|(channel, _)| channel.settings.agent.clone()).unwrap_or_default();
+    async fn receive_together(self: &Arc<Self>, pass: Pass, updates: Vec<Addressed>) -> Result<()> {
         let runtime = self.clone();
-        self.write_and_work(receive, &agent, move |may_claim| Chunk { runtime, updates, may_claim })
-            .await
-            .map(drop)
+        self.write_and_work(pass, receive, move |may_claim| Chunk { runtime, updates, may_claim }).await
     }
 }
 
+/// The channel and the sender of the first message or, with none, the channel of the first update.
+fn lead(chunk: &[Addressed]) -> (&Channel, Option<&Person>) {
+    let mut messages = chunk.iter().filter_map(|(channel, update)| match &**update {
+        Update::Act { act: Act::Wrote(_), person, .. } => Some((&**channel, Some(person))),
+        _ => None,
+    });
+    messages.next().unwrap_or((&chunk[0].0, None))
+}
+
 /// The first turn that starts may be claimed. The dispatcher takes the others.
-async fn receive(connection: &mut Connection, chunk: &Chunk) -> Result<((), Option<TurnClaim>)> {
+async fn receive(connection: &mut Connection, chunk: &Chunk) -> Result<((), Stored<TurnClaim>)> {
     let mut claim = None;
     for (channel, update) in &chunk.updates {
         let may_claim = chunk.may_claim && claim.is_none();
@@ -120,7 +130,7 @@ async fn receive(connection: &mut Connection, chunk: &Chunk) -> Result<((), Opti
                 .await?;
         claim = claim.or(started);
     }
-    Ok(((), claim))
+    Ok(((), Stored::of(claim)))
 }
 
 async fn take_update(connection: &mut Connection, receiving: &Receiving<'_>) -> Result<Option<TurnClaim>> {

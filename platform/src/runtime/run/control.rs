@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::journal::{Entry, Operation, clean_up_owner};
 use super::lifecycle::{self, NewSignal, RunRefusal, Verdict};
 use super::stage::Stage;
+use crate::runtime::claiming::Stored;
 use crate::runtime::names::{check_id, check_key};
 use crate::runtime::{Runtime, SAFETY_POLL, context, lasting};
 use crate::store::{Connection, NewRun, Receipt, Result, Run, RunClaim, Subscription, Topic, WorkOf, new_id};
@@ -49,15 +50,13 @@ impl Runtime {
         thread_id: Option<String>,
         receipt: Option<Receipt>,
     ) -> Verdict<String> {
-        let Ok(mut ticket) = self.admit_work(WorkOf::Workflow, &run.workflow).await? else {
+        let Some(pass) = self.pass_for((WorkOf::Workflow, &run.workflow), None, true).await? else {
             return Ok(Err(RunRefusal::Overloaded));
         };
-        let (workflow, node) = (run.workflow.clone(), self.node.clone());
+        let node = self.node.clone();
         let input =
             move |may_claim: bool| (NewRun { node: may_claim.then_some(node), ..run }, thread_id, receipt);
-        let (started, is_claimed) = self.write_and_work(start_and_claim, &workflow, input).await?;
-        ticket.waits = !is_claimed;
-        Ok(started)
+        self.write_and_work(pass, start_and_claim, input).await
     }
 
     pub(crate) async fn signal_run(self: &Arc<Self>, new: NewSignal) -> Verdict {
@@ -90,23 +89,23 @@ impl Runtime {
         limit: Duration,
         is_ready: impl Fn(&Run) -> bool,
     ) -> Result<Option<Run>> {
-        let mut must_wait = listening.is_some() && !limit.is_zero();
+        let (mut must_wait, mut is_late) = (listening.is_some(), limit.is_zero());
         let mut changes = listening.unwrap_or_else(|| self.store.hub.subscribe(Topic::Run(id.to_owned())));
         let mut time_up = std::pin::pin!(self.halted.run_until_cancelled(self.clock.sleep(limit)));
-        let mut run = None;
         loop {
-            if !std::mem::take(&mut must_wait) {
-                run = self.store.read().await?.run(id).await?;
-                if run.as_ref().is_none_or(&is_ready) || limit.is_zero() {
-                    return Ok(run);
+            if must_wait && !is_late {
+                tokio::select! {
+                    biased;
+                    _ = changes.next() => {}
+                    _ = &mut time_up => is_late = true,
+                    () = tokio::time::sleep(SAFETY_POLL) => {}
                 }
             }
-            tokio::select! {
-                biased;
-                _ = changes.next() => {}
-                _ = &mut time_up => return if run.is_some() { Ok(run) } else { self.store.read().await?.run(id).await },
-                () = tokio::time::sleep(SAFETY_POLL) => {}
+            let run = self.store.read().await?.run(id).await?;
+            if is_late || run.as_ref().is_none_or(&is_ready) {
+                return Ok(run);
             }
+            must_wait = true;
         }
     }
 
@@ -156,10 +155,14 @@ type Start = (NewRun, Option<String>, Option<Receipt>);
 async fn start_and_claim(
     connection: &mut Connection,
     asked: &Start,
-) -> Result<(Result<String, RunRefusal>, Option<RunClaim>)> {
+) -> Result<(Result<String, RunRefusal>, Stored<RunClaim>)> {
     let (started, (run, ..)) = (start(connection, asked).await?, asked);
-    let is_claimed = run.node.is_some() && started.as_ref().is_ok_and(|id| *id == run.id);
-    Ok((started, if is_claimed { connection.first_claim(&run.id).await? } else { None }))
+    let stored = match started.as_ref().is_ok_and(|id| *id == run.id) {
+        true if run.node.is_some() => Stored::of(connection.first_claim(&run.id).await?),
+        true => Stored::Waiting,
+        false => Stored::Nothing,
+    };
+    Ok((started, stored))
 }
 
 async fn start(connection: &mut Connection, (run, thread_id, receipt): &Start) -> Verdict<String> {

@@ -75,7 +75,7 @@ async fn publish(
 ) -> store::Result<()> {
     let mut stage = Stage::lock(connection, claim.run.thread_id.as_deref()).await?;
     connection.note_run_progress(claim).await?;
-    let run = connection.lock_claimed_run(claim).await?;
+    let run = &claim.run;
     if connection.find_receipt(&receipt.key).await?.is_some() {
         return Ok(());
     }
