@@ -4,6 +4,7 @@ CREATE TABLE users (
     id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     profile    TEXT,
     last_news  BIGINT NOT NULL DEFAULT 0,
+    active_at  BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL
 );
 
@@ -129,6 +130,7 @@ CREATE TABLE receipts (
     created_at  BIGINT NOT NULL,
     expires_at  BIGINT
 );
+CREATE INDEX receipts_by_target ON receipts (target_id) WHERE target_id <> '';
 CREATE INDEX receipts_by_expiry ON receipts (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE events (
@@ -170,6 +172,7 @@ CREATE TABLE subscriptions (
     is_run        BIGINT NOT NULL,
     PRIMARY KEY (source_id, name, subscriber_id, is_run)
 );
+CREATE INDEX subscriptions_by_subscriber ON subscriptions (subscriber_id);
 
 CREATE TABLE snapshots (
     id         TEXT COLLATE "C" NOT NULL PRIMARY KEY,
@@ -215,7 +218,7 @@ CREATE TABLE files (
     created_at BIGINT NOT NULL,
     content    BYTEA
 );
-CREATE INDEX files_by_thread ON files (thread_id) WHERE thread_id IS NOT NULL;
+CREATE INDEX files_by_thread ON files (thread_id);
 
 CREATE TABLE inbox (
     channel     TEXT NOT NULL,
@@ -434,9 +437,11 @@ CREATE TABLE records (
     scope      TEXT COLLATE "C" NOT NULL,
     key        TEXT COLLATE "C" NOT NULL,
     value      TEXT NOT NULL,
+    user_id    TEXT COLLATE "C" REFERENCES users (id) ON DELETE CASCADE,
     updated_at BIGINT NOT NULL,
     PRIMARY KEY (scope, key)
 );
+CREATE INDEX records_by_user ON records (user_id) WHERE user_id IS NOT NULL;
 
 CREATE TABLE revisions (
     scope      TEXT COLLATE "C" NOT NULL,
@@ -446,16 +451,20 @@ CREATE TABLE revisions (
     kind       TEXT COLLATE "C" NOT NULL CHECK (kind IN ('change', 'removal', 'comment')),
     author     TEXT COLLATE "C" NOT NULL,
     reason     TEXT NOT NULL,
+    user_id    TEXT COLLATE "C" REFERENCES users (id) ON DELETE CASCADE,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (scope, key, number)
 );
+CREATE INDEX revisions_by_user ON revisions (user_id) WHERE user_id IS NOT NULL;
 
 CREATE TABLE counters (
     name         TEXT COLLATE "C" NOT NULL,
     window_start BIGINT NOT NULL,
     count        BIGINT NOT NULL,
+    expires_at   BIGINT,
     PRIMARY KEY (name, window_start)
 );
+CREATE INDEX counters_by_expiry ON counters (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE nodes (
     id          TEXT COLLATE "C" NOT NULL PRIMARY KEY,

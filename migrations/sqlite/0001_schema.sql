@@ -5,6 +5,7 @@ CREATE TABLE users (
     id         TEXT NOT NULL PRIMARY KEY,
     profile    TEXT,                       -- their name and language, as the app gave them
     last_news  INTEGER NOT NULL DEFAULT 0,
+    active_at  INTEGER NOT NULL DEFAULT 0, -- of their threads that have been deleted
     created_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
@@ -50,7 +51,7 @@ CREATE TABLE opt_outs (
 
 -- Callers choose `id`. Rows refer to the small, rising `pk`, which keeps recent writes on few pages.
 CREATE TABLE threads (
-    pk          INTEGER PRIMARY KEY,
+    pk          INTEGER PRIMARY KEY AUTOINCREMENT, -- a worker may still hold that of one which was erased
     id          TEXT NOT NULL UNIQUE,
     agent       TEXT NOT NULL,
     user_id     TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
@@ -136,8 +137,9 @@ CREATE TABLE receipts (
     fingerprint TEXT NOT NULL,
     target_id   TEXT NOT NULL, -- the turn or the run that it went to
     created_at  INTEGER NOT NULL,
-    expires_at  INTEGER        -- only of a provider's id
+    expires_at  INTEGER        -- only of a provider's id, or if its target has been deleted
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX receipts_by_target ON receipts (target_id) WHERE target_id <> '';
 CREATE INDEX receipts_by_expiry ON receipts (expires_at) WHERE expires_at IS NOT NULL;
 
 -- The log. A thread's messages are its events named `message`; `detail` is what only the model sees.
@@ -183,6 +185,7 @@ CREATE TABLE subscriptions (
     is_run        INTEGER NOT NULL,
     PRIMARY KEY (source_id, name, subscriber_id, is_run)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX subscriptions_by_subscriber ON subscriptions (subscriber_id);
 
 -- The log never changes, so a snapshot holds only a range of it, and a copy of the state.
 CREATE TABLE snapshots (
@@ -233,7 +236,7 @@ CREATE TABLE files (
     created_at INTEGER NOT NULL,
     content    BLOB
 ) STRICT;
-CREATE INDEX files_by_thread ON files (thread_id) WHERE thread_id IS NOT NULL;
+CREATE INDEX files_by_thread ON files (thread_id);
 
 -- The providers' ids of users' messages, and the tokens of mail threads, by which later messages refer to them.
 CREATE TABLE inbox (
@@ -470,9 +473,11 @@ CREATE TABLE records (
     scope      TEXT NOT NULL,
     key        TEXT NOT NULL,
     value      TEXT NOT NULL,
+    user_id    TEXT REFERENCES users (id) ON DELETE CASCADE, -- whom a record of the app is about
     updated_at INTEGER NOT NULL,
     PRIMARY KEY (scope, key)
 ) STRICT;
+CREATE INDEX records_by_user ON records (user_id) WHERE user_id IS NOT NULL;
 
 -- Who changed or commented on the app's records and users' memory, and why. It outlives the record, so no version comes twice.
 CREATE TABLE revisions (
@@ -483,17 +488,21 @@ CREATE TABLE revisions (
     kind       TEXT NOT NULL CHECK (kind IN ('change', 'removal', 'comment')),
     author     TEXT NOT NULL,
     reason     TEXT NOT NULL,
+    user_id    TEXT REFERENCES users (id) ON DELETE CASCADE,
     created_at INTEGER NOT NULL,
     PRIMARY KEY (scope, key, number)
 ) STRICT;
+CREATE INDEX revisions_by_user ON revisions (user_id) WHERE user_id IS NOT NULL;
 
 -- A count within the window that starts at `window_start`; 0 is all time.
 CREATE TABLE counters (
     name         TEXT NOT NULL,
     window_start INTEGER NOT NULL,
     count        INTEGER NOT NULL,
+    expires_at   INTEGER,
     PRIMARY KEY (name, window_start)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX counters_by_expiry ON counters (expires_at) WHERE expires_at IS NOT NULL;
 
 -- The servers that share this database. A claim lasts as long as its node's lease.
 CREATE TABLE nodes (

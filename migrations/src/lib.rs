@@ -1,4 +1,5 @@
-//! Deskbell's database schema. It is a crate so that the SQL files are packaged with the platform.
+//! Deskbell's database schema. It is a crate so that the SQL files are packaged with the platform, and is no API
+//! for anything else.
 //!
 //! A released migration is never edited: a change is a new file for each database, and a new entry here.
 

@@ -46,6 +46,10 @@ impl Client {
         self.http.post(format!("{}{path}", self.url)).bearer_auth(self.key.expose()).json(body)
     }
 
+    pub(crate) fn delete(&self, path: &str) -> RequestBuilder {
+        self.http.delete(format!("{}{path}", self.url)).bearer_auth(self.key.expose())
+    }
+
     /// `None` for a 404. Any other refusal is an error with the problem's detail.
     pub(crate) async fn find<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<Option<T>> {
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;

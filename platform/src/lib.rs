@@ -13,6 +13,8 @@ mod client;
 mod clock;
 mod config;
 mod console;
+#[cfg(test)]
+mod contract;
 mod models;
 mod outbound;
 mod runtime;
@@ -26,7 +28,7 @@ pub mod testing;
 mod tools;
 mod usage;
 
-/// Runs the command line for `app`, with the commands `serve`, `chat`, `simulate`, `doctor`, `authorize`, `runs`, `usage`, `staff`, `check` and `db`.
+/// Runs the command line for `app`, with `serve`, `chat` and all the other commands of `deskbell`.
 ///
 /// ```no_run
 /// use deskbell_sdk::*;
@@ -43,6 +45,8 @@ pub fn run(app: deskbell_sdk::App) -> std::process::ExitCode {
 /// The manual's examples are compiled and run with this crate's own.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/tutorial.md")]
+#[doc = include_str!("../../docs/operating.md")]
 #[doc = include_str!("../../docs/agents.md")]
 #[doc = include_str!("../../docs/instances.md")]
 #[doc = include_str!("../../docs/typed-agents.md")]

@@ -2,8 +2,8 @@ use std::any::{TypeId, type_name};
 use std::sync::Arc;
 
 use crate::hooks::{self, HookPoint};
-use crate::internal::{AppDefinition, Resource, ResourceDefinition};
-use crate::{Agent, Env, Result, Tool, Turn, Workflow};
+use crate::internal::{AppDefinition, ERASURE_WORKFLOW, Resource, ResourceDefinition};
+use crate::{Agent, Env, ErasedUser, Result, Run, Step, Tool, Turn, Workflow, workflow};
 
 /// Everything that one program serves: agents, workflows and resources. See the [crate's example](crate).
 #[derive(Clone, Default)]
@@ -41,6 +41,30 @@ impl App {
         Fut: Future<Output = Result<P>> + Send + 'static,
     {
         self.0.hooks.push(hooks::erase(hook));
+        self
+    }
+
+    /// Calls back when a user has been erased, to clear your own stores of them. A second call replaces the first.
+    ///
+    /// It is the one step of a run with no thread, so it survives a crash, and is tried again as any step is. If it fails for
+    /// good, staff are told, and can retry the run.
+    ///
+    /// ```
+    /// # use deskbell_sdk::*;
+    /// let app = App::new().on_erasure(async |step: Step, user: ErasedUser| {
+    ///     step.http("DELETE", format!("https://crm.example/people/{}", user.id())).await?;
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn on_erasure<F, Fut>(mut self, callback: F) -> Self
+    where
+        F: FnOnce(Step, ErasedUser) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<()>> + Send + 'static,
+    {
+        let erasure = workflow(ERASURE_WORKFLOW, async move |run: Run, user: ErasedUser| {
+            run.step("on-erasure", move |step| callback(step, user)).await
+        });
+        self.0.erasure = Some(erasure.definition);
         self
     }
 

@@ -51,10 +51,10 @@ struct Address {
 /// # use deskbell_sdk::*;
 /// let agent = chat_agent("desk", async |turn: Turn| turn.submit(turn.messages()).await).tools(link_tools());
 /// ```
-pub fn link_tools() -> [Tool; 3] {
+pub fn link_tools() -> Vec<Tool> {
     let link = "Send a code to another phone number or mail address of the user's, so that they are known there too.";
     let unlink = "Undo the link to one of the user's addresses. Whoever writes from it next is a stranger.";
-    [
+    vec![
         define_tool("link_address", link, async |call: ToolCall, Address { address }| {
             call.link(&address).await?;
             Ok(

@@ -96,7 +96,7 @@ impl Say {
     /// let results = workflow("results", async |run: Run, phone: String| {
     ///     let text = run.say("ready", "Your results are ready.").to(&phone);
     ///     if text.delivered(Duration::from_hours(24)).await? != Delivery::Delivered {
-    ///         run.step("call", async |step| step.notify(Severity::Warning, format!("Call {phone}."))).await?;
+    ///         run.step("call", async |step| step.notify_staff(Severity::Warning, format!("Call {phone}."))).await?;
     ///     }
     ///     Ok(())
     /// });

@@ -1,5 +1,4 @@
 use std::sync::Arc;
-
 use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
@@ -50,6 +49,12 @@ impl Step {
     /// meanwhile. Otherwise the step runs again, so reading and then writing is safe without a lock.
     pub fn records(&self) -> Records {
         Records::new(self.0.clone(), Scope::App)
+    }
+
+    /// The same records. One that is set through this handle names the run's user, if it has one, and is exported and erased
+    /// with them.
+    pub fn personal_records(&self) -> Records {
+        Records::new(self.0.clone(), Scope::Personal)
     }
 
     /// The memory of the run's user, which spans their threads. It is stored as [`records`](Self::records) are.
@@ -114,7 +119,7 @@ impl Step {
     }
 
     /// Tells staff, once: the notice is stored when the step finishes or fails for good.
-    pub fn notify(&self, severity: Severity, message: impl Into<String>) -> Result<()> {
+    pub fn notify_staff(&self, severity: Severity, message: impl Into<String>) -> Result<()> {
         self.0.notify(severity, message.into())
     }
 

@@ -54,7 +54,7 @@ pub fn red_flag() -> Workflow<Symptoms, Verdict> {
     workflow("red-flag", async |run: Run, symptoms: Symptoms| {
         let Some(ground) = ground_for_alarm(&run, &symptoms).await? else { return Ok(Verdict::Clear) };
         let notice = format!("Possible emergency ({ground}): {:?}", excerpt(&symptoms.text));
-        run.step("alert", async move |step: Step| step.notify(Severity::Urgent, notice)).await?;
+        run.step("alert", async move |step: Step| step.notify_staff(Severity::Urgent, notice)).await?;
         if !symptoms.advised {
             run.say("advise", EMERGENCY_ADVICE).await?;
         }

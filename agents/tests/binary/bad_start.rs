@@ -25,6 +25,13 @@ async fn assert_file_refused(name: &str, content: impl AsRef<[u8]>, parts: &[&st
 }
 
 #[tokio::test]
+async fn a_file_of_over_a_megabyte_is_refused() {
+    for name in ["deskbell.toml", ".env"] {
+        assert_file_refused(name, "#".repeat(1_000_001), &[name, "is larger than 1000000 bytes"]).await;
+    }
+}
+
+#[tokio::test]
 async fn an_unknown_key_is_named_with_its_line_and_the_nearest_valid_key() {
     let parts = ["deskbell.toml, line 2", "`time_zone`", "`timezone`"];
     assert_file_refused("deskbell.toml", "log = 'info'\ntime_zone = 'UTC'", &parts).await;

@@ -3,22 +3,26 @@
 // They send signals.
 #![cfg(unix)]
 
+mod backup;
 mod bad_start;
 mod chat;
 mod check;
 mod clinic;
 mod connections;
+mod contract;
 mod copy;
 mod crash;
 mod declared;
 mod doctor;
 mod email;
 mod examples;
+mod first_hour;
 mod full_disk;
 mod logs;
 mod nodes;
 mod postgres;
 mod presets;
+mod rotation;
 mod runs;
 mod shutdown;
 mod simulate;

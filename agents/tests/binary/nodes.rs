@@ -151,7 +151,7 @@ async fn a_turn_that_is_cancelled_on_another_node_stops_asking_the_model() {
 #[ignore = "needs PostgreSQL"]
 async fn nodes_on_other_machines_share_the_generated_key_files_brakes_and_budgets() {
     let (model, site) = model_and_site().await;
-    site.add_tables("[budgets.overall]\ntokens = 100000\n[widgets.web]\nagent = 'health-chat'\norigins = ['https://clinic.example']\naddress_tokens_per_hour = 1\n");
+    site.add_tables("[budgets.overall]\ntokens = 100000\n[widgets.web]\nagent = 'health-chat'\norigins = ['https://clinic.example']\nip_tokens_per_hour = 1\n");
     let shared = site.read("deskbell.toml").replace("api_keys", "# api_keys");
     let mut nodes = Vec::new();
     for folder in ["one", "two"] {

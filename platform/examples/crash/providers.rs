@@ -17,7 +17,7 @@ use crate::seen::{Received, millis, now};
 
 /// The brakes would set messages aside, and that is no fault.
 const KEYS: &str = "messages_per_minute = 1000\nmessages_per_day = 1000\nsends_per_second = 1000\n";
-const MAIL_KEYS: &str = "total_per_hour = 100000000\ntrusted_authserv_id = 'mx.deskbell.example'";
+const MAIL_KEYS: &str = "total_messages_per_hour = 100000000\ntrusted_authserv_id = 'mx.deskbell.example'";
 
 pub(crate) struct Providers {
     pub(crate) meta: SimulatedWhatsApp,

@@ -27,7 +27,7 @@ pub(super) struct ChannelView {
     webhook_url: Option<String>,
     has_window: bool,
     mode: ChannelMode,
-    only: Option<Vec<String>>,
+    only_addresses: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ async fn view(runtime: &Runtime, channel: &Channel) -> Answer<ChannelView> {
         webhook_url: channel.webhook_url(&runtime.base_url),
         has_window: channel.adapter.traits().window.is_some(),
         mode: channel.mode(&mut runtime.store.read().await?).await?,
-        only: channel.settings.only.clone(),
+        only_addresses: channel.settings.only.clone(),
     })
 }
 

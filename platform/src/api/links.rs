@@ -76,8 +76,10 @@ impl From<LinkRefusal> for Problem {
             LinkRefusal::NotLinked => (StatusCode::NOT_FOUND, "address_not_found"),
             LinkRefusal::Terminated => (StatusCode::CONFLICT, "thread_terminated"),
             LinkRefusal::Unverified => (StatusCode::CONFLICT, "thread_unverified"),
-            LinkRefusal::InUse => (StatusCode::CONFLICT, "thread_busy"),
-            LinkRefusal::TooMany => (StatusCode::TOO_MANY_REQUESTS, "too_many_codes"),
+            LinkRefusal::InUse => (StatusCode::CONFLICT, "address_in_use"),
+            LinkRefusal::TooMany => {
+                return Self::rate_limited(std::time::Duration::from_hours(1), sentence(refusal));
+            }
         };
         Self::new(status, code, sentence(refusal))
     }

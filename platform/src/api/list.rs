@@ -31,11 +31,6 @@ impl<T> List<T> {
     pub(super) fn filter_map(self, keep: impl FnMut(T) -> Option<T>) -> Self {
         Self { data: self.data.into_iter().filter_map(keep).collect(), next: self.next }
     }
-
-    /// For a list that has no pages.
-    pub(super) fn whole(data: Vec<T>) -> Json<Self> {
-        Json(Self { data, next: None })
-    }
 }
 
 impl<Cursor> Page<Cursor> {

@@ -20,7 +20,7 @@ pub(super) struct Problem {
     status: StatusCode,
     body: Box<Value>,
     /// For `Retry-After`, where the status has one.
-    wait_seconds: u64,
+    wait_seconds: Option<u64>,
 }
 
 /// An error, as RFC 9457 has it. Some have further members.
@@ -43,12 +43,17 @@ impl Problem {
         let title = status.canonical_reason();
         let body =
             json!(ProblemDocument { r#type: "about:blank", title, status: status.as_u16(), code, detail });
-        Self { status, body: Box::new(body), wait_seconds: 1 }
+        Self { status, body: Box::new(body), wait_seconds: Some(1) }
     }
 
     pub(super) fn rate_limited(wait: Duration, detail: impl Into<String>) -> Self {
-        let wait_seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
+        let wait_seconds = Some(wait.as_secs() + u64::from(wait.subsec_nanos() > 0));
         Self { wait_seconds, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail) }
+    }
+
+    /// Sending the request again would not help.
+    pub(super) fn lasting(self) -> Self {
+        Self { wait_seconds: None, ..self }
     }
 
     pub(super) fn invalid(detail: impl Into<String>) -> Self {
@@ -159,7 +164,7 @@ impl From<RunRefusal> for Problem {
             RunRefusal::NoSuchRun => (StatusCode::NOT_FOUND, "run_not_found"),
             RunRefusal::NoSuchThread => (StatusCode::NOT_FOUND, "thread_not_found"),
             RunRefusal::Terminated => (StatusCode::CONFLICT, "thread_terminated"),
-            RunRefusal::KeyTaken => (StatusCode::CONFLICT, "key_taken"),
+            RunRefusal::KeyTaken => (StatusCode::CONFLICT, "run_key_taken"),
             RunRefusal::Ended(_) => (StatusCode::CONFLICT, "run_ended"),
             RunRefusal::NotFailed(_) => (StatusCode::CONFLICT, "run_not_failed"),
             RunRefusal::TooManySignals => (StatusCode::TOO_MANY_REQUESTS, "queue_full"),
@@ -196,7 +201,7 @@ impl From<StaffRefusal> for Problem {
                 (StatusCode::NOT_FOUND, "message_not_found")
             }
             StaffRefusal::NotFailed => (StatusCode::CONFLICT, "turn_not_failed"),
-            StaffRefusal::NoPerson => (StatusCode::CONFLICT, "wrong_agent"),
+            StaffRefusal::NoPerson => (StatusCode::CONFLICT, "thread_has_no_person"),
         };
         Self::new(status, code, sentence(refusal))
     }
@@ -218,8 +223,10 @@ impl IntoResponse for Problem {
         response.extensions_mut().insert(Arc::<Value>::from(self.body));
         let (name, value) = match self.status {
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                (RETRY_AFTER, self.wait_seconds.into())
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+                if let Some(seconds) = self.wait_seconds =>
+            {
+                (RETRY_AFTER, seconds.into())
             }
             _ => return response,
         };

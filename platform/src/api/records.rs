@@ -36,6 +36,8 @@ pub(super) struct Filter {
 #[serde(deny_unknown_fields)]
 pub(super) struct Change {
     value: Box<RawValue>,
+    /// The user whom a record of the app's is about, and with whom it is erased. Absent: the one that it names already.
+    user_id: Option<String>,
     version: Option<i64>,
     author: Option<String>,
     reason: Option<String>,
@@ -68,12 +70,12 @@ impl Place {
         self,
         runtime: &Arc<Runtime>,
         caller: &Caller,
-        edit: RecordEdit,
+        (edit, user_id): (RecordEdit, Option<String>),
         Terms { version, author, reason }: Terms,
     ) -> Answer<Json<Option<Record>>> {
         let author = caller.staff_name().map(str::to_owned).or(author);
         let (scope, author) = (self.scope(runtime).await?, author.unwrap_or_else(|| THE_APP.into()));
-        let revising = Revising { scope, key: self.key, edit, version, author, reason };
+        let revising = Revising { scope, key: self.key, edit, user_id, version, author, reason };
         runtime.check_revising(&revising)?;
         Ok(Json(runtime.revise(revising).await??))
     }
@@ -117,16 +119,14 @@ pub(super) async fn change(
     State(runtime): Shared,
     Extension(caller): Extension<Caller>,
     Id(place): Id<Place>,
-    Body(Change { value, version, author, reason }): Body<Change>,
+    Body(Change { value, user_id, version, author, reason }): Body<Change>,
 ) -> Answer<Json<Option<Record>>> {
-    place
-        .revise(
-            &runtime,
-            &caller,
-            RecordEdit::Change(Some(value.get().to_owned())),
-            Terms { version, author, reason },
-        )
-        .await
+    if user_id.is_some() && place.id.is_some() {
+        return Err(Problem::invalid("`user_id` is only for the app's records: a memory is its user's."));
+    }
+    user_id.iter().try_for_each(|id| super::chat::check_name("`user_id`", id))?;
+    let edit = (RecordEdit::Change(Some(value.get().to_owned())), user_id);
+    place.revise(&runtime, &caller, edit, Terms { version, author, reason }).await
 }
 
 pub(super) async fn remove(
@@ -135,7 +135,7 @@ pub(super) async fn remove(
     Id(place): Id<Place>,
     StrictQuery(terms): StrictQuery<Terms>,
 ) -> Answer<Json<Empty>> {
-    place.revise(&runtime, &caller, RecordEdit::Change(None), terms).await.map(|_| Json(Empty {}))
+    place.revise(&runtime, &caller, (RecordEdit::Change(None), None), terms).await.map(|_| Json(Empty {}))
 }
 
 pub(super) async fn comment(
@@ -145,6 +145,11 @@ pub(super) async fn comment(
     Body(Comment { text, author }): Body<Comment>,
 ) -> Answer<Json<Option<Record>>> {
     place
-        .revise(&runtime, &caller, RecordEdit::Comment, Terms { version: None, author, reason: Some(text) })
+        .revise(
+            &runtime,
+            &caller,
+            (RecordEdit::Comment, None),
+            Terms { version: None, author, reason: Some(text) },
+        )
         .await
 }

@@ -47,7 +47,7 @@ pub(super) async fn with_token(
         NewSignal { receipt: Some(receipt), ..runtime.new_signal(id.clone(), name, value.get().to_owned())? };
     match runtime.signal_run(signal).await? {
         Err(RunRefusal::ReceiptUsed) => {
-            Err(Problem::new(StatusCode::GONE, "address_used", "This address has already been used."))
+            Err(Problem::new(StatusCode::GONE, "signal_url_used", "This address has already been used."))
         }
         sent => Ok(sent.map(|()| Accepted(Signalled { run_id: id }))?),
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::list::List;
-use super::query::StrictQuery;
+use super::query::ListQuery;
 use super::{Answer, Problem, Shared};
 use crate::runtime::DayStats;
 
@@ -24,15 +24,19 @@ pub(super) struct Filter {
 
 pub(super) async fn list(
     State(runtime): Shared,
-    StrictQuery(Filter { from, to, agent }): StrictQuery<Filter>,
+    ListQuery(paging, Filter { from, to, agent }): ListQuery<Filter>,
 ) -> Answer<Json<List<DayStats>>> {
     let to = to.unwrap_or_else(|| runtime.today());
     let from = from.unwrap_or_else(|| to.saturating_sub((USUAL_DAYS - 1).days()));
-    let days: Vec<_> = from.series(1.day()).take_while(|day| *day <= to).take(MOST_DAYS + 1).collect();
+    let mut days: Vec<_> = from.series(1.day()).take_while(|day| *day <= to).take(MOST_DAYS + 1).collect();
     if !(1..=MOST_DAYS).contains(&days.len()) || from.year() < 1970 {
         return Err(Problem::invalid(format!(
             "From `from` to `to` must be 1 to {MOST_DAYS} days, since 1970."
         )));
     }
-    Ok(List::whole(runtime.stats(&days, agent.as_deref().filter(|agent| !agent.is_empty())).await?))
+    let page = paging.by_id()?;
+    days.retain(|day| day.to_string().as_str() > page.after);
+    days.truncate(usize::try_from(page.limit).unwrap_or(MOST_DAYS));
+    let stats = runtime.stats(&days, agent.as_deref().filter(|agent| !agent.is_empty())).await?;
+    Ok(paging.list(stats, |day| day.id.clone()))
 }

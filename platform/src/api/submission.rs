@@ -104,12 +104,14 @@ pub(super) fn unanswered(TurnOutcome { id, thread_id, status, reply, error, .. }
             Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "turn_refused", &error.message)
         }
         Some(error) => {
-            let status = if error.kind == ErrorKind::Model {
-                StatusCode::BAD_GATEWAY
-            } else {
-                StatusCode::INTERNAL_SERVER_ERROR
+            let (status, code) = match error.kind {
+                ErrorKind::Model => (StatusCode::BAD_GATEWAY, "turn_failed"),
+                ErrorKind::Budget => (StatusCode::SERVICE_UNAVAILABLE, "over_budget"),
+                _ => (StatusCode::INTERNAL_SERVER_ERROR, "turn_failed"),
             };
-            Problem::new(status, "turn_failed", format!("The turn failed: {}", error.message))
+            Problem::new(status, code, format!("The turn failed: {}", error.message))
+                .with("kind", error.kind)
+                .lasting()
         }
         None => Problem::new(StatusCode::CONFLICT, "turn_cancelled", "The turn was cancelled."),
     };

@@ -23,7 +23,7 @@ pub(super) struct WorkView {
     id: i64,
     kind: WorkKind,
     severity: Severity,
-    cause: String,
+    message: String,
     user_id: Option<String>,
     #[serde(flatten)]
     person: Person,
@@ -48,13 +48,13 @@ pub(super) async fn list(
     {
         let (gist, Event { id, thread_id, turn_id, run_id, data, timestamp, .. }) =
             (event.data::<Gist>()?, event);
-        let (severity, cause, Gist { id: approval_id, message_id, .. }) =
+        let (severity, message, Gist { id: approval_id, message_id, .. }) =
             (gist.severity(), gist.message(), gist);
         views.push(WorkView {
             id,
             kind,
             severity,
-            cause,
+            message,
             user_id,
             person,
             thread_id,

@@ -24,7 +24,7 @@ pub(crate) use stored::make_key;
 pub(crate) use totp::Enrolment;
 pub(crate) use tries::GUESS_WINDOW;
 
-use crate::config::Secret;
+use crate::config::{Live, Secret};
 use crate::runtime::Visitor;
 use crate::store::StaffRole;
 
@@ -121,25 +121,23 @@ const LOCAL_CALLER: Caller = Caller { key_hash: [0; 32], identity: Identity::Adm
 
 /// The configuration's keys. Only their hashes are compared, so the time that takes gives away nothing of a key.
 pub(crate) struct Keys {
-    hashes: Vec<[u8; 32]>,
+    admin_keys: Live<Vec<Secret>>,
     local_hash: [u8; 32],
 }
 
 impl Keys {
-    pub(crate) fn new<'a>(keys: impl IntoIterator<Item = &'a str>, local_key: &Secret) -> Self {
-        Self {
-            hashes: keys.into_iter().map(|key| Sha256::digest(key).into()).collect(),
-            local_hash: Sha256::digest(local_key.expose()).into(),
-        }
+    pub(crate) fn new(admin_keys: Live<Vec<Secret>>, local_key: &Secret) -> Self {
+        Self { admin_keys, local_hash: Sha256::digest(local_key.expose()).into() }
     }
 
     /// From the value of an `Authorization` header.
     pub(crate) fn caller(&self, authorization: &str) -> Option<Caller> {
-        let key_hash = Sha256::digest(bearer(authorization)?).into();
+        let key_hash: [u8; 32] = Sha256::digest(bearer(authorization)?).into();
         if key_hash == self.local_hash {
             return Some(LOCAL_CALLER);
         }
-        self.hashes.contains(&key_hash).then_some(Caller { key_hash, identity: Identity::AdminKey })
+        (self.admin_keys.iter().any(|key| Sha256::digest(key.expose())[..] == key_hash))
+            .then_some(Caller { key_hash, identity: Identity::AdminKey })
     }
 }
 

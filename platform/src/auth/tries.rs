@@ -4,13 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Denial, tokens};
-use crate::clock::millis;
 use crate::runtime::Runtime;
 use crate::store::{Connection, Result};
 
 const COUNTERS: &str = "staff-tries";
 pub(crate) const GUESS_WINDOW: Duration = Duration::from_mins(15);
-const LONGEST_WINDOW: Duration = Duration::from_hours(1);
 
 /// Counters and their limits. The client's address comes first, so that one client cannot spend what all share.
 pub(super) struct Try {
@@ -27,7 +25,7 @@ impl Try {
 
     pub(super) fn reset_mail(client: &str, email: &str) -> Self {
         let limits = vec![(counter("reset-from", client), 10), (counter("reset-of", email), 3)];
-        Self { limits, window: LONGEST_WINDOW }
+        Self { limits, window: Duration::from_hours(1) }
     }
 
     /// Runs `judge` if the limits allow. Only a wrong guess stays counted.
@@ -57,10 +55,6 @@ fn counter(kind: &str, of: &str) -> String {
 
 /// Whether it is within its limits.
 pub(super) async fn count(connection: &mut Connection, Try { limits, window }: &Try) -> Result<bool> {
-    // Strangers choose the names, so most are never counted again.
-    if connection.count_within(COUNTERS, LONGEST_WINDOW).await? == 1 {
-        connection.forget_kind_of_counts(COUNTERS, connection.now().0 - millis(LONGEST_WINDOW)).await?;
-    }
     for (name, limit) in limits {
         if connection.count_within(name, *window).await? > *limit {
             return Ok(false);

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 use super::screen::{Screen, print};
-use super::settings::Settings;
+use super::settings::{ConfigFile, Settings};
 use crate::auth::generate_key;
 use crate::channels::email::oauth::Tokens;
 use crate::config::{Config, OAuthProvider, Secret};
@@ -22,11 +22,11 @@ pub(super) struct Arguments {
     /// The mailbox's table, such as email.desk [default: the only one with `oauth`]
     channel: Option<String>,
     #[command(flatten)]
-    settings: Settings,
+    file: ConfigFile,
 }
 
 pub(super) async fn authorize(arguments: Arguments) -> Result<()> {
-    let config = config_before_consent(&arguments.settings)?;
+    let config = config_before_consent(&arguments.file.settings())?;
     let is_meant = |name: &str| {
         arguments
             .channel

@@ -31,12 +31,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn chat(app: App, arguments: Arguments) -> Result<()> {
-    let first = super::first_agent(&app);
+    let registered = super::registered_agents(&app);
     let (client, own_server) = arguments.reach.client(app, Duty::Work).await?;
     let mut stop_requests = StopRequests::listen()?;
     let ctrl_c = watch::Sender::new(());
     let result = tokio::select! {
-        result = talk(client, arguments, first.as_deref(), &ctrl_c) => result,
+        result = talk(client, arguments, &registered, &ctrl_c) => result,
         result = told_to_leave(&mut stop_requests, &ctrl_c) => result,
     };
     if let Some(server) = own_server {
@@ -59,7 +59,7 @@ async fn told_to_leave(stop_requests: &mut StopRequests, ctrl_c: &watch::Sender<
 async fn talk(
     client: Client,
     arguments: Arguments,
-    first: Option<&str>,
+    registered: &[String],
     ctrl_c: &watch::Sender<()>,
 ) -> Result<()> {
     // Short enough to type again. Its end is the random part of an id.
@@ -68,7 +68,7 @@ async fn talk(
     let agents: Vec<Value> = client.list("/v1/agents", "").await?;
     let ids: Vec<_> = agents.iter().filter_map(|agent| agent["id"].as_str()).collect();
     let threads_agent = thread.as_ref().and_then(|thread| thread["agent"].as_str());
-    let first = first.filter(|first| ids.contains(first));
+    let first = registered.iter().map(String::as_str).find(|id| ids.contains(id));
     let agent = match (arguments.agent.as_deref().or(threads_agent).or(first), ids.as_slice()) {
         (Some(agent), _) if threads_agent.is_some_and(|other| other != agent) => {
             return Err(format!("the thread `{thread_id}` belongs to another agent than `{agent}`").into());

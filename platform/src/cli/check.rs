@@ -7,22 +7,37 @@ use super::screen::print;
 use super::settings::Settings;
 use crate::{server, telemetry};
 
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Print the runs that do not fit as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
 /// Only reads, so it is safe beside the server that the new code is to replace.
-pub(super) async fn check(app: App, settings: Settings) -> Result<()> {
+pub(super) async fn check(app: App, Arguments { json, settings }: Arguments) -> Result<()> {
     let environment = settings.environment()?;
     let config = settings.config(&environment)?;
     // A panic in a workflow is reported with its run.
     telemetry::init(LevelFilter::OFF, server::redactor(&config, &environment));
     let runtime = server::inspector(app, &config, &environment).await?;
-    let mut misfits = 0;
+    let mut misfits = Vec::new();
     let checked = runtime.check_runs(|run, why| {
-        misfits += 1;
-        print(&format!("{} ({}): {why}\n", run.id, run.workflow));
+        if !json {
+            print(&format!("{} ({}): {why}\n", run.id, run.workflow));
+        }
+        misfits.push(serde_json::json!({ "id": run.id, "workflow": run.workflow, "message": why }));
     });
     let count = checked.await.map_err(|error| format!("cannot read the runs: {error}"))?;
-    if misfits > 0 {
-        return Err(format!("{misfits} of {count} unfinished runs no longer fit this code").into());
+    if json {
+        print(&format!("{:#}\n", serde_json::json!(misfits)));
+    } else if misfits.is_empty() {
+        print(&format!("All unfinished runs ({count}) fit this code.\n"));
     }
-    print(&format!("All unfinished runs ({count}) fit this code.\n"));
-    Ok(())
+    match misfits.len() {
+        0 => Ok(()),
+        misfits => Err(format!("{misfits} of {count} unfinished runs no longer fit this code").into()),
+    }
 }

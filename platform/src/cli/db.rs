@@ -4,7 +4,7 @@ use deskbell_sdk::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::screen::print;
-use super::settings::Settings;
+use super::settings::ConfigFile;
 use super::table::print_table;
 use crate::server::DataDir;
 use crate::store::{CopyError, Copying, OpenError};
@@ -13,13 +13,13 @@ use crate::store::{CopyError, Copying, OpenError};
 pub(super) enum Command {
     /// Copy the SQLite database in `data_dir` into the configured `database`, and check every table
     #[command(
-        after_help = "Stop the server, and add `database` to its configuration. Then:\n  deskbell db copy && deskbell serve"
+        after_help = "Example, with the server stopped and `database` added to its configuration:\n  deskbell db copy && deskbell serve"
     )]
-    Copy(Settings),
+    Copy(ConfigFile),
 }
 
-pub(super) async fn db(Command::Copy(settings): Command) -> Result<()> {
-    let config = settings.config(&settings.environment()?)?;
+pub(super) async fn db(Command::Copy(file): Command) -> Result<()> {
+    let config = file.read()?;
     let url = config
         .database
         .as_ref()

@@ -1,11 +1,14 @@
 //! The command line. Only here is the process's environment read.
 
 mod authorize;
+mod backup;
 mod chat;
 mod check;
 mod conversation;
 mod db;
 mod doctor;
+mod init;
+mod new;
 mod open_files;
 mod reach;
 mod runs;
@@ -20,28 +23,38 @@ mod usage;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use deskbell_sdk::{App, Result};
 
-/// The agent that a command reaches unless it is given one: the first that was registered.
-fn first_agent(app: &App) -> Option<String> {
-    deskbell_sdk::internal::definition(app.clone()).agents.into_iter().next().map(|agent| agent.id)
+/// In order. Unless it is given another, a command reaches the first of them that is served.
+fn registered_agents(app: &App) -> Vec<String> {
+    deskbell_sdk::internal::definition(app.clone()).agents.into_iter().map(|agent| agent.id).collect()
 }
 
 /// What to tell whoever starts with no model.
 const HOW_TO_ADD_A_MODEL: &str = "No model is configured. To add one, set a provider's key, such as OPENAI_API_KEY, \
                                   in the environment\nor in .env, or pass --model, such as --model ollama/llama3.2.";
 
+const OVERVIEW: &str = "Examples:\n  deskbell init && deskbell chat    an agent with no Rust\n  \
+                        deskbell new my-desk              a Rust project\n\n\
+                        Exit codes: 0 if all went well, 1 if the command failed or found a fault, 2 if it was mistyped.";
+
 /// Chat agents with durable workflows.
 #[derive(Parser)]
-#[command(name = "deskbell", version)]
-struct Arguments {
+#[command(name = "deskbell", version, after_help = OVERVIEW)]
+pub(crate) struct Arguments {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a Rust project with an agent, a tool, a workflow and a test
+    #[command(after_help = "Example:\n  deskbell new my-desk && cd my-desk && cargo test")]
+    New(new::Arguments),
+    /// Write a deskbell.toml that declares an agent
+    #[command(after_help = "Example:\n  deskbell init && deskbell chat --model ollama/llama3.2")]
+    Init,
     /// Serve the agents over HTTP
     #[command(after_help = "Example:\n  deskbell serve --listen 0.0.0.0:8080 --model openai/gpt-4o-mini")]
     Serve(serve::Arguments),
@@ -73,10 +86,25 @@ enum Command {
     #[command(
         after_help = "Example:\n  deskbell check --config /etc/deskbell.toml && systemctl restart deskbell"
     )]
-    Check(settings::Settings),
+    Check(check::Arguments),
+    /// Copy a SQLite installation into one file, also while it serves
+    #[command(
+        after_help = "Example:\n  deskbell backup /backups/desk-$(date +%F).db --config /etc/deskbell.toml"
+    )]
+    Backup(backup::Arguments),
+    /// Check a backup, and unpack it into an unused data folder
+    #[command(
+        after_help = "Example:\n  mv .deskbell .deskbell.old && deskbell restore /backups/desk-2027-01-04.db"
+    )]
+    Restore(backup::Arguments),
     /// Move from SQLite to PostgreSQL
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  deskbell db copy")]
     Db(db::Command),
+    /// Print a shell's script for completing commands
+    #[command(
+        after_help = "Example:\n  deskbell completions bash > ~/.local/share/bash-completion/completions/deskbell"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 pub(crate) fn run(app: App) -> ExitCode {
@@ -100,10 +128,25 @@ fn execute(app: App, command: Command) -> Result<()> {
         Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
         Command::Usage(arguments) => runtime.block_on(usage::usage(app, arguments)),
         Command::Staff(arguments) => runtime.block_on(staff::staff(app, arguments)),
-        Command::Check(settings) => runtime.block_on(check::check(app, settings)),
+        Command::Check(arguments) => runtime.block_on(check::check(app, arguments)),
+        Command::Backup(arguments) => runtime.block_on(backup::back_up(arguments)),
+        Command::Restore(arguments) => runtime.block_on(backup::restore(arguments)),
+        Command::New(arguments) => new::new(arguments),
+        Command::Init => init::init(),
+        Command::Completions { shell } => print_completions(shell),
         Command::Db(command) => runtime.block_on(db::db(command)),
     };
     // An author's code may be blocking a thread, and its work has been handed back.
     runtime.shutdown_background();
     result
+}
+
+/// For the name by which this program was started, which is the author's own.
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let (name, mut script) =
+        (program.file_stem().and_then(|name| name.to_str()).unwrap_or("deskbell"), Vec::new());
+    clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+    screen::print(&String::from_utf8(script)?);
+    Ok(())
 }

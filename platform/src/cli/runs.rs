@@ -25,12 +25,16 @@ pub(super) struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List runs, oldest first (the default)
+    #[command(after_help = "Example:\n  deskbell runs list --status failed --json")]
     List(Filter),
     /// Show a run and what it has recorded
+    #[command(after_help = "Example:\n  deskbell runs show run_019b...")]
     Show(RunId),
     /// Carry a failed run, or a failed clean-up, on from the operation that failed
+    #[command(after_help = "Example:\n  deskbell runs retry run_019b...")]
     Retry(RunId),
     /// Cancel a run, also one that has failed, and run its clean-up
+    #[command(after_help = "Example:\n  deskbell runs cancel run_019b...")]
     Cancel(RunId),
 }
 

@@ -6,10 +6,10 @@ use std::io::Write as _;
 use deskbell_sdk::{App, Result};
 
 use super::settings::Settings;
-use super::signals::StopRequests;
+use super::signals::{ReloadRequests, StopRequests};
 use super::{HOW_TO_ADD_A_MODEL, open_files};
 use crate::clock::Clock;
-use crate::config::{Config, Only};
+use crate::config::{Config, Only, Rotation};
 use crate::server::{self, DataDir, Duty, Server};
 use crate::{auth, telemetry};
 
@@ -33,9 +33,9 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     telemetry::init_as(&config.telemetry, config.log.into(), server::redactor(&config, &environment));
     let note = open_files::fit(&mut config.limits);
 
-    let first = super::first_agent(&app);
+    let first = super::registered_agents(&app).into_iter().find(|id| config.serves_agent(id));
     let server = Server::start(app, &config, &environment, Clock::default(), Duty::Work).await?;
-    let mut stop_requests = StopRequests::listen()?;
+    let (mut stop_requests, mut reload_requests) = (StopRequests::listen()?, ReloadRequests::listen()?);
     let data_dir = DataDir::at(&config.data_dir);
     data_dir.announce(&server.local_url(), &server.local_key)?;
     let setup_link =
@@ -48,12 +48,33 @@ pub(super) async fn serve(app: App, arguments: Arguments) -> Result<()> {
     // The server is no worse for nobody reading this.
     let _ = std::io::stdout().write_all(welcome.as_bytes());
 
-    stop_requests.next().await;
+    loop {
+        tokio::select! {
+            () = stop_requests.next() => break,
+            () = reload_requests.next() => {
+                if let Err(cause) = rotate(&server, &config, &arguments.settings).await {
+                    tracing::error!("the secrets stay as they were: {cause}");
+                }
+            }
+        }
+    }
     tracing::info!(
         "stopping: work in hand has {:?} to finish; ask again to stop at once",
         config.limits.drain_time
     );
     server.stop(stop_requests.next()).await;
+    Ok(())
+}
+
+async fn rotate(server: &Server, config: &Config, settings: &Settings) -> Result<()> {
+    let environment = settings.environment()?;
+    let Rotation { replaced, left } =
+        server.rotate(config, &settings.config(&environment)?, &environment).await?;
+    if !left.is_empty() {
+        tracing::warn!("adding or removing these takes a restart: {}", left.join(", "));
+    }
+    let replaced = if replaced.is_empty() { "none".into() } else { replaced.join(", ") };
+    tracing::info!("the secrets were read again, and these replaced: {replaced}");
     Ok(())
 }
 

@@ -33,3 +33,23 @@ impl StopRequests {
         }
     }
 }
+
+/// Requests to read the secrets again: SIGHUP, on Unix.
+pub(super) struct ReloadRequests(#[cfg(unix)] tokio::signal::unix::Signal);
+
+impl ReloadRequests {
+    pub(super) fn listen() -> std::io::Result<Self> {
+        Ok(Self(
+            #[cfg(unix)]
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?,
+        ))
+    }
+
+    pub(super) async fn next(&mut self) {
+        #[cfg(unix)]
+        if self.0.recv().await.is_some() {
+            return;
+        }
+        std::future::pending().await
+    }
+}

@@ -13,6 +13,9 @@ use crate::server::Duty;
 pub(super) struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Print the list as JSON
+    #[arg(long, global = true)]
+    json: bool,
     #[command(flatten)]
     reach: Reach,
 }
@@ -20,8 +23,10 @@ pub(super) struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the accounts (the default)
+    #[command(after_help = "Example:\n  deskbell staff list --json")]
     List,
     /// Print a one-time link with which somebody chooses a new password
+    #[command(after_help = "Example:\n  deskbell staff link ana@clinic.example --remove-totp")]
     Link {
         /// The account's email
         email: String,
@@ -31,10 +36,10 @@ enum Command {
     },
 }
 
-pub(super) async fn staff(app: App, Arguments { command, reach }: Arguments) -> Result<()> {
+pub(super) async fn staff(app: App, Arguments { command, json, reach }: Arguments) -> Result<()> {
     let (client, own_server) = reach.client(app, Duty::Answer).await?;
     let link = match command.unwrap_or(Command::List) {
-        Command::List => list(&client).await.map(|()| None),
+        Command::List => list(&client, json).await.map(|()| None),
         Command::Link { email, remove_totp } => link(&client, &email, remove_totp).await.map(Some),
     };
     let own_url = own_server.as_ref().map(|server| server.local_url());
@@ -50,9 +55,11 @@ pub(super) async fn staff(app: App, Arguments { command, reach }: Arguments) -> 
     Ok(())
 }
 
-async fn list(client: &Client) -> Result<()> {
+async fn list(client: &Client, as_json: bool) -> Result<()> {
     let accounts: Vec<Value> = client.list("/v1/staff", "").await?;
-    if accounts.is_empty() {
+    if as_json {
+        print(&format!("{:#}\n", Value::from(accounts)));
+    } else if accounts.is_empty() {
         Screen::note("There is no account yet. `deskbell serve` prints a link that makes the first.");
     } else {
         print_table(rows(&accounts, &["name", "email", "role", "has_password", "has_totp"]));

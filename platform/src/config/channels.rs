@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Count, Period, QuietHours};
-use super::{ApiKey, HttpUrl, Secret};
+use super::{AnyOf, ApiKey, HttpUrl, Live, Secret};
 
 /// How far a channel's agent is trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
@@ -51,6 +51,7 @@ macro_rules! channel_table {
             pub(crate) fallback: Option<String>,
             #[serde(default)]
             mode: ChannelMode,
+            #[serde(rename = "only_addresses")]
             only: Option<Vec<String>>,
             disclosure: Option<String>,
             quiet_hours: Option<QuietHours>,
@@ -90,9 +91,9 @@ macro_rules! channel_table {
 
 channel_table!(WhatsAppConfig {
     phone_number_id: String,
-    app_secret: ApiKey,
-    verify_token: ApiKey,
-    access_token: ApiKey,
+    app_secret: Live<AnyOf<ApiKey>>,
+    verify_token: Live<AnyOf<ApiKey>>,
+    access_token: Live<ApiKey>,
     base_url: Option<HttpUrl>,
     /// Only `doctor` needs it, to look templates up.
     business_account_id: Option<String>,
@@ -114,7 +115,7 @@ impl WhatsAppConfig {
 
 channel_table!(TwilioConfig {
     account_sid: String,
-    auth_token: ApiKey,
+    auth_token: Live<AnyOf<ApiKey>>,
     /// A number, after `whatsapp:` for WhatsApp, or a messaging service's id.
     from: String,
     base_url: Option<HttpUrl>,
@@ -132,20 +133,20 @@ channel_table!(EmailConfig {
     aliases: Vec<String>,
     smtp_url: Secret,
     imap_url: Option<Secret>,
-    password: Option<Secret>,
+    password: Option<Live<Secret>>,
     oauth: Option<OAuthConfig>,
-    webhook_secret: Option<ApiKey>,
-    mailgun_signing_key: Option<ApiKey>,
+    webhook_secret: Option<Live<AnyOf<ApiKey>>>,
+    mailgun_signing_key: Option<Live<AnyOf<ApiKey>>>,
     sendgrid_public_key: Option<String>,
     trusted_authserv_id: Option<String>,
     reply_tokens: Option<bool>,
     /// Senders, such as a web form, whose `Reply-To` names the person.
     #[serde(default)]
     relays: Vec<String>,
-    #[serde(default)]
+    #[serde(default, rename = "group")]
     is_group: bool,
     /// How many mails are answered in an hour, of all senders together.
-    total_per_hour: Option<Count>,
+    total_messages_per_hour: Option<Count>,
 });
 
 #[derive(Clone, Debug, Deserialize)]
@@ -153,7 +154,7 @@ channel_table!(EmailConfig {
 pub(crate) struct OAuthConfig {
     pub(crate) provider: OAuthProvider,
     pub(crate) client_id: String,
-    pub(crate) client_secret: Option<Secret>,
+    pub(crate) client_secret: Option<Live<Secret>>,
     pub(crate) refresh_token: Option<Secret>,
     pub(crate) tenant: Option<String>,
     pub(crate) authorize_url: Option<HttpUrl>,
@@ -183,9 +184,21 @@ impl EmailConfig {
         let passwords = passwords.flat_map(|password| {
             [percent_encoding::percent_decode_str(&password).decode_utf8_lossy().into_owned(), password]
         });
-        let oauth =
-            self.oauth.iter().flat_map(|oauth| oauth.client_secret.iter().chain(&oauth.refresh_token));
-        let keys = self.webhook_secret.iter().chain(&self.mailgun_signing_key).map(ApiKey::expose);
-        oauth.chain(&self.password).map(Secret::expose).chain(keys).map(str::to_owned).chain(passwords)
+        let oauth = self
+            .oauth
+            .iter()
+            .flat_map(|oauth| oauth.client_secret.as_deref().into_iter().chain(&oauth.refresh_token));
+        let keys = self
+            .webhook_secret
+            .iter()
+            .chain(&self.mailgun_signing_key)
+            .flat_map(|any| any.iter())
+            .map(ApiKey::expose);
+        oauth
+            .chain(self.password.as_deref())
+            .map(Secret::expose)
+            .chain(keys)
+            .map(str::to_owned)
+            .chain(passwords)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-/// The `[limits]` table. `docs/configuration.md` says what happens past each.
+/// The `[limits]` table. `docs/limits.md` says what happens past each.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Limits {

@@ -4,9 +4,12 @@ mod agents;
 mod channels;
 mod dotenv;
 mod limits;
+mod live;
 mod models;
 mod parse;
 mod phrases;
+mod retention;
+mod rotation;
 mod staff;
 mod telemetry;
 mod temporal;
@@ -27,11 +30,14 @@ pub(crate) use channels::{
 };
 pub(crate) use dotenv::Environment;
 pub(crate) use limits::Limits;
+pub(crate) use live::{AnyOf, Live};
 pub(crate) use models::{
     AliasConfig, Budget, BudgetPeriod, Budgets, MaxTokensField, Price, ProviderApi, ProviderConfig,
 };
 pub(crate) use parse::nearest;
 pub(crate) use phrases::Phrases;
+pub(crate) use retention::Retention;
+pub(crate) use rotation::Rotation;
 pub(crate) use staff::StaffConfig;
 pub(crate) use telemetry::{LogFormat, TelemetryConfig};
 pub(crate) use temporal::TemporalConfig;
@@ -61,6 +67,8 @@ pub(crate) struct Config {
     pub(crate) timezone: Timezone,
     pub(crate) log: LogLevel,
     pub(crate) default_provider: Option<String>,
+    pub(crate) served_agents: Option<Vec<String>>,
+    pub(crate) served_workflows: Option<Vec<String>>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) secrets: BTreeMap<String, Secret>,
     pub(crate) providers: BTreeMap<String, ProviderConfig>,
@@ -76,6 +84,7 @@ pub(crate) struct Config {
     pub(crate) widgets: BTreeMap<String, WidgetConfig>,
     pub(crate) budgets: Budgets,
     pub(crate) telemetry: TelemetryConfig,
+    pub(crate) retention: Retention,
     pub(crate) limits: Limits,
     pub(crate) phrases: Phrases,
     /// The file's name, for errors that are found after it has been read.
@@ -84,6 +93,9 @@ pub(crate) struct Config {
     /// The values of the variables that tools' headers and addresses use.
     #[serde(skip)]
     tool_variables: Vec<Secret>,
+    /// The spellings of secrets that have come since the start, for redactors.
+    #[serde(skip)]
+    pub(crate) later_secrets: Live<Vec<String>>,
 }
 
 impl Default for Config {
@@ -101,6 +113,8 @@ impl Default for Config {
             timezone: Timezone::default(),
             log: LogLevel::default(),
             default_provider: None,
+            served_agents: None,
+            served_workflows: None,
             env: BTreeMap::new(),
             secrets: BTreeMap::new(),
             providers: BTreeMap::new(),
@@ -116,10 +130,12 @@ impl Default for Config {
             widgets: BTreeMap::new(),
             budgets: Budgets::default(),
             telemetry: TelemetryConfig::default(),
+            retention: Retention::default(),
             limits: Limits::default(),
             phrases: Phrases::default(),
             source: String::new(),
             tool_variables: Vec::new(),
+            later_secrets: Live::default(),
         }
     }
 }
@@ -132,6 +148,15 @@ impl Config {
         }
     }
 
+    /// One that the configuration declares always is.
+    pub(crate) fn serves_agent(&self, id: &str) -> bool {
+        self.served_agents.as_ref().is_none_or(|served| served.iter().any(|listed| listed == id))
+            || self
+                .agents
+                .get(id)
+                .is_some_and(|table| table.instructions.is_some() || table.workflow.is_some())
+    }
+
     /// Where a table is, as an error about it starts.
     pub(crate) fn place(&self, kind: &str, name: &str) -> String {
         format!("{}: [{kind}.{name}]", self.source)
@@ -140,18 +165,23 @@ impl Config {
     /// Every secret that the file holds.
     pub(crate) fn secret_values(&self) -> Vec<String> {
         let database = self.database.as_ref().and_then(|url| reqwest::Url::parse(url.expose()).ok());
-        let whatsapp = self
-            .whatsapp
-            .values()
-            .flat_map(|table| [&table.app_secret, &table.verify_token, &table.access_token]);
-        let twilio = self.twilio.values().map(|table| &table.auth_token);
+        let whatsapp = self.whatsapp.values().flat_map(|table| {
+            table.app_secret.iter().chain(table.verify_token.iter()).chain([&*table.access_token])
+        });
+        let twilio = self.twilio.values().flat_map(|table| table.auth_token.iter());
         let temporal = self.temporal.iter().flat_map(|table| &table.api_key);
         let keys =
             self.api_keys.iter().flatten().chain(whatsapp).chain(twilio).chain(temporal).map(ApiKey::expose);
         let providers = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         (self.secrets.values().chain(providers).chain(&self.database).map(Secret::expose))
             .chain(keys)
-            .chain(self.widgets.values().filter_map(|widget| Some(widget.secret.as_ref()?.0.expose())))
+            .chain(
+                self.widgets
+                    .values()
+                    .flat_map(|widget| &widget.secret)
+                    .flat_map(|any| any.iter())
+                    .map(|secret| secret.0.expose()),
+            )
             .chain(self.tool_variables.iter().map(|value| value.expose().trim()))
             .chain(database.as_ref().and_then(reqwest::Url::password))
             .map(str::to_owned)

@@ -14,7 +14,7 @@ use tracing::level_filters::LevelFilter;
 use crate::clock::Timestamp;
 
 /// Text that `Debug` does not show.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(description = "", extend("format" = "password"))]
 pub(crate) struct Secret(String);
@@ -36,7 +36,7 @@ impl fmt::Debug for Secret {
 }
 
 /// A secret that can be sent as a bearer token.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct ApiKey(Secret);
 

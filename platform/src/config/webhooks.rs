@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
 use super::agents::Endpoint;
-use super::{Headers, tool_secrets};
+use super::{Headers, Live, tool_secrets};
 
 const LONGEST_NAME: usize = 64;
 const MOST_PATTERNS: usize = 100;
@@ -18,7 +18,7 @@ const MOST_SECRETS: usize = 8;
 pub(crate) struct WebhookConfig {
     pub(crate) url: Endpoint,
     pub(crate) events: EventNames,
-    pub(crate) secrets: SigningKeys,
+    pub(crate) secrets: Live<SigningKeys>,
     #[serde(default = "usual_pace", deserialize_with = "super::limits::count")]
     pub(crate) sends_per_second: usize,
 }
@@ -29,7 +29,7 @@ fn usual_pace() -> usize {
 
 impl WebhookConfig {
     pub(super) fn secret_values(&self) -> Vec<String> {
-        let keys = self.secrets.0.iter().map(|key| STANDARD.encode(key));
+        let keys = self.secrets.keys().map(|key| STANDARD.encode(key));
         let keys = keys.map(|key| key.trim_end_matches('=').to_owned());
         keys.chain(tool_secrets::of_tool(&self.url.0, &Headers::default())).collect()
     }
@@ -39,6 +39,12 @@ impl WebhookConfig {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct WebhookName(pub(crate) String);
+
+impl fmt::Display for WebhookName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 impl TryFrom<String> for WebhookName {
     type Error = &'static str;
@@ -83,9 +89,15 @@ impl TryFrom<Vec<String>> for EventNames {
 }
 
 /// The keys that `whsec_` secrets spell.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub(crate) struct SigningKeys(pub(crate) Vec<Vec<u8>>);
+pub(crate) struct SigningKeys(Vec<Vec<u8>>);
+
+impl SigningKeys {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.0.iter()
+    }
+}
 
 impl TryFrom<Vec<String>> for SigningKeys {
     type Error = &'static str;
@@ -98,11 +110,5 @@ impl TryFrom<Vec<String>> for SigningKeys {
         let keys = secrets.iter().map(key).collect::<Option<Vec<_>>>();
         (keys.filter(|keys| (1..=MOST_SECRETS).contains(&keys.len())).map(Self))
             .ok_or("expected 1 to 8 secrets, each `whsec_` and then 24 to 64 bytes in base64")
-    }
-}
-
-impl fmt::Debug for SigningKeys {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[redacted]")
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct WidgetConfig {
     pub(crate) language: Option<String>,
     #[serde(default)]
     pub(crate) words: Words,
-    pub(crate) secret: Option<SigningSecret>,
+    pub(crate) secret: Option<super::Live<super::AnyOf<SigningSecret>>>,
     #[serde(default = "yes")]
     pub(crate) anonymous: bool,
     #[serde(default = "yes")]
@@ -42,9 +42,9 @@ pub(crate) struct WidgetConfig {
     #[serde(default = "count::<500>")]
     pub(crate) messages_per_day: Count,
     #[serde(default = "count::<300>")]
-    pub(crate) address_messages_per_hour: Count,
+    pub(crate) ip_messages_per_hour: Count,
     #[serde(default = "count::<60>")]
-    pub(crate) address_tokens_per_hour: Count,
+    pub(crate) ip_tokens_per_hour: Count,
     #[serde(default = "count::<3000>")]
     pub(crate) total_messages_per_hour: Count,
 }
@@ -104,7 +104,7 @@ fn web_address(text: &str) -> Option<reqwest::Url> {
     reqwest::Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()))
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct SigningSecret(pub(crate) Secret);
 

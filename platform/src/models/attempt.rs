@@ -101,7 +101,7 @@ impl<'a> Attempt<'a> {
         let output_tokens = request.parameters.max_tokens.map_or(0, i64::from);
         let most = Usage { input_tokens: size.most_tokens(), output_tokens, ..Usage::default() };
         let mut attempt = Self::begin(request.model, caller, size.likely_tokens(), most).await?;
-        let response = attempt.send(request.http()).await?;
+        let response = Box::pin(attempt.send(request.http())).await?;
         attempt.receive(response, request.api).await
     }
 
@@ -120,7 +120,7 @@ impl<'a> Attempt<'a> {
         };
         // Some servers answer whole, or with an error, whatever was asked for.
         let is_done = if is(b"application/json") {
-            let body = self.whole_body(response, LARGEST_RESPONSE).await?;
+            let body = Box::pin(self.whole_body(response, LARGEST_RESPONSE)).await?;
             self.read(&mut *reader, &String::from_utf8_lossy(&body))? == Progress::Done
         } else if is(b"text/html") {
             self.is_billable = false;

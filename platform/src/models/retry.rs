@@ -74,7 +74,7 @@ impl Model {
         let mut retries = Retries::new(caller, deadline, has_fallback);
         loop {
             let span = self.span("chat");
-            let answer = span.around(retries.in_time(Attempt::make(&request, caller))).await;
+            let answer = span.around(retries.in_time(std::pin::pin!(Attempt::make(&request, caller)))).await;
             self.end_span(span, caller, answer.as_ref().err());
             let error = match answer {
                 Ok(answer) => {

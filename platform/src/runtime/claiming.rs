@@ -107,7 +107,7 @@ impl Runtime {
         // In the task that will do the work, so that it makes no difference if the caller hangs up.
         self.workers.spawn(async move {
             let slot = slot.filter(|_| !runtime.is_draining());
-            let (output, stored) = match runtime.store.write(write, input(slot.is_some())).await {
+            let (output, stored) = match Box::pin(runtime.store.write(write, input(slot.is_some()))).await {
                 Ok(written) => written,
                 Err(error) => {
                     pass.fail(&error);

@@ -56,6 +56,47 @@ pub(super) fn apply(
     Ok(())
 }
 
+/// Drops what was registered and is not to be served. What the configuration itself declares or names stays.
+pub(super) fn keep_served(app: &mut AppDefinition, config: &Config) -> Result<(), String> {
+    let check = |key: &str, listed: &[String], known: Vec<&str>| match listed
+        .iter()
+        .find(|name| !known.contains(&name.as_str()))
+    {
+        Some(name) => Err(format!(
+            "{}: `{key}` lists `{name}`, which is not registered{}",
+            config.source,
+            hint(name, known.iter().copied())
+        )),
+        None => Ok(()),
+    };
+    if let Some(served) = &config.served_agents {
+        check("served_agents", served, app.agents.iter().map(|agent| agent.id.as_str()).collect())?;
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            app.agents.drain(..).partition(|agent| config.serves_agent(&agent.id));
+        for agent in &kept {
+            if let Some(child) = dropped.iter().find(|other| agent.agents.contains(&other.id)) {
+                return Err(format!(
+                    "{}: add `{}` to `served_agents`, since `{}` calls it",
+                    config.source, child.id, agent.id
+                ));
+            }
+        }
+        app.agents = kept;
+    }
+    if let Some(served) = &config.served_workflows {
+        check(
+            "served_workflows",
+            served,
+            app.workflows.iter().map(|workflow| workflow.name.as_str()).collect(),
+        )?;
+        let wrapped = app.agents.iter().filter_map(|agent| Some(&agent.workflow.as_ref()?.name));
+        let named = config.agents.values().flat_map(|table| table.tools.iter().chain(&table.workflow));
+        let kept: HashSet<_> = served.iter().chain(wrapped).chain(named).collect();
+        app.workflows.retain(|workflow| kept.contains(&workflow.name));
+    }
+    Ok(())
+}
+
 /// How an error about an agent starts.
 pub(super) fn place(config: &Config, id: &str) -> String {
     if config.agents.contains_key(id) { config.place("agents", id) } else { format!("the agent `{id}`") }

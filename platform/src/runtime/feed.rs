@@ -130,7 +130,16 @@ impl Feed {
 
     async fn read_until(&self, last: i64) -> Result<Vec<Event>> {
         let (page, before) = (Page { after: self.cursor, limit: EVENTS_PER_READ }, last.saturating_add(1));
-        self.runtime.store.read().await?.events_before(&self.log, EventFilter::default(), page, before).await
+        let read = async {
+            self.runtime
+                .store
+                .read()
+                .await?
+                .events_before(&self.log, EventFilter::default(), page, before)
+                .await
+        };
+        // Boxed, or every open stream would hold room for it.
+        Box::pin(read).await
     }
 
     fn catch_up(&mut self, events: Vec<Event>, last: i64) {

@@ -13,6 +13,7 @@ mod declared;
 mod dialogue;
 mod dispatch;
 mod driven;
+mod erasure;
 mod feed;
 mod guard;
 mod housekeeping;
@@ -74,7 +75,7 @@ pub(crate) use turn::{Cancelled, Origin, Provenance, Telling};
 pub(crate) use visitors::{Visitor, Widget, check_widgets, shown_event, shown_message};
 
 use crate::clock::{Clock, Timestamp};
-use crate::config::{Budgets, Config, Limits, Only, Phrases, Secret, StaffConfig};
+use crate::config::{Budgets, Config, Limits, Only, Phrases, Retention, Secret, StaffConfig};
 use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::{Redactor, Telemetry};
@@ -100,6 +101,9 @@ pub(crate) struct Runtime {
     pub(crate) telemetry: Telemetry,
     models: Models,
     budgets: Budgets,
+    retention: Retention,
+    /// When the next scrub may begin.
+    scrub_rested_at: tokio::sync::Mutex<tokio::time::Instant>,
     /// Of a playground: the real server, in whose usage and budgets its model calls count.
     sponsor: Option<Arc<Runtime>>,
     playgrounds: OnceLock<std::sync::Weak<dyn playgrounds::Playgrounds>>,
@@ -191,6 +195,8 @@ impl Runtime {
             widgets: visitors::configured(config),
             limits: config.limits.clone(),
             budgets: config.budgets.clone(),
+            retention: config.retention,
+            scrub_rested_at: tokio::time::Instant::now().into(),
             sponsor,
             playgrounds: OnceLock::new(),
             reservations_ended: tokio::sync::Notify::new(),

@@ -51,6 +51,8 @@ impl Agent {
 pub(crate) struct Registry {
     pub(crate) agents: BTreeMap<String, Agent>,
     pub(crate) workflows: BTreeMap<String, WorkflowDefinition>,
+    /// It calls the author back, and only the platform starts it.
+    erasure: Option<WorkflowDefinition>,
     pub(super) schedules: Vec<Schedule>,
 }
 
@@ -86,10 +88,11 @@ impl Registry {
             }
         }
         declared::apply(&mut app, &configured_tools, config)?;
+        declared::keep_served(&mut app, config)?;
         toolset::complete(&mut app.agents, config)?;
-        let AppDefinition { agents, workflows, hooks, .. } = app;
+        let AppDefinition { agents, workflows, hooks, erasure, .. } = app;
         let mut registry =
-            Self { agents: BTreeMap::new(), workflows: BTreeMap::new(), schedules: Vec::new() };
+            Self { agents: BTreeMap::new(), workflows: BTreeMap::new(), erasure, schedules: Vec::new() };
         for mut definition in agents {
             let id = definition.id.clone();
             check_id("an agent", &id)?;
@@ -165,7 +168,13 @@ impl Registry {
 
     /// With the platform's own.
     pub(super) fn workflow_names(&self) -> Vec<String> {
-        self.workflows.keys().cloned().chain([APPROVAL_WORKFLOW.to_owned()]).collect()
+        let names = self.workflows.keys().chain(self.erasure.iter().map(|erasure| &erasure.name));
+        names.cloned().chain([APPROVAL_WORKFLOW.to_owned()]).collect()
+    }
+
+    /// For a run that is stored.
+    pub(super) fn workflow(&self, name: &str) -> Option<&WorkflowDefinition> {
+        self.workflows.get(name).or(self.erasure.as_ref().filter(|erasure| erasure.name == name))
     }
 }
 

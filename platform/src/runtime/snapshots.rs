@@ -80,7 +80,7 @@ impl Runtime {
         if events.len() > MOST_EVENTS {
             return Err(lasting(
                 ErrorKind::Limit,
-                format!("a thread of over {MOST_EVENTS} messages cannot be copied"),
+                format!("a thread of over {MOST_EVENTS} events cannot be copied"),
             ));
         }
         let exported = |Event { id, name, turn_id, data, detail, timestamp, .. }| {

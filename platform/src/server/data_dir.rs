@@ -7,6 +7,7 @@ use tempfile::NamedTempFile;
 
 use crate::auth;
 use crate::config::{ApiKey, Secret};
+use crate::store::KeptFile;
 
 pub(crate) struct DataDir(PathBuf);
 
@@ -21,7 +22,7 @@ impl DataDir {
         Self(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
     }
 
-    pub(super) fn create(path: &Path) -> Result<Self, String> {
+    pub(crate) fn create(path: &Path) -> Result<Self, String> {
         let (folder, is_new) = (Self::at(path), !path.exists());
         let mut builder = std::fs::DirBuilder::new();
         #[cfg(unix)]
@@ -37,6 +38,23 @@ impl DataDir {
 
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
+    }
+
+    /// Whether a backup has the file of this name: the admin key, or an MCP server's list of tools.
+    pub(crate) fn is_kept(name: &str) -> bool {
+        let hash = name.strip_prefix("mcp-").and_then(|rest| rest.strip_suffix(".json"));
+        name == Self::API_KEY
+            || hash.is_some_and(|hash| hash.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    }
+
+    pub(crate) fn kept_files(&self) -> Result<Vec<KeptFile>, String> {
+        let entries = std::fs::read_dir(&self.0)
+            .map_err(|error| format!("cannot read {}: {error}", self.0.display()))?;
+        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        names
+            .filter(|name| Self::is_kept(name))
+            .map(|name| self.read(&name).map(|text| (name, text)))
+            .collect()
     }
 
     /// Makes the key if there is none yet.
@@ -62,7 +80,7 @@ impl DataDir {
         self.write(Self::LOCAL_KEY, key.expose())
     }
 
-    pub(super) fn write(&self, name: &str, text: &str) -> Result<(), String> {
+    pub(crate) fn write(&self, name: &str, text: &str) -> Result<(), String> {
         let draft = self.draft(text)?;
         draft.as_file().sync_all().map_err(|error| self.unwritable(error))?;
         draft.persist(self.file(name)).map(drop).map_err(|error| self.unwritable(error.error))

@@ -22,7 +22,7 @@ pub(crate) use throwaway::Throwaway;
 
 use crate::auth::{self, Keys};
 use crate::clock::Clock;
-use crate::config::{Config, Environment, Only, Secret};
+use crate::config::{Config, Environment, Live, Only, Rotation, Secret};
 use crate::models::Models;
 use crate::runtime::channel::Channels;
 use crate::runtime::{Driver, Parts, Registry, Runtime};
@@ -69,6 +69,7 @@ pub(crate) struct Server {
     pub(crate) local_key: Secret,
     /// Whether the admin key is the one that was made in the data folder.
     pub(crate) has_generated_key: bool,
+    admin_keys: Live<Vec<Secret>>,
     playgrounds: Option<Arc<playgrounds::Host>>,
     http: JoinHandle<()>,
     stop_listening: CancellationToken,
@@ -79,6 +80,7 @@ pub(crate) fn redactor(config: &Config, environment: &Environment) -> Redactor {
     let configured = config.secret_values();
     let from_environment = Models::preset_keys(environment).chain(environment.filled(KEY_VARIABLE));
     Redactor::new(configured.iter().map(String::as_str).chain(from_environment))
+        .sharing(&config.later_secrets)
 }
 
 /// A runtime that can only read, with no resources, to replay runs against `app`.
@@ -191,11 +193,10 @@ impl Server {
         let data_dir = DataDir::create(&config.data_dir)?;
         let store = open_store(config, Access::Write, clock.clone()).await?;
         let has_generated_key = configured_keys.is_empty();
-        let admin_keys =
-            if has_generated_key { vec![generated_key(&data_dir, &store).await?] } else { configured_keys };
+        let admin_keys = Live::new(or_generated_key(configured_keys, &data_dir, &store).await?);
         let new_key = || auth::generate_key().map_err(|error| format!("cannot make a key: {error}"));
         let local_key = new_key()?;
-        let keys = Keys::new(admin_keys.iter().map(Secret::expose), &local_key);
+        let keys = Keys::new(admin_keys.clone(), &local_key);
 
         let redactor = redactor(config, environment);
         let runs_code = duty == Duty::Work && config.only != Some(Only::Serve);
@@ -220,12 +221,38 @@ impl Server {
         let (limits, proxies) = (config.limits.clone(), config.trusted_proxies.clone());
         let http =
             tokio::spawn(connections::serve(listener, router, limits, proxies, stop_listening.clone()));
-        Ok(Self { runtime, address, local_key, has_generated_key, playgrounds, http, stop_listening })
+        Ok(Self {
+            runtime,
+            address,
+            local_key,
+            has_generated_key,
+            admin_keys,
+            playgrounds,
+            http,
+            stop_listening,
+        })
     }
 
     /// Where this machine reaches the server.
     pub(crate) fn local_url(&self) -> String {
         local_url(self.address)
+    }
+
+    /// Takes the secrets of `new`. `config` is what it was started with. After an error, none has been replaced.
+    pub(crate) async fn rotate(
+        &self,
+        config: &Config,
+        new: &Config,
+        environment: &Environment,
+    ) -> Result<Rotation, String> {
+        // First, so that none is ever in use and not hidden.
+        Redactor::default().sharing(&config.later_secrets).teach(&redactor(new, environment));
+        let data_dir = DataDir::at(&config.data_dir);
+        let admin_keys =
+            or_generated_key(configured_keys(new, environment)?, &data_dir, &self.runtime.store).await?;
+        let mut rotation = config.take_secrets_of(new);
+        rotation.take("api_keys".into(), Some(&self.admin_keys), Some(&admin_keys));
+        Ok(rotation)
     }
 
     /// Drains, unless `hurry` ends that early, hands unfinished work back, and closes.
@@ -273,6 +300,14 @@ pub(crate) fn driver(config: &Config) -> Result<Option<Arc<dyn Driver>>, String>
         "this program was built without Temporal; build it with `--features temporal`, or remove the table",
     );
     driver.map(Some).map_err(|cause| format!("{}: [temporal]: {cause}", config.source))
+}
+
+async fn or_generated_key(
+    configured: Vec<Secret>,
+    data_dir: &DataDir,
+    store: &Store,
+) -> Result<Vec<Secret>, String> {
+    Ok(if configured.is_empty() { vec![generated_key(data_dir, store).await?] } else { configured })
 }
 
 /// The key of the node that started first, so that every node takes it.

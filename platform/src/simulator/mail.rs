@@ -79,7 +79,9 @@ impl SimulatedEmail {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         config.smtp_url = Secret::new(format!("smtp://{}", listener.local_addr()?));
         (config.imap_url, config.password, config.oauth) = (None, None, None);
-        config.webhook_secret.get_or_insert(ApiKey::try_from(WEBHOOK_SECRET.to_owned())?);
+        config.webhook_secret.get_or_insert(crate::config::Live::new(crate::config::AnyOf::only(
+            ApiKey::try_from(WEBHOOK_SECRET.to_owned())?,
+        )));
         let post = Arc::<PostOffice>::default();
         let server = AbortOnDropHandle::new(tokio::spawn(smtp::serve(listener, post.clone())));
         Ok(Self { post, config: config.clone(), http: HttpClients::default(), _server: server })
@@ -171,7 +173,7 @@ impl SimulatedEmail {
             .http
             .for_url(&url)?
             .post(&url)
-            .basic_auth("mail", self.config.webhook_secret.as_ref().map(ApiKey::expose));
+            .basic_auth("mail", self.config.webhook_secret.as_ref().map(|secret| secret.first().expose()));
         Ok(request.body(raw.to_vec()).send().await?.status().as_u16())
     }
 

@@ -54,6 +54,7 @@ pub enum Mishap {
     /// It arrives, and no status follows.
     NoStatus,
     /// The connection breaks before an answer. It may have arrived, and then a status may follow.
+    #[doc(hidden)]
     Unanswered {
         /// Whether it arrives.
         arrives: bool,
@@ -287,7 +288,7 @@ impl Meta {
     }
 
     pub(super) fn sign(&self, message: &[u8]) -> Result<String> {
-        let mac = Hmac::<Sha256>::new_from_slice(self.config.app_secret.expose().as_bytes())?;
+        let mac = Hmac::<Sha256>::new_from_slice(self.config.app_secret.first().expose().as_bytes())?;
         Ok(hex::encode(mac.chain_update(message).finalize().into_bytes()))
     }
 

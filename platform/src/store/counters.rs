@@ -13,7 +13,7 @@ impl Connection {
     /// Adds one to a count that starts again with each `window`.
     pub(crate) async fn count_within(&mut self, name: &str, window: Duration) -> Result<i64> {
         let start = self.now.0 - self.now.0.rem_euclid(millis(window).max(1));
-        let count = self.add_to_count(name, start, 1).await?;
+        let count = self.add_until(name, start, 1, Some(Timestamp(start).after(window))).await?;
         if count == 1 {
             self.forget_counts_before(name, start).await?;
         }
@@ -52,12 +52,6 @@ impl Connection {
             .map(drop)
     }
 
-    /// Those named `kind:...` whose window began before `start`.
-    pub(crate) async fn forget_kind_of_counts(&mut self, kind: &str, start: i64) -> Result<()> {
-        let sql = "DELETE FROM counters WHERE name > $1 AND name < $2 AND window_start < $3";
-        self.execute(sql, args![&format!("{kind}:"), &format!("{kind};"), start]).await.map(drop)
-    }
-
     pub(crate) async fn count(&mut self, name: &str, start: i64) -> Result<Option<i64>> {
         self.optional(
             "SELECT count FROM counters WHERE name = $1 AND window_start = $2",
@@ -68,9 +62,19 @@ impl Connection {
     }
 
     pub(crate) async fn add_to_count(&mut self, name: &str, start: i64, amount: i64) -> Result<i64> {
-        let sql = "INSERT INTO counters (name, window_start, count) VALUES ($1, $2, $3)
+        self.add_until(name, start, amount, None).await
+    }
+
+    async fn add_until(
+        &mut self,
+        name: &str,
+        start: i64,
+        amount: i64,
+        expires_at: Option<Timestamp>,
+    ) -> Result<i64> {
+        let sql = "INSERT INTO counters (name, window_start, count, expires_at) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (name, window_start) DO UPDATE SET count = counters.count + $3 RETURNING count";
-        self.one(sql, args![name, start, amount], |row| row.get("count")).await
+        self.one(sql, args![name, start, amount, expires_at], |row| row.get("count")).await
     }
 
     /// A user's budgets are the counters whose names end with their id. One that `kept` lacks starts from the usage.

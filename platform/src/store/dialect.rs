@@ -87,6 +87,11 @@ impl Connection {
         self.execute(sql, &[args, more].concat()).await
     }
 
+    /// The function that gives where its second argument is in its first, from 1, or 0.
+    pub(super) fn find_text(&self) -> &'static str {
+        if self.is_postgres() { "strpos" } else { "instr" }
+    }
+
     /// The database's own time in milliseconds, on which all nodes agree.
     pub(super) fn database_now(&self) -> &'static str {
         if self.is_postgres() {

@@ -11,6 +11,8 @@ pub(crate) enum StoreError {
     Stale,
     #[error("another write has removed what this one had read")]
     Overtaken,
+    #[error("a backup or another program is reading the database")]
+    StillRead,
     #[error("the database is closed")]
     Closed,
     #[error("the database did not answer within {0:?}")]

@@ -12,6 +12,7 @@
 
 mod audit;
 mod backlog;
+mod backup;
 mod batch;
 mod calls;
 mod claims;
@@ -23,10 +24,12 @@ mod copy;
 mod cost_tests;
 mod counters;
 mod courier;
+mod deletion;
 mod dialect;
 mod error;
 mod events;
 mod expiry;
+mod export;
 mod files;
 mod fuse;
 mod gathering;
@@ -53,6 +56,7 @@ mod revisions;
 mod run_claims;
 mod runs;
 mod schedules;
+mod scrub;
 mod search;
 mod secrets;
 mod signals;
@@ -78,6 +82,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use audit::{Action, AuditEntry};
+pub(crate) use backup::{Backup, KeptFile, database_size, write_backup};
 pub(crate) use calls::Caller;
 pub(crate) use claims::{ClaimTerms, TRUSTED_ATTEMPTS, URGENT, Waiting, WorkOf};
 pub(crate) use connection::Connection;
@@ -88,6 +93,8 @@ pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use events::{
     Addressee, Event, EventFilter, Log, MessageData, NewEvent, QuestionData, Unanswered,
 };
+pub(crate) use expiry::Aging;
+pub(crate) use export::SECTIONS;
 pub(crate) use files::FileData;
 pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
@@ -108,6 +115,7 @@ pub(crate) use run_claims::{RunClaim, RunState};
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
 pub(crate) use snapshots::Snapshot;
+pub(crate) use sqlite::FILE_NAME as SQLITE_FILE;
 pub(crate) use staff::{Account, StaffLink, StaffRole};
 pub(crate) use stats::{Tallies, Tally};
 pub(crate) use subscriptions::Subscriber;

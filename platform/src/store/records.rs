@@ -95,6 +95,20 @@ impl Connection {
         self.clear_records(gone).await
     }
 
+    /// The record then goes when that user is erased.
+    pub(crate) async fn name_user_of_record(
+        &mut self,
+        scope: &RecordScope,
+        key: &str,
+        user_id: Option<&str>,
+    ) -> Result<()> {
+        self.change(
+            "UPDATE records SET user_id = $3 WHERE scope = $1 AND key = $2",
+            args![&scope.0, key, user_id],
+        )
+        .await
+    }
+
     pub(crate) async fn change_records(&mut self, scope: &RecordScope, changes: &Changes) -> Result<()> {
         let mut rows = Vec::new();
         for (key, value) in changes {

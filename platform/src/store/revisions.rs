@@ -10,6 +10,8 @@ use crate::clock::Timestamp;
 
 /// Of each record, at least this many versions' revisions are kept, and at most twice as many.
 const KEPT_VERSIONS: i64 = 100;
+/// A comment is kept until at least this many later revisions have come, so a record that never changes is bounded too.
+const COMMENT_LIFE: i64 = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +37,8 @@ pub(crate) struct Record {
     /// Its key.
     pub(crate) id: String,
     value: Box<RawValue>,
+    /// The user whom a record of the app's is about.
+    user_id: Option<String>,
     pub(crate) version: i64,
     author: Option<String>,
     reason: Option<String>,
@@ -42,7 +46,7 @@ pub(crate) struct Record {
 }
 
 impl Connection {
-    /// Gives the version, which a comment leaves as it is.
+    /// Gives the version, which a comment leaves as it is. The revision names the user that its record does.
     pub(crate) async fn insert_revision(
         &mut self,
         (scope, key): (&RecordScope, &str),
@@ -50,14 +54,24 @@ impl Connection {
         author: &str,
         reason: Option<&str>,
     ) -> Result<i64> {
-        let sql = "INSERT INTO revisions (scope, key, number, version, kind, author, reason, created_at)
-                   SELECT $1, $2, COALESCE(max(number), 0) + 1, COALESCE(max(version), 0) + $3, $4, $5, $6, $7
-                   FROM revisions WHERE scope = $1 AND key = $2 RETURNING version";
+        let sql = "INSERT INTO revisions (scope, key, number, version, kind, author, reason, created_at, user_id)
+                   SELECT $1, $2, COALESCE(max(number), 0) + 1, COALESCE(max(version), 0) + $3, $4, $5, $6, $7,
+                       CASE WHEN $4 = 'removal'
+                       THEN (SELECT user_id FROM revisions WHERE scope = $1 AND key = $2 ORDER BY number DESC LIMIT 1)
+                       ELSE (SELECT user_id FROM records WHERE scope = $1 AND key = $2) END
+                   FROM revisions WHERE scope = $1 AND key = $2 RETURNING number, version";
         let (step, kind, reason) =
             (i64::from(kind != RevisionKind::Comment), variant_name(kind)?, serde_json::to_string(&reason)?);
-        let version: i64 = self
-            .one(sql, args![&scope.0, key, step, &kind, author, &reason, self.now], |row| row.get("version"))
+        let (number, version): (i64, i64) = self
+            .one(sql, args![&scope.0, key, step, &kind, author, &reason, self.now], |row| {
+                Ok((row.get("number")?, row.get("version")?))
+            })
             .await?;
+        if number % KEPT_VERSIONS == 0 {
+            let sql =
+                "DELETE FROM revisions WHERE scope = $1 AND key = $2 AND kind = 'comment' AND number <= $3";
+            self.execute(sql, args![&scope.0, key, number - COMMENT_LIFE]).await?;
+        }
         if version % KEPT_VERSIONS == 0 {
             let sql = "DELETE FROM revisions WHERE scope = $1 AND key = $2 AND version <= $3";
             self.execute(sql, args![&scope.0, key, version - KEPT_VERSIONS]).await?;
@@ -113,7 +127,7 @@ impl Connection {
 
     async fn select_records(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<Record>> {
         let sql = format!(
-            "SELECT r.key, r.value, r.updated_at, COALESCE(v.version, 0) AS version, v.author, v.reason FROM records r
+            "SELECT r.key, r.value, r.user_id, r.updated_at, COALESCE(v.version, 0) AS version, v.author, v.reason FROM records r
              LEFT JOIN revisions v ON v.scope = r.scope AND v.key = r.key AND v.number =
                  (SELECT max(number) FROM revisions WHERE scope = r.scope AND key = r.key AND kind = 'change')
              WHERE r.scope = $1 AND {ending}"
@@ -122,6 +136,7 @@ impl Connection {
             Ok(Record {
                 id: row.get("key")?,
                 value: row.raw_json("value")?,
+                user_id: row.get("user_id")?,
                 version: row.get("version")?,
                 author: row.get("author")?,
                 reason: row.json("reason")?,

@@ -155,7 +155,7 @@ pub(crate) struct RunFilter {
 }
 
 impl Connection {
-    async fn select_runs(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<Run>> {
+    pub(super) async fn select_runs(&mut self, ending: &str, args: &[Arg<'_>]) -> Result<Vec<Run>> {
         self.all(format!("SELECT {COLUMNS} FROM runs WHERE {ending}"), args, Run::from_row).await
     }
 

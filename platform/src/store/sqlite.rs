@@ -10,9 +10,10 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::connection::Link;
 use super::writer::{self, Job};
-use super::{Access, Connection, Hub, OpenError, Result, migrate};
+use super::{Access, Connection, Hub, OpenError, Result, StoreError, migrate};
 use crate::clock::Clock;
 
+pub(crate) const FILE_NAME: &str = "deskbell.db";
 /// Bounds how long the first write of a commit waits for the last.
 const WRITES_PER_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 200;
@@ -24,8 +25,14 @@ const READER_CACHE: &str = "-256";
 
 pub(super) struct Sqlite {
     readers: SqlitePool,
-    /// `None` asks the writer to stop. The runtime's slots and rooms bound this queue.
-    writes: mpsc::UnboundedSender<Option<Box<dyn Job>>>,
+    /// The runtime's slots and rooms bound this queue.
+    writes: mpsc::UnboundedSender<Order>,
+}
+
+enum Order {
+    Write(Box<dyn Job>),
+    Scrub(oneshot::Sender<Result<()>>),
+    Stop,
 }
 
 impl Sqlite {
@@ -53,19 +60,25 @@ impl Sqlite {
 
     pub(super) fn submit(&self, job: Box<dyn Job>) {
         // Once closed, the job is dropped, which tells its caller.
-        let _ = self.writes.send(Some(job));
+        let _ = self.writes.send(Order::Write(job));
+    }
+
+    pub(super) async fn scrub(&self) -> Result<()> {
+        let (caller, answer) = oneshot::channel();
+        let _ = self.writes.send(Order::Scrub(caller));
+        answer.await.unwrap_or(Err(StoreError::Closed))
     }
 
     pub(super) async fn close(&self) {
         self.readers.close().await;
-        let _ = self.writes.send(None);
+        let _ = self.writes.send(Order::Stop);
         self.writes.closed().await;
     }
 }
 
-fn options_and_place(data_dir: &Path) -> (SqliteConnectOptions, String) {
+pub(super) fn options_and_place(data_dir: &Path) -> (SqliteConnectOptions, String) {
     let options = SqliteConnectOptions::new()
-        .filename(data_dir.join("deskbell.db"))
+        .filename(data_dir.join(FILE_NAME))
         .synchronous(SqliteSynchronous::Full)
         // On macOS a plain sync stops at the drive's cache.
         .pragma("fullfsync", "ON")
@@ -112,7 +125,7 @@ async fn lock_and_migrate(
 async fn start_writer(
     data_dir: &Path,
     place: &str,
-    queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
+    queue: mpsc::UnboundedReceiver<Order>,
     hub: Arc<Hub>,
     clock: Clock,
 ) -> Result<(), OpenError> {
@@ -153,17 +166,23 @@ fn stay_on_this_core() {
 
 async fn write_until_closed(
     mut connection: Connection,
-    mut queue: mpsc::UnboundedReceiver<Option<Box<dyn Job>>>,
+    mut queue: mpsc::UnboundedReceiver<Order>,
     lock: File,
     hub: &Hub,
     clock: &Clock,
 ) {
-    let mut waiting = Vec::new();
-    while queue.recv_many(&mut waiting, WRITES_PER_COMMIT).await > 0 {
-        let closing = waiting.iter().any(Option::is_none);
-        writer::commit(&mut connection, waiting.drain(..).flatten().collect(), hub, clock).await;
-        if closing {
-            break;
+    let (mut waiting, mut is_closing) = (Vec::new(), false);
+    while !is_closing && queue.recv_many(&mut waiting, WRITES_PER_COMMIT).await > 0 {
+        let mut jobs = Vec::with_capacity(waiting.len());
+        for order in waiting.drain(..) {
+            match order {
+                Order::Write(job) => jobs.push(job),
+                Order::Scrub(caller) => drop(caller.send(connection.scrub().await)),
+                Order::Stop => is_closing = true,
+            }
+        }
+        if !jobs.is_empty() {
+            writer::commit(&mut connection, jobs, hub, clock).await;
         }
     }
     if let Link::SqliteWriter(link) = connection.link

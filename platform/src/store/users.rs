@@ -93,7 +93,7 @@ impl Connection {
     /// Makes two users one. Where both remember something under one key, the later value stays.
     pub(crate) async fn merge_users(&mut self, kept: &str, gone: &str) -> Result<()> {
         self.lock_for_removal("users", gone).await?;
-        for table in ["addresses", "contacts"] {
+        for table in ["addresses", "contacts", "records", "revisions"] {
             self.execute(format!("UPDATE {table} SET user_id = $1 WHERE user_id = $2"), args![kept, gone])
                 .await?;
         }

@@ -2,7 +2,6 @@
 
 use super::connection::args;
 use super::{Connection, Result};
-use crate::clock::Timestamp;
 
 impl Connection {
     pub(crate) async fn thread_of_file(&mut self, id: &str) -> Result<Option<String>> {
@@ -15,11 +14,5 @@ impl Connection {
         let sql = "SELECT e.number FROM threads t JOIN events e ON e.thread_pk = t.pk
                    WHERE t.user_id = $1 AND e.name = $2 LIMIT 1";
         Ok(self.optional(sql, args![user_id, name], |_| Ok(())).await?.is_some())
-    }
-
-    /// Those whose names start with `family` and a colon, and whose window began before `time`.
-    pub(crate) async fn forget_counters(&mut self, family: &str, time: Timestamp) -> Result<()> {
-        let sql = "DELETE FROM counters WHERE name > $1 AND name < $2 AND window_start < $3";
-        self.execute(sql, args![&format!("{family}:"), &format!("{family};"), time]).await.map(drop)
     }
 }

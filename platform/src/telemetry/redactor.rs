@@ -2,11 +2,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::escapes::Reading;
+use crate::config::Live;
 
 /// Removes the configuration's secrets from text that is logged, stored as an error or told to a model.
 #[derive(Clone, Default)]
 pub(crate) struct Redactor {
     secrets: Arc<[String]>,
+    later: Live<Vec<String>>,
 }
 
 /// Anything shorter is a placeholder, such as a local model's key, and would blot out ordinary words.
@@ -28,14 +30,24 @@ impl Redactor {
             .collect();
         secrets.sort();
         secrets.dedup();
-        Self { secrets: secrets.into() }
+        Self { secrets: secrets.into(), later: self.later.clone() }
+    }
+
+    /// It also removes whatever another that shares `later` is [taught](Self::teach).
+    pub(crate) fn sharing(self, later: &Live<Vec<String>>) -> Self {
+        Self { later: later.clone(), ..self }
+    }
+
+    pub(crate) fn teach(&self, other: &Self) {
+        let is_new = |secret: &&String| !self.secrets.contains(secret) && !self.later.contains(secret);
+        self.later.replace(self.later.iter().chain(other.secrets.iter().filter(is_new)).cloned().collect());
     }
 
     /// Each service escapes other characters, so the text is unescaped rather than every spelling foreseen.
     pub(crate) fn redact(&self, text: &str) -> String {
         let mut found: Vec<Range<usize>> = Vec::new();
         for reading in readings(text) {
-            for secret in self.secrets.iter() {
+            for secret in self.secrets.iter().chain(self.later.iter()) {
                 let starts = reading.text.match_indices(secret.as_str()).map(|(start, _)| start);
                 found.extend(starts.map(|start| reading.origin(start)..reading.origin(start + secret.len())));
             }
@@ -68,4 +80,24 @@ fn without_scheme(secret: &str) -> &str {
     let is_scheme =
         |word: &str| ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
     secret.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(secret, |(_, token)| token.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_comes_later_is_removed_by_all_that_share_the_list() {
+        let later = Live::default();
+        let early = Redactor::new(["first-secret"]).sharing(&later).with(["a-token"]);
+
+        for secret in ["second-secret", "third-secret"] {
+            Redactor::default().sharing(&later).teach(&Redactor::new([secret]));
+        }
+
+        assert_eq!(
+            early.redact("first-secret second-secret third-secret"),
+            "[redacted] [redacted] [redacted]"
+        );
+    }
 }

@@ -197,6 +197,12 @@ impl Desk {
         self.unless_crashed(async { Ok(client.send(client.post(path, &body)).await?.json().await?) }).await
     }
 
+    /// As [`get`](Self::get), with the method `DELETE`.
+    pub async fn delete(&self, path: &str) -> Result<Value> {
+        let client = self.client()?;
+        self.unless_crashed(async { Ok(client.send(client.delete(path)).await?.json().await?) }).await
+    }
+
     /// What `deskbell check` would say of each unfinished run that does not fit `app`.
     pub async fn check(&self, app: App) -> Result<Vec<String>> {
         let (runtime, mut misfits) =
@@ -292,6 +298,13 @@ impl Desk {
     pub async fn deploy(&mut self, app: App) -> Result<()> {
         self.app = app;
         self.restart().await
+    }
+
+    /// The data folder and, on PostgreSQL, the URL and the schema. For the platform's own tests.
+    #[doc(hidden)]
+    pub fn storage(&self) -> (&std::path::Path, Option<(&str, &str)>) {
+        let Config { data_dir, database, database_schema, .. } = &self.config;
+        (data_dir, database.as_ref().map(|url| (url.expose(), database_schema.as_str())))
     }
 
     #[cfg(test)]

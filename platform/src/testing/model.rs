@@ -66,6 +66,7 @@ impl ScriptedModel {
     }
 
     /// What a user wrote, from the text of their message in a request: without the blocks and the time of day.
+    #[doc(hidden)]
     pub fn words(message: &str) -> &str {
         let mut rest = message;
         while let Some((_, after)) =

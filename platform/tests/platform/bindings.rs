@@ -52,7 +52,7 @@ async fn an_interrupted_step_sends_the_same_keys_and_a_finished_one_repeats_noth
         let outputs = run.step("all", async |step| {
             let first: u32 = step.http("POST", &url).json(&1).await?.json()?;
             let second = step.http("post", &url).body("two").await?.text();
-            step.notify(Severity::Urgent, "Look now.")?;
+            step.notify_staff(Severity::Urgent, "Look now.")?;
             step.resource::<Probe>()?.hold("all").await;
             let reply = step.submit([Message::user("Is it bad?")]).instructions("Be brief.").await?;
             Ok((first, second, reply.content().to_owned()))
@@ -109,9 +109,9 @@ async fn a_request_is_tried_again_only_if_that_may_help_and_its_error_shows_no_s
 async fn staff_get_the_notices_of_a_steps_last_try_even_if_it_fails() -> Result<()> {
     let (rig, id) = Rig::with_run(workflow("main", async |run: Run, (): ()| {
         let alert = run.step("alert", async |step| {
-            step.notify(Severity::Info, "One.")?;
-            step.notify(Severity::Warning, "Two.")?;
-            step.notify(Severity::Urgent, "Three.")?;
+            step.notify_staff(Severity::Info, "One.")?;
+            step.notify_staff(Severity::Warning, "Two.")?;
+            step.notify_staff(Severity::Urgent, "Three.")?;
             Err::<(), _>("no luck".into())
         });
         Ok(alert.retries(2).await.is_err())

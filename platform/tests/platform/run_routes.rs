@@ -47,7 +47,7 @@ async fn one_key_is_one_run_of_a_workflow_and_of_one_user() -> Result<()> {
         assert_eq!(ids, vec![ids[0].clone(); 8]);
     }
     let from_other = rig.start_request("sleep", json!({ "key": "k", "thread_id": "other" }));
-    assert_eq!(refusal(from_other).await?, "409 key_taken");
+    assert_eq!(refusal(from_other).await?, "409 run_key_taken");
     rig.launch("weigh", json!({ "key": "k", "input": { "weights": [1] } })).await?;
 
     assert_eq!(column(&rig.list("/v1/runs?key=k").await?, "workflow"), json!(["sleep", "weigh"]));

@@ -138,7 +138,7 @@ async fn a_signed_address_outlives_a_crash_needs_no_key_and_works_once() -> Resu
 
     assert_eq!(refusal(post().body("{")).await?, "400 invalid_json");
     assert_eq!(send(post().json(&5)).await?.0, 202);
-    assert_eq!(refusal(post().json(&5)).await?, "410 address_used");
+    assert_eq!(refusal(post().json(&5)).await?, "410 signal_url_used");
 
     assert_eq!(collected(&rig, &id).await?, json!([5, null]));
     Ok(())

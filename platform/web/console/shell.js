@@ -78,7 +78,7 @@ export function shell(account, signal) {
 function alarm(work, others) {
   return h('div', { class: work.kind === 'person' ? 'banner warn' : 'banner bad' },
     icon(work.kind === 'person' ? 'person' : 'alert'),
-    h('p', {}, work.kind !== 'person' && h('strong', {}, 'Urgent: '), whose(work), prose(work.cause)),
+    h('p', {}, work.kind !== 'person' && h('strong', {}, 'Urgent: '), whose(work), prose(work.message)),
     others > 0 && h('a', { href: '#/work' }, `${others} more`),
     h('a', { href: work.thread_id ? path`#/inbox/${work.thread_id}` : '#/work' }, 'Open'),
     button('Acknowledge', () => post(path`/v1/work/${work.id}/acknowledge`), { class: 'button small' }));

@@ -40,14 +40,14 @@ export function workPage({ signal }) {
 
 /** @param {Work} work @returns {Row} */
 function workRow(work) {
-  const { id, kind, cause, data, thread_id, run_id, created_at } = work;
+  const { id, kind, message, data, thread_id, run_id, created_at } = work;
   const [mark, title] = KINDS[kind] ?? KINDS.notice;
   const isUrgent = work.severity === 'urgent';
   return [`work/${id}`, [work, age(created_at)], () => h('article', { class: isUrgent ? 'card work urgent' : 'card work', 'aria-label': title },
     h('span', { class: isUrgent ? 'mark bad' : 'mark' }, icon(mark)),
     h('div', {},
       h('div', { class: 'row' }, h('h2', {}, title), kind === 'run' && badge(data.workflow), isUrgent && badge('Urgent', 'bad'), time(created_at, age(created_at))),
-      h('p', { dir: 'auto' }, whose(work), prose(cause)),
+      h('p', { dir: 'auto' }, whose(work), prose(message)),
       kind === 'approval' && fields(data.arguments),
       h('div', { class: 'row links' },
         thread_id && h('a', { href: path`#/inbox/${thread_id}` }, 'Open the thread'),

@@ -63,6 +63,7 @@ pub struct AppDefinition {
     pub hooks: Vec<Hook>,
     pub agents: Vec<AgentDefinition>,
     pub workflows: Vec<WorkflowDefinition>,
+    pub erasure: Option<WorkflowDefinition>,
     pub resources: Vec<ResourceDefinition>,
 }
 

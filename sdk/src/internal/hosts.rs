@@ -33,6 +33,8 @@ pub enum Scope {
     Thread,
     User,
     App,
+    /// The app's records, of which those that are set name the user.
+    Personal,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -9,6 +9,6 @@ pub trait Linker: Send + Sync {
     fn addresses(&self) -> BoxFuture<'_, Result<Vec<String>>>;
 }
 
-pub fn link_tools() -> [ToolDefinition; 3] {
-    crate::link_tools().map(|tool| tool.0)
+pub fn link_tools() -> Vec<ToolDefinition> {
+    crate::link_tools().into_iter().map(|tool| tool.0).collect()
 }

@@ -29,6 +29,9 @@ pub type Detail = Arc<dyn Any + Send + Sync>;
 /// The name under which an agent starts the workflow that it wraps.
 pub const WRAPPED_START: &str = "deskbell.wrapped";
 
+/// The workflow that calls [`App::on_erasure`]. No author's can have this name.
+pub const ERASURE_WORKFLOW: &str = "deskbell:erasure";
+
 pub fn definition(app: App) -> AppDefinition {
     app.0
 }

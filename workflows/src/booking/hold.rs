@@ -23,8 +23,8 @@ impl Hold {
     /// Takes the slot, and gives back the one that the run held before, if any.
     pub(super) async fn take(&self, step: &Step, run: &Run) -> Result<()> {
         Self::release(step, run).await?;
-        step.records().set(&hold_key(run), self).await?;
-        step.records().set(&slot_key(self.visit.slot), &Patient::of(step, &self.visit.name)).await?;
+        step.personal_records().set(&hold_key(run), self).await?;
+        step.personal_records().set(&slot_key(self.visit.slot), &Patient::of(step, &self.visit.name)).await?;
         memory::remember(step, &self.visit).await
     }
 

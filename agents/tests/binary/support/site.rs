@@ -92,13 +92,28 @@ impl Site {
     }
 
     /// `options` are those of the shell's `ulimit`. A file that grows past its limit gives an error, as on a full disk.
-    pub(crate) async fn serve_with_ulimit(&self, options: &str) -> Server {
-        let (serve, mut shell) = (self.serve_command(), Command::new("/bin/sh"));
+    pub(crate) fn with_ulimit(&self, options: &str, command: &Command) -> Command {
+        let mut shell = Command::new("/bin/sh");
+        let script = format!(r#"trap '' XFSZ; ulimit {options} && exec "$0" "$@""#);
         shell
             .env_clear()
             .current_dir(&self.folder)
-            .args(["-c", &format!(r#"trap '' XFSZ; ulimit {options} && exec "$0" "$@""#)]);
-        Server::once_listening(Process::spawn(shell.arg(serve.get_program()).args(serve.get_args()))).await
+            .args(["-c", &script])
+            .arg(command.get_program())
+            .args(command.get_args());
+        shell
+    }
+
+    pub(crate) async fn serve_with_ulimit(&self, options: &str) -> Server {
+        Server::once_listening(Process::spawn(&mut self.with_ulimit(options, &self.serve_command()))).await
+    }
+
+    /// The names in a folder, in order.
+    pub(crate) fn names_in(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().expect("a folder").flatten();
+        let mut names: Vec<_> = entries.map(|entry| entry.file_name().display().to_string()).collect();
+        names.sort();
+        names
     }
 
     pub(crate) async fn database(&self) -> Database {

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
-use crate::config::{EmailConfig, Secret};
+use crate::config::{EmailConfig, Live, Secret};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Protocol {
@@ -26,7 +26,7 @@ pub(super) struct Account {
     pub(super) port: u16,
     pub(super) encryption: Encryption,
     pub(super) user: String,
-    pub(super) password: Option<Secret>,
+    pub(super) password: Option<Live<Secret>>,
     /// The folder, or the name by which to greet an SMTP server. It may be empty.
     pub(super) path: String,
 }
@@ -61,11 +61,14 @@ impl Account {
             user: Some(decode(url.username()))
                 .filter(|user| !user.is_empty())
                 .unwrap_or(table.address.clone()),
-            password: url.password().map(|password| Secret::new(decode(password))).or(table.password.clone()),
+            password: url
+                .password()
+                .map(|password| Live::new(Secret::new(decode(password))))
+                .or(table.password.clone()),
             path: decode(url.path().trim_matches('/')),
             encryption,
         };
-        if [account.user.as_str(), &account.path, account.password.as_ref().map_or("", Secret::expose)]
+        if [account.user.as_str(), &account.path, account.password.as_deref().map_or("", Secret::expose)]
             .iter()
             .any(|text| text.contains(char::is_control))
         {

@@ -81,7 +81,7 @@ impl Email {
             request_time: Duration::from_mins(3),
             messages_per_minute: 10,
             messages_per_day: Some(50),
-            total_per_hour: Some(table.total_per_hour.map_or(500, |count| count.0)),
+            total_messages_per_hour: Some(table.total_messages_per_hour.map_or(500, |count| count.0)),
             // A provider wraps the mail in JSON or in a form.
             largest_webhook: largest_mail * 2 + 1_000_000,
             ..Traits::default()

@@ -96,7 +96,7 @@ impl Email {
         let (account, failed) = (&self.smtp, |error| self.failure(&error, Fault::Setup, Fault::Temporary));
         let credentials = match (&self.tokens, &account.password) {
             (Some(tokens), _) => Some((&[Mechanism::Xoauth2][..], tokens.access_token().await?)),
-            (None, password) => password.clone().map(|password| (DEFAULT_MECHANISMS, password)),
+            (None, password) => password.as_deref().cloned().map(|password| (DEFAULT_MECHANISMS, password)),
         };
         let name = ClientId::Domain(
             if account.path.is_empty() { domain(&self.config.address) } else { &account.path }.to_owned(),

@@ -79,9 +79,13 @@ impl Email {
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
         let decoded = String::from_utf8(STANDARD.decode(encoded.trim()).ok()?).ok()?;
         // Hashes are compared, so that the time which it takes gives nothing away.
+        let given = Sha256::digest(decoded.split_once(':')?.1);
         Some(
-            Sha256::digest(decoded.split_once(':')?.1)
-                == Sha256::digest(self.config.webhook_secret.as_ref()?.expose()),
+            self.config
+                .webhook_secret
+                .as_ref()?
+                .iter()
+                .any(|secret| Sha256::digest(secret.expose()) == given),
         )
     }
 
@@ -167,12 +171,12 @@ impl Email {
     fn reader_for(&self, recipient: &str, provider: Provider) -> Option<&Reader> {
         let credential = |reader: &Reader| match (provider, &reader.config) {
             (Provider::Mailgun, config) => {
-                config.mailgun_signing_key.as_ref().map(|key| key.expose().to_owned())
+                config.mailgun_signing_key.as_ref().map(|key| key.first().expose().to_owned())
             }
             (Provider::SendGrid, config) if config.sendgrid_public_key.is_some() => {
                 config.sendgrid_public_key.clone()
             }
-            (_, config) => config.webhook_secret.as_ref().map(|secret| secret.expose().to_owned()),
+            (_, config) => config.webhook_secret.as_ref().map(|secret| secret.first().expose().to_owned()),
         };
         // Of equals the last wins, which is this webhook's own.
         (self.siblings.iter().chain([&self.reader]))
@@ -183,12 +187,11 @@ impl Email {
     }
 
     fn is_signed_by_mailgun(&self, fields: &Fields, webhook: &Webhook<'_>) -> Option<()> {
-        let (timestamp, key) = (fields.get("timestamp")?, self.config.mailgun_signing_key.as_ref()?);
-        let mac = Hmac::<Sha256>::new_from_slice(key.expose().as_bytes())
-            .ok()?
-            .chain_update(timestamp)
-            .chain_update(fields.get("token")?);
-        mac.verify_slice(&hex::decode(fields.get("signature")?).ok()?).ok()?;
+        let (timestamp, signature) = (fields.get("timestamp")?, hex::decode(fields.get("signature")?).ok()?);
+        self.config.mailgun_signing_key.as_ref()?.iter().find_map(|key| {
+            let mac = Hmac::<Sha256>::new_from_slice(key.expose().as_bytes()).ok()?;
+            mac.chain_update(timestamp).chain_update(fields.get("token")?).verify_slice(&signature).ok()
+        })?;
         let age = std::str::from_utf8(timestamp).ok()?.parse::<i64>().ok()?.abs_diff(webhook.now.0 / 1000);
         (age <= OLDEST_SIGNATURE_SECONDS).then_some(())
     }

@@ -81,7 +81,7 @@ impl Twilio {
     /// Only for the configured hosts.
     fn authorized(&self, method: Method, url: &str) -> reqwest::Result<RequestBuilder> {
         let request = self.around.http.for_url(url)?.request(method, url);
-        Ok(request.basic_auth(&self.config.account_sid, Some(self.config.auth_token.expose())))
+        Ok(request.basic_auth(&self.config.account_sid, Some(self.config.auth_token.first().expose())))
     }
 
     fn account_url(&self) -> String {

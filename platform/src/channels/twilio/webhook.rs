@@ -70,16 +70,19 @@ impl Twilio {
         let (scheme, host, path) = (url.scheme(), url.host_str().unwrap_or_default(), url.path());
         let query = if webhook.query.is_empty() { String::new() } else { format!("?{}", webhook.query) };
         // Twilio signs with the port or without it, depending on the kind of callback.
-        [format!(":{}", url.port_or_known_default().unwrap_or_default()), String::new()].iter().any(|port| {
-            Hmac::<Sha1>::new_from_slice(self.config.auth_token.expose().as_bytes()).is_ok_and(|mac| {
-                let mac = mac.chain_update(format!("{scheme}://{host}{port}{path}{query}"));
-                form.0
-                    .iter()
-                    .fold(mac, |mac, (name, value)| mac.chain_update(name).chain_update(value))
-                    .verify_slice(&signature)
-                    .is_ok()
-            })
-        })
+        let ports = [format!(":{}", url.port_or_known_default().unwrap_or_default()), String::new()];
+        self.config.auth_token.iter().flat_map(|token| ports.iter().map(move |port| (token, port))).any(
+            |(token, port)| {
+                Hmac::<Sha1>::new_from_slice(token.expose().as_bytes()).is_ok_and(|mac| {
+                    let mac = mac.chain_update(format!("{scheme}://{host}{port}{path}{query}"));
+                    form.0
+                        .iter()
+                        .fold(mac, |mac, (name, value)| mac.chain_update(name).chain_update(value))
+                        .verify_slice(&signature)
+                        .is_ok()
+                })
+            },
+        )
     }
 
     fn message(&self, form: &Form, webhook: &Webhook<'_>) -> Option<Update> {

@@ -21,7 +21,7 @@ impl WhatsApp {
             }
         };
         let mut findings = vec![Good(format!("`access_token` works for the number {number}"))];
-        let mac = Hmac::<Sha256>::new_from_slice(config.app_secret.expose().as_bytes());
+        let mac = Hmac::<Sha256>::new_from_slice(config.app_secret.first().expose().as_bytes());
         let proof = mac
             .map(|mac| hex::encode(mac.chain_update(config.access_token.expose()).finalize().into_bytes()))
             .unwrap_or_default();
@@ -44,7 +44,7 @@ impl WhatsApp {
     }
 
     async fn try_handshake(&self) -> Finding {
-        let (url, token) = (&self.around.webhook_url, self.config.verify_token.expose());
+        let (url, token) = (&self.around.webhook_url, self.config.verify_token.first().expose());
         let query = [("hub.mode", "subscribe"), ("hub.verify_token", token), ("hub.challenge", "1")];
         let answer = async {
             request::download(

@@ -49,7 +49,7 @@ impl WhatsApp {
         if all.values().filter(|other| other.phone_number_id == config.phone_number_id).count() > 1 {
             return Err("another table has the same `phone_number_id`".into());
         }
-        let of_app = all.iter().filter(|(_, other)| other.app_secret.expose() == config.app_secret.expose());
+        let of_app = all.iter().filter(|(_, other)| other.app_secret.first() == config.app_secret.first());
         Ok(Self {
             channels_of_app: of_app
                 .map(|(name, other)| (other.phone_number_id.clone(), format!("whatsapp.{name}")))

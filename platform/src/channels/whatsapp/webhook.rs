@@ -27,8 +27,8 @@ impl WhatsApp {
             form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value)
         };
         // Hashes are compared, so that the time which it takes gives nothing away.
-        let is_ours =
-            Sha256::digest(&*value("hub.verify_token")?) == Sha256::digest(self.config.verify_token.expose());
+        let given = Sha256::digest(&*value("hub.verify_token")?);
+        let is_ours = self.config.verify_token.iter().any(|token| Sha256::digest(token.expose()) == given);
         let answer = ("text/plain", value("hub.challenge")?.into_owned());
         (is_ours && value("hub.mode")? == "subscribe").then_some(Received { answer, ..Received::default() })
     }
@@ -36,8 +36,10 @@ impl WhatsApp {
     pub(super) fn read_webhook(&self, webhook: &Webhook<'_>) -> Option<Received> {
         let signature =
             hex::decode((webhook.header)("x-hub-signature-256")?.trim().strip_prefix("sha256=")?).ok()?;
-        let mac = Hmac::<Sha256>::new_from_slice(self.config.app_secret.expose().as_bytes()).ok()?;
-        mac.chain_update(webhook.body).verify_slice(&signature).ok()?;
+        self.config.app_secret.iter().find_map(|secret| {
+            let mac = Hmac::<Sha256>::new_from_slice(secret.expose().as_bytes()).ok()?;
+            mac.chain_update(webhook.body).verify_slice(&signature).ok()
+        })?;
 
         let body: Value = (serde_json::from_slice(webhook.body))
             .or_else(|_| serde_json::from_str(&without_broken_characters(webhook.body)))

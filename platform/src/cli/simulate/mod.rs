@@ -3,7 +3,7 @@
 
 mod person;
 
-use deskbell_sdk::{App, Result, internal};
+use deskbell_sdk::{App, Result};
 use tracing::level_filters::LevelFilter;
 
 use super::screen::Screen;
@@ -64,9 +64,9 @@ fn agent_of(target: Option<&str>, config: &Config, app: &App) -> Result<String> 
     let channels: Vec<_> = numbers
         .chain(config.email.iter().map(|(name, table)| (format!("email.{name}"), table.settings().agent)))
         .collect();
-    let mut agents: Vec<_> =
-        internal::definition(app.clone()).agents.into_iter().map(|agent| agent.id).collect();
+    let mut agents = super::registered_agents(app);
     agents.extend(config.agents.keys().filter(|id| !agents.contains(id)).cloned().collect::<Vec<_>>());
+    agents.retain(|id| config.serves_agent(id));
     let of_channel =
         channels.iter().find(|(id, _)| target.is_none_or(|target| target == id)).map(|(_, agent)| agent);
     let by_name = agents.iter().find(|agent| target.is_none_or(|target| target == *agent));

@@ -114,7 +114,7 @@ pub(crate) struct Traits {
     pub(crate) messages_per_minute: usize,
     pub(crate) messages_per_day: Option<usize>,
     /// The same of all senders together.
-    pub(crate) total_per_hour: Option<usize>,
+    pub(crate) total_messages_per_hour: Option<usize>,
 }
 
 impl Default for Traits {
@@ -136,7 +136,7 @@ impl Default for Traits {
             request_time: Duration::from_secs(30),
             messages_per_minute: 60,
             messages_per_day: None,
-            total_per_hour: None,
+            total_messages_per_hour: None,
         }
     }
 }

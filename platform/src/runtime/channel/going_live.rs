@@ -1,4 +1,4 @@
-//! What stands between a person and the agent's first answer: `only`, a pause, and the disclosure.
+//! What stands between a person and the agent's first answer: `only_addresses`, a pause, and the disclosure.
 
 use serde_json::{Value, json};
 

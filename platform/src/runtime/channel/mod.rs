@@ -63,7 +63,7 @@ impl Channels {
                 settings.only.iter().flatten().find(|address| channel.adapter.person_at(address).is_none())
             {
                 return Err(format!(
-                    "[{id}]: `only` lists {address:?}, which is no address of this channel's"
+                    "[{id}]: `only_addresses` lists {address:?}, which is no address of this channel's"
                 ));
             }
             if settings.disclosure.as_ref().is_some_and(|text| text.trim().is_empty()) {

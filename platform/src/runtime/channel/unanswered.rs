@@ -63,12 +63,12 @@ impl LockedSender<'_> {
     }
 
     async fn is_over_total(&self, connection: &mut Connection, arrival: &Arrival) -> Result<bool> {
-        let Some(limit) = self.channel.adapter.traits().total_per_hour else { return Ok(false) };
+        let Some(limit) = self.channel.adapter.traits().total_messages_per_hour else { return Ok(false) };
         let (id, hour) = (&self.channel.id, Duration::from_hours(1));
         let count = connection.count_within(&format!("total:{id}:{}", self.standing(arrival)), hour).await?;
         if exceeds(count, limit) && !exceeds(count - 1, limit) {
             let notice = format!(
-                "{id} has answered {limit} messages within the hour, which is its `total_per_hour`. Until the hour ends, more are stored and not answered."
+                "{id} has answered {limit} messages within the hour, which is its `total_messages_per_hour`. Until the hour ends, more are stored and not answered."
             );
             connection.insert_loose_event(NewEvent::notice(Severity::Urgent, &notice)?).await?;
         }
@@ -125,7 +125,7 @@ impl LockedSender<'_> {
         }
         let (severity, notice) = match why {
             Unanswered::Paused => (Severity::Info, "The channel is paused, so a message is stored and not answered.".into()),
-            Unanswered::NotListed => (Severity::Info, "The sender is not among the channel's `only`, so their message is stored and not answered.".into()),
+            Unanswered::NotListed => (Severity::Info, "The sender is not among the channel's `only_addresses`, so their message is stored and not answered.".into()),
             Unanswered::Automatic => (Severity::Info, format!("A message is not answered, since {}.", arrival.set_aside.unwrap_or_default())),
             Unanswered::OptedOut => (Severity::Warning, "A user who has opted out has written. It is stored, and cannot be answered until they opt back in.".into()),
             Unanswered::Flood if arrival.threading.is_some() => (Severity::Warning, "Mail is coming faster than a limit allows. What is over it is stored, and not answered.".into()),

@@ -7,6 +7,7 @@ use deskbell_sdk::internal::{self, Addition, Recipient};
 use deskbell_sdk::{Error, ErrorKind, InputKind, Severity, Subject};
 use serde_json::json;
 use serde_json::value::to_raw_value;
+use sha2::{Digest, Sha256};
 
 use super::holders::tell_holders;
 use super::{check_view, line};
@@ -133,9 +134,10 @@ fn check_subject(subject: &str) -> Result<(), Error> {
     check_key("the name in a subject", name.ok_or_else(unknown)?)
 }
 
-/// Counts one more for `whom`.
+/// Counts one more for `whom`. Its name may be personal, and the count outlast an erasure.
 pub(super) async fn is_flood(connection: &mut Connection, whom: &str) -> Result<bool> {
-    Ok(connection.count_within(&format!("added:{whom}"), Duration::from_mins(1)).await? > MOST_PER_MINUTE)
+    let name = format!("added:{}", hex::encode(&Sha256::digest(whom)[..16]));
+    Ok(connection.count_within(&name, Duration::from_mins(1)).await? > MOST_PER_MINUTE)
 }
 
 async fn add_from_outside(

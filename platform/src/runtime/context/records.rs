@@ -1,5 +1,6 @@
 //! Changing and commenting on the app's records and users' memory, under an author's name.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use deskbell_sdk::{Error, Subject};
@@ -25,6 +26,8 @@ pub(crate) struct Revising {
     pub(crate) scope: RecordScope,
     pub(crate) key: String,
     pub(crate) edit: RecordEdit,
+    /// Whom the record names from now on.
+    pub(crate) user_id: Option<String>,
     /// That which the record must have. Zero if it must not exist.
     pub(crate) version: Option<i64>,
     pub(crate) author: String,
@@ -79,9 +82,9 @@ async fn revise(
     connection: &mut Connection,
     (runtime, revising): &(Arc<Runtime>, Revising),
 ) -> Result<Result<Option<Record>, ContextRefusal>> {
-    let Revising { scope, key, edit, version, author, reason } = revising;
+    let Revising { scope, key, edit, user_id, version, author, reason } = revising;
     connection.lock_records(scope).await?;
-    if let Some(id) = scope.owner()
+    if let Some(id) = scope.owner().or(user_id.as_deref())
         && !connection.has_user(id).await?
     {
         return Ok(Err(ContextRefusal::NoSuchUser));
@@ -103,6 +106,9 @@ async fn revise(
     if let RecordEdit::Change(value) = edit {
         connection.change_records(scope, &Changes::from([(key.clone(), value.clone())])).await?;
     }
+    if user_id.is_some() {
+        connection.name_user_of_record(scope, key, user_id.as_deref()).await?;
+    }
     connection.insert_revision((scope, key), kind, author, reason.as_deref()).await?;
     let is_comment = kind == RevisionKind::Comment;
     let mark = Mark { subject: &subject, owner: scope.owner(), author, is_comment, by_thread: None };
@@ -119,9 +125,12 @@ pub(in crate::runtime) async fn revise_by_step(
     runtime: &Runtime,
     (run, step): (&Run, &str),
     scope: &RecordScope,
-    changes: &Changes,
+    (changes, owners): (&Changes, &BTreeMap<String, Option<String>>),
 ) -> Result<()> {
     connection.change_records(scope, changes).await?;
+    for (key, user_id) in owners {
+        connection.name_user_of_record(scope, key, user_id.as_deref()).await?;
+    }
     let (author, reason) = (format!("the workflow {}", run.workflow), format!("{BY_STEP}{step}"));
     for (key, value) in changes {
         let (subject, kind) = (

@@ -36,7 +36,7 @@ impl Dialogue<'_> {
         if self.stored_prefix > self.runtime.limits.history_messages
             || self.size(tools).likely_tokens() > self.room
         {
-            self.compact(tools).await;
+            Box::pin(self.compact(tools)).await;
         }
     }
 

@@ -187,7 +187,9 @@ impl<'a> Dialogue<'a> {
         let cause = format!("the model `{}` gave no reply within {timeout:?}", self.model.id);
         let in_time = match at.since(clock.now()) {
             Duration::ZERO => None,
-            left => clock.timeout(left, self.ask_within_context(tools, may_call, listener)).await,
+            left => {
+                clock.timeout(left, std::pin::pin!(self.ask_within_context(tools, may_call, listener))).await
+            }
         };
         in_time.ok_or_else(|| lasting(ErrorKind::Timeout, cause))?
     }
@@ -199,7 +201,7 @@ impl<'a> Dialogue<'a> {
         listener: &dyn Listener,
     ) -> Result<Answer> {
         if self.messages.is_none() {
-            self.messages = Some(self.load_files().await?);
+            self.messages = Some(Box::pin(self.load_files()).await?);
         }
         self.make_room(tools).await;
         let mut shortenings = 0;
@@ -208,10 +210,12 @@ impl<'a> Dialogue<'a> {
             self.is_told_in_full |= tell_in_full(messages, self.summary.is_some());
             match self.model.answer(&self.prompt(tools, may_call), self.caller(listener)).await {
                 Ok(answer) => break answer,
-                Err(error) if shortenings < MOST_SHORTENINGS && self.shorten(&error, tools).await => {
+                Err(error)
+                    if shortenings < MOST_SHORTENINGS && Box::pin(self.shorten(&error, tools)).await =>
+                {
                     shortenings += 1
                 }
-                Err(error) => return Err(self.give_up(error).await),
+                Err(error) => return Err(Box::pin(self.give_up(error)).await),
             }
         };
         if answer.is_cut_off && answer.calls.is_empty() && self.output.is_none() {

@@ -81,7 +81,7 @@ impl Webhook {
 
     /// One with each secret, so that the receiver may know any of them.
     fn signatures(&self, head: &str, payload: &str) -> String {
-        let macs = self.table.secrets.0.iter().filter_map(|key| Hmac::<Sha256>::new_from_slice(key).ok());
+        let macs = self.table.secrets.keys().filter_map(|key| Hmac::<Sha256>::new_from_slice(key).ok());
         let signatures = macs.map(|mac| mac.chain_update(head).chain_update(payload).finalize().into_bytes());
         signatures.map(|bytes| format!("v1,{}", STANDARD.encode(bytes))).collect::<Vec<_>>().join(" ")
     }

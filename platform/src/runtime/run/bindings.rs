@@ -52,7 +52,9 @@ impl ActiveStep {
         let mut additions = std::mem::take(&mut *lock(&self.additions));
         if !matches!(state, State::Done(_)) {
             additions.clear();
-            records.values_mut().for_each(|touched| touched.changes.clear());
+            records.values_mut().for_each(|touched| {
+                *touched = Touched { reads: std::mem::take(&mut touched.reads), ..Touched::default() }
+            });
         }
         if matches!(state, State::Retrying { .. }) {
             notices.clear();
@@ -95,7 +97,7 @@ impl ActiveStep {
 
     fn record_scope(&self, scope: Scope) -> Result<RecordScope> {
         match scope {
-            Scope::App => Ok(RecordScope::app()),
+            Scope::App | Scope::Personal => Ok(RecordScope::app()),
             Scope::User => self.user_id().map(RecordScope::user),
             Scope::Thread => Err(lasting(ErrorKind::Invalid, "a thread's state belongs to its turns")),
         }
@@ -167,11 +169,12 @@ impl Bindings for ActiveStep {
     fn write(&self, scope: Scope, key: String, value: Option<String>) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             let mut touched = lock(&self.touched);
-            self.run.runtime.add_change(
-                &mut touched.entry(self.record_scope(scope)?).or_default().changes,
-                key,
-                value,
-            )
+            let (touched, is_set) = (touched.entry(self.record_scope(scope)?).or_default(), value.is_some());
+            self.run.runtime.add_change(&mut touched.changes, key.clone(), value)?;
+            if !is_set || scope == Scope::Personal {
+                touched.owners.insert(key, self.run.claim.run.user_id.clone().filter(|_| is_set));
+            }
+            Ok(())
         })
     }
 }

@@ -27,6 +27,8 @@ use crate::store::{
 pub(super) struct Touched {
     pub(super) reads: Vec<(Lookup, Found)>,
     pub(super) changes: Changes,
+    /// By key, whom a record names from now on. Others keep their user.
+    pub(super) owners: BTreeMap<String, Option<String>>,
 }
 
 pub(super) enum Effect {
@@ -157,7 +159,7 @@ async fn apply(connection: &mut Connection, mut stage: Stage, progress: &Progres
                     runtime,
                     (&claim.run, &entry.name),
                     scope,
-                    &touched.changes,
+                    (&touched.changes, &touched.owners),
                 )
                 .await?;
             }

@@ -1,5 +1,6 @@
 //! How a run starts, is signalled, ends, is cancelled and is retried, whoever asks. Each is part of a write.
 
+use deskbell_sdk::internal::ERASURE_WORKFLOW;
 use serde_json::json;
 
 use super::journal::{self, Entry};
@@ -145,6 +146,11 @@ pub(super) async fn end(
         connection.insert_signal(parent_id, origin, &serde_json::to_string(ending)?).await?;
     }
     withdraw_all(connection, runtime, run).await?;
+    // Its input is the last that is left of the user.
+    if workflow == ERASURE_WORKFLOW && !matches!(ending, RunEnding::Failed(_)) {
+        connection.empty_run(&run.id).await?;
+        connection.owe_scrub().await?;
+    }
     if run.parent_id.is_none() {
         return Ok(());
     }
@@ -219,6 +225,19 @@ pub(crate) fn cancel<'a>(
         }
         Ok(Ok(()))
     })
+}
+
+/// Ends a run at once, with no clean-up.
+pub(in crate::runtime) async fn abort(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    id: &str,
+) -> Result<()> {
+    let Some((stage, run)) = lock(connection, id).await?.filter(|(_, run)| !run.status.has_ended()) else {
+        return Ok(());
+    };
+    end(connection, runtime, stage, &run, &RunEnding::Cancelled(None)).await?;
+    connection.wake_driver(id).await
 }
 
 /// Has a failed run, or a failed clean-up, carry on from the operation that failed it.

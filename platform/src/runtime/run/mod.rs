@@ -20,7 +20,7 @@ mod wait;
 
 use std::sync::Arc;
 
-use deskbell_sdk::internal::BoxFuture;
+use deskbell_sdk::internal::{BoxFuture, ERASURE_WORKFLOW};
 use deskbell_sdk::{ErrorKind, Result};
 use serde_json::value::RawValue;
 
@@ -72,6 +72,10 @@ impl Runtime {
             Ok(()) | Err(StoreError::Stale | StoreError::Closed) => {}
             Err(error) => tracing::error!(run_id = claim.run.id, %error, "a run's state cannot be stored"),
         }
+        if claim.run.workflow == ERASURE_WORKFLOW {
+            let runtime = self.clone();
+            self.workers.spawn(async move { _ = runtime.scrub().await });
+        }
     }
 
     async fn drive(self: &Arc<Self>, claim: &Arc<RunClaim>) -> Result<Stop> {
@@ -89,7 +93,7 @@ impl Runtime {
         }
         let unknown =
             || lasting(ErrorKind::Invalid, format!("the workflow `{}` is not registered", run.workflow));
-        let workflow = self.registry.workflows.get(&run.workflow).ok_or_else(unknown)?;
+        let workflow = self.registry.workflow(&run.workflow).ok_or_else(unknown)?;
         let function =
             if run.cancelled_at.is_some() { workflow.clean_up.as_ref() } else { Some(&workflow.call) };
         Ok(match function {

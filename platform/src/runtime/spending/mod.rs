@@ -51,15 +51,43 @@ pub(super) struct Bill {
 }
 
 impl Bill {
-    pub(super) async fn store(connection: &mut Connection, bill: &Self) -> Result<()> {
-        for TabbedCall { call, allowances, is_counted, .. } in &bill.calls {
+    async fn store(connection: &mut Connection, bill: &Self) -> Result<()> {
+        bill.store_for(connection, &bill.payer).await
+    }
+
+    /// For the thread's user as of now, since the one that the turn began with may have been merged into another.
+    pub(super) async fn store_in(
+        &self,
+        connection: &mut Connection,
+        thread: &crate::store::Thread,
+    ) -> Result<()> {
+        self.store_for(connection, &Payer { user_id: Some(thread.user_id.clone()), ..self.payer.clone() })
+            .await
+    }
+
+    /// What stopped its work may have been an erasure, after which it must name nobody. A playground's threads were never here.
+    async fn store_late(connection: &mut Connection, (bill, is_sponsored): &(Self, bool)) -> Result<()> {
+        let Some(id) = bill.payer.thread_id.as_ref().filter(|_| !is_sponsored) else {
+            return Self::store(connection, bill).await;
+        };
+        match connection.lock_thread(id).await? {
+            Some(locked) => bill.store_in(connection, &locked.thread).await,
+            None => {
+                bill.store_for(connection, &Payer { agent: bill.payer.agent.clone(), ..Payer::default() })
+                    .await
+            }
+        }
+    }
+
+    async fn store_for(&self, connection: &mut Connection, payer: &Payer) -> Result<()> {
+        for TabbedCall { call, allowances, is_counted, .. } in &self.calls {
             connection.tally(Tally::Tokens {
                 model: call.model.clone(),
                 usage: call.usage,
                 is_counted: is_counted.clone(),
             });
             match allowances.as_slice() {
-                [] => connection.insert_call(&bill.payer, call, None).await?,
+                [] => connection.insert_call(payer, call, None).await?,
                 allowances => budgets::settle(connection, call, allowances).await?,
             }
         }
@@ -172,9 +200,9 @@ impl Tab {
         if bill.calls.is_empty() {
             return;
         }
-        let runtime = self.runtime.clone();
+        let (runtime, is_sponsored) = (self.runtime.clone(), self.is_sponsored);
         self.runtime.workers.spawn(async move {
-            if let Err(error) = runtime.persist(Bill::store, bill).await {
+            if let Err(error) = runtime.persist(Bill::store_late, (bill, is_sponsored)).await {
                 tracing::warn!(%error, "a model call's usage cannot be stored");
             }
             runtime.reservations_ended.notify_waiters();

@@ -96,7 +96,7 @@ pub(super) async fn end_turn(
     connection.change_records(&RecordScope::thread(&locked.thread.id), changes).await?;
 
     if let Some(Work { bill, summary, .. }) = work {
-        Bill::store(connection, bill).await?;
+        bill.store_in(connection, &locked.thread).await?;
         if let Some(summary) = summary {
             locked.summary = (locked.append(NewEvent::new("summary", summary)?), summary.until);
         }

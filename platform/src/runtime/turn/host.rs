@@ -192,7 +192,7 @@ impl ActiveTurn {
     pub(super) async fn read_current(&self, scope: Scope, lookup: &Lookup) -> Result<Found> {
         self.note_read(scope, lookup);
         match scope {
-            Scope::App => self.runtime.stored_records(&RecordScope::app(), lookup).await,
+            Scope::App | Scope::Personal => self.runtime.stored_records(&RecordScope::app(), lookup).await,
             Scope::User => self.runtime.stored_records(&RecordScope::user(&self.claim.user_id), lookup).await,
             Scope::Thread => {
                 let stored =

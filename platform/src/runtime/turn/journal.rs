@@ -222,7 +222,7 @@ pub(super) async fn record(
             }
         }
     }
-    Bill::store(connection, bill).await?;
+    bill.store_in(connection, &locked.thread).await?;
     if let Action::Add(addition) = action
         && let Err(refusal) = context::add(connection, runtime, &mut locked, addition).await?
     {

@@ -1,4 +1,7 @@
 //! Running a thread's turns, one after another.
+//!
+//! Thousands wait for a model at once, and a future is as large as its largest state. So what is brief or rare is boxed, and what
+//! goes into a wrapper is pinned first, since each wrapper would hold it twice.
 
 mod approved;
 mod arrival;
@@ -23,6 +26,7 @@ mod takeover;
 mod told;
 mod wrapped;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,7 +68,7 @@ impl Runtime {
             let claim = Arc::new(claim);
             let _in_hand = self.workers.take_in_hand(&claim.turn_id, claim.fence);
             let cancellation = self.store.hub.subscribe(Topic::Turn(claim.turn_id.clone()));
-            let span = self.turn_span(&claim, std::mem::take(&mut cause)).await;
+            let span = Box::pin(self.turn_span(&claim, std::mem::take(&mut cause))).await;
             // Boxed, since each wrapper on the way to its task would copy so large a future.
             next = span.around(Box::pin(self.take_turn(claim.clone(), &slot, cancellation))).await;
         }
@@ -128,7 +132,7 @@ impl Runtime {
                 work,
                 claims_next: !slot.is_wanted(),
             };
-            match self.persist(end::finish, finish).await {
+            match Box::pin(self.persist(end::finish, finish)).await {
                 Ok(next) => {
                     billed.into_iter().for_each(|(tab, bill)| tab.mark_stored(&bill));
                     tracing::debug!(turn_id = claim.turn_id, agent = claim.agent, "a turn has ended");
@@ -155,7 +159,10 @@ impl Runtime {
             let unknown =
                 || lasting(ErrorKind::Invalid, format!("the agent `{}` is not registered", claim.agent));
             let agent = self.registry.agents.get(&claim.agent).ok_or_else(unknown)?;
-            Ok((agent, Arc::new(ActiveTurn::load(self.clone(), claim.clone(), Lender::of(slot)).await?)))
+            Ok((
+                agent,
+                Arc::new(Box::pin(ActiveTurn::load(self.clone(), claim.clone(), Lender::of(slot))).await?),
+            ))
         };
         let failed = |error| Ending::Failed(self.failure(&error));
         let (agent, turn) = match loaded.await {
@@ -178,8 +185,9 @@ impl Runtime {
         let (clock, limit) = (&self.clock, self.limits.turn_time);
         if let Some(run_id) = &turn.history.answers {
             // The answer has been delivered, so what fails here only keeps it from the model, or costs the better reply.
-            let _ = guard("the turn", clock, limit, told::tell(turn)).await;
-            let _ = self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running).await;
+            let _ = guard("the turn", clock, limit, Box::pin(told::tell(turn))).await;
+            let _ =
+                Box::pin(self.run_when(run_id, WAIT_FOR_RUN, |run| run.status != RunStatus::Running)).await;
             return Ok(Ending::Answered(run_id.clone()));
         }
         let input = &turn.history.input;
@@ -192,7 +200,7 @@ impl Runtime {
         }
         let reply = match turn.claim.named_input {
             Some(_) => guard("the turn", clock, limit, handle(turn, agent)).await,
-            None => guard("the turn", clock, limit, converse(turn, agent)).await,
+            None => guard("the turn", clock, limit, pin!(converse(turn, agent))).await,
         };
         let reply = turn.check_replay(reply)?;
         if is_silence(&reply) {
@@ -222,8 +230,8 @@ async fn handle(turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Reply> {
 }
 
 async fn converse(turn: &Arc<ActiveTurn>, agent: &Agent) -> Result<Reply> {
-    told::tell(turn).await?;
-    approved::make_approved_call(turn, &agent.definition.tools).await?;
+    Box::pin(told::tell(turn)).await?;
+    Box::pin(approved::make_approved_call(turn, &agent.definition.tools)).await?;
     let mut reply = (agent.definition.execute)(turn.clone()).await?;
     if is_silence(&reply) {
         return Ok(reply);

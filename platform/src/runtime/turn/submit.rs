@@ -54,7 +54,7 @@ pub(super) async fn submit(turn: Arc<ActiveTurn>, request: SubmitRequest) -> Res
             }
         };
         if !answer.calls.is_empty() {
-            let results = run_calls(&turn, &name, &answer, tools).await?;
+            let results = Box::pin(run_calls(&turn, &name, &answer, tools)).await?;
             dialogue.add_round(Round { answer, results });
             rounds += 1;
         } else if let Some(text) = dialogue.conclude(answer)? {
@@ -138,7 +138,7 @@ async fn ask(
     let tools = answer.calls.iter().map(|call| call.name.clone()).filter(is_offered).collect();
     lock(&turn.journal).note(name.to_owned(), Entry::Answer { answer: answer.clone(), tools });
     if !answer.calls.is_empty() {
-        turn.record(Action::None).await?;
+        Box::pin(turn.record(Action::None)).await?;
     }
     Ok(answer)
 }

@@ -41,7 +41,7 @@ impl Runtime {
         let limits = vec![
             Limit::new("minute", &visitor.namespace, MINUTE, config.messages_per_minute),
             Limit::new("day", &visitor.namespace, DAY, config.messages_per_day),
-            Limit::new("address", &self.client_name(name, client)?, HOUR, config.address_messages_per_hour),
+            Limit::new("address", &self.client_name(name, client)?, HOUR, config.ip_messages_per_hour),
             Limit { notice: Some(notice), ..Limit::new("total", name, HOUR, config.total_messages_per_hour) },
         ];
         self.store.write(count, Limits(limits)).await
@@ -50,7 +50,7 @@ impl Runtime {
     /// The same for a new anonymous visitor.
     pub(crate) async fn brake_token(&self, widget: &Widget, client: &str) -> Result<Option<Duration>> {
         let whose = self.client_name(&widget.name, client)?;
-        let limit = Limit::new("tokens", &whose, HOUR, widget.config.address_tokens_per_hour);
+        let limit = Limit::new("tokens", &whose, HOUR, widget.config.ip_tokens_per_hour);
         self.store.write(count, Limits(vec![limit])).await
     }
 
@@ -73,10 +73,6 @@ async fn count(connection: &mut Connection, Limits(limits): &Limits) -> Result<O
             }
             return Ok(Some(Timestamp(millis(*window)).since(Timestamp(now.0.rem_euclid(millis(*window))))));
         }
-    }
-    // Most visitors never come back, so their counters are not replaced.
-    if connection.count_within(&format!("{COUNTERS}:swept"), HOUR).await? == 1 {
-        connection.forget_counters(COUNTERS, Timestamp(now.0 - millis(DAY))).await?;
     }
     Ok(None)
 }

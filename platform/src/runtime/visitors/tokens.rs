@@ -45,9 +45,10 @@ impl Runtime {
         let (encoded, signature) = signed.split_once('.')?;
         let claims: Claims = decode(encoded)?;
         let widget = self.widgets.get(&claims.widget)?;
-        let is_valid = self.is_signed(&to_sign(widget, &claims, encoded), signature)
-            && self.clock.now().0 < claims.until
-            && (claims.is_signed_in || widget.config.anonymous);
+        let is_valid =
+            to_sign(widget, &claims, encoded).iter().any(|signed| self.is_signed(signed, signature))
+                && self.clock.now().0 < claims.until
+                && (claims.is_signed_in || widget.config.anonymous);
         is_valid.then(|| self.visitor_of(widget, claims).ok())?
     }
 
@@ -79,7 +80,7 @@ impl Runtime {
 
     fn issue(&self, widget: &Arc<Widget>, claims: Claims) -> Result<(String, Visitor)> {
         let encoded = URL_SAFE_NO_PAD.encode(serde_json::to_vec(&claims)?);
-        let signature = self.sign(&to_sign(widget, &claims, &encoded))?;
+        let signature = self.sign(&to_sign(widget, &claims, &encoded)[0])?;
         Ok((format!("{TOKEN_PREFIX}{encoded}.{signature}"), self.visitor_of(widget, claims)?))
     }
 
@@ -102,9 +103,14 @@ impl Visitor {
 }
 
 /// With the site's secret in it, so that changing a secret that has leaked ends all that was got with it.
-fn to_sign(widget: &Widget, claims: &Claims, encoded: &str) -> Value {
-    let secret = widget.config.secret.as_ref().filter(|_| claims.is_signed_in);
-    json!(["visitor", encoded, secret.map(|secret| secret.0.expose())])
+/// There is one for each secret, and always a first.
+fn to_sign(widget: &Widget, claims: &Claims, encoded: &str) -> Vec<Value> {
+    match widget.config.secret.as_ref().filter(|_| claims.is_signed_in) {
+        Some(secrets) => {
+            secrets.iter().map(|secret| json!(["visitor", encoded, secret.0.expose()])).collect()
+        }
+        None => vec![json!(["visitor", encoded, null])],
+    }
 }
 
 impl Widget {
@@ -122,14 +128,16 @@ impl Widget {
             name: Option<String>,
             language: Option<String>,
         }
-        let secret = self.config.secret.as_ref().ok_or("this widget has no `secret`")?;
+        let secrets = self.config.secret.as_ref().ok_or("this widget has no `secret`")?;
         let parts = jwt.rsplit_once('.').filter(|_| jwt.len() <= LONGEST_TOKEN);
         let (signed, signature) = parts.ok_or("it is not a JWT of up to 4096 bytes")?;
         let (header, payload) = signed.split_once('.').ok_or("it is not a JWT")?;
         decode(header).filter(|Header { alg }| alg == "HS256").ok_or("its `alg` is not HS256")?;
-        let mac = Hmac::<Sha256>::new_from_slice(secret.0.expose().as_bytes()).ok();
-        (mac.zip(URL_SAFE_NO_PAD.decode(signature).ok()))
-            .and_then(|(mac, signature)| mac.chain_update(signed).verify_slice(&signature).ok())
+        let has_signed = |secret: &str| {
+            let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).ok()?;
+            mac.chain_update(signed).verify_slice(&URL_SAFE_NO_PAD.decode(signature).ok()?).ok()
+        };
+        (secrets.iter().find_map(|secret| has_signed(secret.0.expose())))
             .ok_or("it is not signed with this widget's `secret`")?;
         let Payload { sub, exp, nbf, name, language } =
             decode(payload).ok_or("it needs `sub`, a string, and `exp`, a number")?;

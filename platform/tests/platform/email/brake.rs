@@ -81,7 +81,7 @@ async fn a_robot_that_answers_from_ever_new_addresses_is_braked() -> Result<()> 
 
 #[tokio::test]
 async fn past_the_mailboxs_hourly_total_staff_are_alerted_and_conversations_go_on() -> Result<()> {
-    let rig = desk("total_per_hour = 2").await?;
+    let rig = desk("total_messages_per_hour = 2").await?;
     let first = rig.exchange(ANA, "", "Hi").await?;
     let mut answered = Vec::new();
     for case in 0..3 {
@@ -90,7 +90,10 @@ async fn past_the_mailboxs_hourly_total_staff_are_alerted_and_conversations_go_o
         answered.push(rig.texts(&from).await?.len());
     }
     assert_eq!(answered, [1, 0, 0]);
-    assert_eq!(rig.notices().await?.iter().filter(|notice| notice.contains("total_per_hour")).count(), 1);
+    assert_eq!(
+        rig.notices().await?.iter().filter(|notice| notice.contains("total_messages_per_hour")).count(),
+        1
+    );
     rig.exchange(ANA, &citing(&first), "Still me").await?;
     rig.set_time(rig.now() + Duration::from_hours(1));
     rig.exchange(BEN, "", "Hi").await.map(drop)

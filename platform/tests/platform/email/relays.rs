@@ -24,7 +24,7 @@ async fn people_whose_from_a_group_has_rewritten_share_nothing() -> Result<()> {
         "From: \"Somebody via Info\" <info@example.org>\nTo: info@example.org\nReply-To: {}\n",
         "From: desk@clinic.example\nReply-To: {}\n",
     ] {
-        let rig = desk(&format!("{TRUSTING}\nis_group = true")).await?;
+        let rig = desk(&format!("{TRUSTING}\ngroup = true")).await?;
         let group = if marks.contains(DESK) { DESK } else { "info@example.org" };
         let by = |author| format!("{VOUCHED}{}", marks.replace("{}", author));
         rig.exchange(ANA, &by(ANA), "remember").await?;

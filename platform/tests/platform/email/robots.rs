@@ -105,7 +105,7 @@ async fn a_person_who_looks_like_a_robot_is_answered() -> Result<()> {
 
 #[tokio::test]
 async fn at_a_group_address_only_the_lists_headers_are_excused() -> Result<()> {
-    let (rig, list) = (desk("is_group = true").await?, "List-Id: <desk.clinic.example>\nPrecedence: list\n");
+    let (rig, list) = (desk("group = true").await?, "List-Id: <desk.clinic.example>\nPrecedence: list\n");
     rig.deliver(mail(ANA, list, "Hi")).await?;
     rig.deliver(mail(ANA, &format!("{list}Auto-Submitted: auto-replied\n"), "Away")).await?;
     assert_eq!(rig.texts(ANA).await?, ["re: Hi"]);

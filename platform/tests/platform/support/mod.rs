@@ -135,8 +135,11 @@ impl Rig {
     /// Sends a message whose turn must fail, and gives the status and the turn's error.
     pub(crate) async fn failure(&self, thread: &str, message: &str) -> Result<(u16, Value)> {
         let (status, problem) = send(self.message(thread, message)).await?;
-        assert_eq!(problem["code"], "turn_failed", "{problem}");
-        Ok((status, self.turn(text(&problem["turn_id"])).await?["error"].take()))
+        let error = self.turn(text(&problem["turn_id"])).await?["error"].take();
+        let code = if error["kind"] == "budget" { "over_budget" } else { "turn_failed" };
+        assert_eq!((text(&problem["code"]), &problem["kind"]), (code, &error["kind"]), "{problem}");
+        assert_eq!(status == 503, code == "over_budget");
+        Ok((status, error))
     }
 
     pub(crate) async fn turn(&self, id: &str) -> Result<Value> {

@@ -3,7 +3,7 @@ use super::*;
 fn notifying() -> App {
     echo().workflow(workflow("main", async |run: Run, severity: String| {
         let severity: Severity = serde_json::from_value(severity.into())?;
-        run.step("tell", async move |step| step.notify(severity, "Ana has chest pain.")).await
+        run.step("tell", async move |step| step.notify_staff(severity, "Ana has chest pain.")).await
     }))
 }
 

@@ -179,7 +179,7 @@ async fn what_cannot_be_taken_over_or_said_is_refused() -> Result<()> {
     for (path, body, problem) in [
         ("none/takeover".to_owned(), json!({}), "404 thread_not_found"),
         ("over/takeover".into(), json!({}), "409 thread_terminated"),
-        (format!("{}/takeover", text(&call["thread_id"])), json!({}), "409 wrong_agent"),
+        (format!("{}/takeover", text(&call["thread_id"])), json!({}), "409 thread_has_no_person"),
         ("t/replies".into(), json!({ "message": " " }), "400 invalid_request"),
         ("t/replies".into(), json!({ "message": "Hi.", "author": "a\nb" }), "400 invalid_request"),
         ("t/messages/2/send".into(), json!({}), "404 message_not_found"),

@@ -85,12 +85,12 @@ async fn a_paused_channel_stores_messages_also_after_a_restart_and_staff_still_r
 
 #[tokio::test]
 async fn only_listed_addresses_are_answered() -> Result<()> {
-    let rig = staffed(echo(), &format!("{WHATSAPP}only = ['+1 202 555 0102']")).await?;
+    let rig = staffed(echo(), &format!("{WHATSAPP}only_addresses = ['+1 202 555 0102']")).await?;
     let thread = rig.texts("A stranger.").await?;
     rig.whatsapp("main")?.write("+12025550102", "A tester.").await?;
     assert_eq!((rig.on_phone().await?.len(), rig.whatsapp("main")?.received("+12025550102").len()), (0, 1));
     assert_eq!(rig.list(&format!("/v1/threads/{thread}/messages")).await?[0]["unanswered"], "not_listed");
-    let wrong = Rig::with_config(echo(), &format!("{WHATSAPP}only = ['ana@example.org']")).await;
+    let wrong = Rig::with_config(echo(), &format!("{WHATSAPP}only_addresses = ['ana@example.org']")).await;
     assert_has(&wrong.err().ok_or("it started")?.to_string(), "no address of this channel's");
     Ok(())
 }
@@ -111,7 +111,7 @@ async fn the_disclosure_is_given_once_before_the_first_reply_and_recorded() -> R
 
 #[tokio::test]
 async fn a_handback_gives_no_turn_to_whom_the_agent_does_not_answer() -> Result<()> {
-    for closed in ["only = ['+12025550102']", "mode = 'paused'"] {
+    for closed in ["only_addresses = ['+12025550102']", "mode = 'paused'"] {
         let rig = staffed(echo(), &format!("{WHATSAPP}{closed}")).await?;
         let thread = rig.texts("One.").await?;
         rig.as_lee(&thread, "replies", json!({ "message": "Here." })).await?;

@@ -12,7 +12,7 @@ async fn the_agent_asks_staff_are_alerted_and_the_user_is_told_if_nobody_comes()
     rig.ask("t", "Help!").await?;
     assert_eq!(rig.alerts().await?, [ALERT]);
     assert!(!rig.email("desk")?.received("lee@clinic.example")[0].raw.contains("Ana"));
-    assert_eq!(column(&rig.work().await?, "cause"), json!(["A person is asked for: Ana is upset"]));
+    assert_eq!(column(&rig.work().await?, "message"), json!(["A person is asked for: Ana is upset"]));
     assert!(rig.thread_field("t", "waiting_since").await?.is_string());
 
     rig.advance(9 * MINUTE).await?;
@@ -81,7 +81,7 @@ async fn staff_are_reminded_of_a_takeover_in_which_they_have_gone_quiet() -> Res
     assert_eq!(rig.alerts().await?.len(), 0);
     rig.advance(2 * MINUTE).await?;
     assert_eq!(rig.alerts().await?, ["A thread is still taken over, and its agent says nothing meanwhile."]);
-    assert_has(text(&rig.work().await?[0]["cause"]), "Lee still has this thread");
+    assert_has(text(&rig.work().await?[0]["message"]), "Lee still has this thread");
     rig.as_lee("t", "handback", json!({})).await?;
     assert_eq!(rig.work().await?.len(), 0);
     Ok(())

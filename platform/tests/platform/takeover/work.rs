@@ -20,7 +20,7 @@ async fn each_kind_of_work_has_its_cause_and_leaves_the_list_with_its_action() -
     for (item, cause) in
         work.iter().zip(["was not delivered", "`refund` waits", "told to fail", "it is broken"])
     {
-        assert_has(text(&item["cause"]), cause);
+        assert_has(text(&item["message"]), cause);
     }
     let page = ok(rig.get("/v1/work?limit=3")).await?;
     assert_eq!(

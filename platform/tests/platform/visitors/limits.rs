@@ -36,7 +36,7 @@ async fn a_visitor_over_their_limit_waits_and_spends_nobody_elses() -> Result<()
 
 #[tokio::test]
 async fn an_address_gets_only_so_many_tokens_and_messages() -> Result<()> {
-    let rig = rig_at_midnight("address_tokens_per_hour = 2\naddress_messages_per_hour = 1").await?;
+    let rig = rig_at_midnight("ip_tokens_per_hour = 2\nip_messages_per_hour = 1").await?;
     let (ana, eve) = (Visitor::new(&rig).await?, Visitor::new(&rig).await?);
     assert_eq!(refusal(token_request(&rig, json!({}))).await?, "429 rate_limited");
     Visitor::with(&rig, json!({ "token": ana.token })).await?;

@@ -5,7 +5,7 @@
  * @typedef {{kind: string, message: string}} Failure
  * @typedef {{input_tokens: number, output_tokens: number, cached_tokens?: number, cost?: number, is_estimate?: boolean}} Usage
  * @typedef {{id: string, description: string | null, tools: string[], input: {type?: string} | null, output: object | null}} Agent
- * @typedef {{id: string, agent: string, has_window: boolean, mode: string, only: string[] | null}} Channel
+ * @typedef {{id: string, agent: string, has_window: boolean, mode: string, only_addresses: string[] | null}} Channel
  * @typedef {{id: string, approver: string, tool: string, arguments: unknown}} Approval
  * @typedef {{id: number, name: string, turn_id: string | null, run_id: string | null, data: any, timestamp: string}} ThreadEvent
  * @typedef {{id: string, name: string, size?: number, transcript?: string, refusal?: string}} Attachment
@@ -74,7 +74,7 @@
  * @property {string} id
  * @property {string} kind
  * @property {string} severity
- * @property {string} cause
+ * @property {string} message
  * @property {string | null} user_id
  * @property {string | null} name
  * @property {string | null} address

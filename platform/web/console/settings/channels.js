@@ -28,7 +28,7 @@ export function channelsSection({ signal }) {
 
 /** @param {Channel} channel @returns {Row} */
 function channelRow(channel) {
-  const { id, agent, mode, only } = channel;
+  const { id, agent, mode, only_addresses: only } = channel;
   const [name, [label, tone, about]] = [channelName(id), MODES[mode]];
   const change = () => {
     const radios = Object.entries(MODES).map(([value, [label, , about]]) => h('label', { class: 'check' },

@@ -44,7 +44,7 @@ export function usagePage({ signal }) {
 async function lastDays(length, agent) {
   // Only the server knows which day it is at the desk, so ask for a few more.
   const from = new Date(Date.now() - (length + 1) * DAY_MS).toISOString().slice(0, 10);
-  return (await get('/v1/stats', { from, agent })).data.slice(-length);
+  return (await get('/v1/stats', { from, agent, limit: 1000 })).data.slice(-length);
 }
 
 /** @param {Day[]} days */
