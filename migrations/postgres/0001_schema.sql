@@ -413,11 +413,12 @@ CREATE TABLE audit (
     author_id  TEXT,
     action     TEXT NOT NULL,
     method     TEXT NOT NULL,
-    path       TEXT NOT NULL,
+    path       TEXT COLLATE "C" NOT NULL,
     status     BIGINT,
     detail     TEXT,
     created_at BIGINT NOT NULL
 );
+CREATE INDEX audit_by_path ON audit (path);
 
 CREATE TABLE secrets (
     name  TEXT COLLATE "C" NOT NULL PRIMARY KEY,

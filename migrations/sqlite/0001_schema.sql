@@ -451,6 +451,7 @@ CREATE TABLE audit (
     detail     TEXT,
     created_at INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX audit_by_path ON audit (path);
 
 -- Made on first start, and shared by all nodes.
 CREATE TABLE secrets (

@@ -20,7 +20,7 @@ async fn init_declares_an_agent_that_answers_without_the_clinic_and_overwrites_n
     let edited = model.settings() + &site.read("deskbell.toml");
     site.write("deskbell.toml", &edited);
     let [agents, workflows] = served(&site).await;
-    assert_eq!((agents, workflows.len()), (vec!["assistant".into()], 0));
+    assert_eq!((agents, workflows.len()), (vec!["helper".into()], 0));
     for command in ["chat", "simulate"] {
         let mut talk = Process::spawn(&mut site.command(&[command]));
         talk.input("hello\n");

@@ -18,6 +18,7 @@ mod email;
 mod examples;
 mod first_hour;
 mod full_disk;
+mod large_input;
 mod logs;
 mod nodes;
 mod postgres;

@@ -69,9 +69,16 @@ async fn a_key_is_replaced_while_requests_go_on_and_a_bad_file_changes_nothing()
         [StatusCode::OK; 2]
     );
 
+    let follow =
+        server.get("/v1/threads/ana/events").header("accept", "text/event-stream").send().await.unwrap();
+    let whole = site.read("deskbell.toml");
+    assert_contains(&reload(&server, &site, &[(&whole, "")]).await, "stay as they were: no admin key");
+    site.write("deskbell.toml", whole);
+
     reload(&server, &site, &[("api_kes", "api_keys"), (&format!(", '{KEY}'"), "")]).await;
 
     assert_eq!(status_with(&server, KEY).await, StatusCode::UNAUTHORIZED);
+    assert_contains(&follow.text().await.expect("the stream ends"), "event: message");
     server.key = "the-new-admin-key".into();
     assert_eq!(server.chat("ana", "still there").await, "Re: still there");
 }

@@ -42,8 +42,23 @@ async fn identify(door: &Door, mut request: Request, next: Next) -> Answer<Respo
         // Boxed, so that the requests that need no database do not carry its futures.
         None => Box::pin(door.look_up(request.method(), request.headers())).await?,
     };
+    let removed = door.keys.until_removed(&caller);
     request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    let response = next.run(request).await;
+    Ok(match removed {
+        Some(removed) => ending_stream_with(response, || removed),
+        None => response,
+    })
+}
+
+fn ending_stream_with<End: Future<Output = ()> + Send + 'static>(
+    response: Response,
+    end: impl FnOnce() -> End,
+) -> Response {
+    if response.headers().get(CONTENT_TYPE).is_none_or(|value| value != "text/event-stream") {
+        return response;
+    }
+    response.map(|body| Body::from_stream(body.into_data_stream().take_until(end())))
 }
 
 fn authorization(headers: &HeaderMap) -> Option<&str> {
@@ -89,12 +104,11 @@ pub(super) async fn authorize(
     };
     // A shared cache keeps away from what a key has fetched, but not from what a cookie has.
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    let is_stream = response.headers().get(CONTENT_TYPE).is_some_and(|value| value == "text/event-stream");
-    if is_stream && caller.is_revocable() {
-        response = response
-            .map(|body| Body::from_stream(body.into_data_stream().take_until(revoked(runtime, caller))));
-    }
-    Ok(response)
+    Ok(if caller.is_revocable() {
+        ending_stream_with(response, || revoked(runtime, caller))
+    } else {
+        response
+    })
 }
 
 /// Whether the audit trail gets an entry.

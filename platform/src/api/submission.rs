@@ -85,7 +85,8 @@ pub(super) async fn accept_and_wait(
     let listening = runtime.store.hub.subscribe(Topic::Turn(incoming.turn_id.clone()));
     let accepted = runtime.accept(incoming).await??;
     let Some(turn_id) = &accepted.turn_id else { return Ok((accepted, None)) };
-    let outcome = runtime.outcome(turn_id, accepted.after_event.map(|_| listening)).await;
+    let outcome =
+        runtime.outcome((turn_id, Some(&accepted.thread_id)), accepted.after_event.map(|_| listening)).await;
     let is_taken_over =
         |outcome: &TurnOutcome| outcome.status == TurnStatus::Cancelled && outcome.error.is_some();
     Ok((accepted, outcome.filter(|outcome| !is_taken_over(outcome))))

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use sha2::{Digest, Sha256};
+use tokio::sync::watch;
 
 pub(crate) use denial::Denial;
 pub(crate) use links::{Redemption, mail_link, redeem, setup_link};
@@ -24,7 +25,7 @@ pub(crate) use stored::make_key;
 pub(crate) use totp::Enrolment;
 pub(crate) use tries::GUESS_WINDOW;
 
-use crate::config::{Live, Secret};
+use crate::config::Secret;
 use crate::runtime::Visitor;
 use crate::store::StaffRole;
 
@@ -121,12 +122,12 @@ const LOCAL_CALLER: Caller = Caller { key_hash: [0; 32], identity: Identity::Adm
 
 /// The configuration's keys. Only their hashes are compared, so the time that takes gives away nothing of a key.
 pub(crate) struct Keys {
-    admin_keys: Live<Vec<Secret>>,
+    admin_keys: watch::Receiver<Vec<Secret>>,
     local_hash: [u8; 32],
 }
 
 impl Keys {
-    pub(crate) fn new(admin_keys: Live<Vec<Secret>>, local_key: &Secret) -> Self {
+    pub(crate) fn new(admin_keys: watch::Receiver<Vec<Secret>>, local_key: &Secret) -> Self {
         Self { admin_keys, local_hash: Sha256::digest(local_key.expose()).into() }
     }
 
@@ -136,9 +137,25 @@ impl Keys {
         if key_hash == self.local_hash {
             return Some(LOCAL_CALLER);
         }
-        (self.admin_keys.iter().any(|key| Sha256::digest(key.expose())[..] == key_hash))
+        is_listed(&self.admin_keys.borrow(), key_hash)
             .then_some(Caller { key_hash, identity: Identity::AdminKey })
     }
+
+    /// For a caller with one of the configuration's keys: ends once a rotation has taken that away.
+    pub(crate) fn until_removed(&self, caller: &Caller) -> Option<impl Future<Output = ()> + use<>> {
+        let is_configured =
+            matches!(caller.identity, Identity::AdminKey) && caller.key_hash != LOCAL_CALLER.key_hash;
+        let (mut keys, hash) = is_configured.then(|| (self.admin_keys.clone(), caller.key_hash))?;
+        Some(async move {
+            if keys.wait_for(|keys| !is_listed(keys, hash)).await.is_err() {
+                std::future::pending().await
+            }
+        })
+    }
+}
+
+fn is_listed(keys: &[Secret], hash: [u8; 32]) -> bool {
+    keys.iter().any(|key| Sha256::digest(key.expose())[..] == hash)
 }
 
 pub(crate) fn bearer(authorization: &str) -> Option<&str> {

@@ -11,7 +11,7 @@ use super::screen::print;
 use super::settings::ConfigFile;
 use super::signals::StopRequests;
 use crate::server::DataDir;
-use crate::store::{self, Backup, SQLITE_FILE};
+use crate::store::{self, Backup, SQLITE_FILE, SQLITE_LOCK};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -65,12 +65,7 @@ async fn write(data_dir: &Path, file: &Path) -> Result<()> {
 
 pub(super) async fn restore(arguments: Arguments) -> Result<()> {
     let (data_dir, file) = (arguments.data_dir()?, &arguments.file);
-    let is_new = !data_dir.exists();
     let restored = unless_stopped(unpack(file, &data_dir)).await;
-    if restored.is_err() && is_new {
-        let _ = std::fs::remove_file(data_dir.join(".gitignore"));
-        let _ = std::fs::remove_dir(&data_dir);
-    }
     restored.map_err(|cause| format!("cannot restore {}: {cause}. Nothing was changed", file.display()))?;
     print(&format!(
         "Restored into {}. Once started, the server carries on from the time of the backup, so it may send again what has gone \
@@ -81,20 +76,20 @@ pub(super) async fn restore(arguments: Arguments) -> Result<()> {
 }
 
 async fn unpack(file: &Path, data_dir: &Path) -> Result<()> {
-    let backup = Backup::open(file)?;
+    let (backup, is_new) = (Backup::open(file)?, !data_dir.exists());
+    let folder = DataDir::create(data_dir)?;
+    let lock = store::keep_servers_out(data_dir);
     // A log that was left behind would be played into the new database.
-    let mut in_use = [SQLITE_FILE, &format!("{SQLITE_FILE}-wal"), DataDir::API_KEY]
-        .map(|name| data_dir.join(name))
-        .into_iter();
-    if let Some(path) = in_use.find(|path| path.exists()) {
+    let names = [SQLITE_FILE, &format!("{SQLITE_FILE}-wal"), DataDir::API_KEY];
+    if let Some(path) = names.map(|name| data_dir.join(name)).into_iter().find(|path| path.exists()) {
         return Err(format!(
             "{} exists already; move that folder away, or choose another `data_dir`",
             path.display()
         )
         .into());
     }
-    let (folder, bar) = (DataDir::create(data_dir)?, progress_bar(backup.size)?);
-    let draft = draft_in(data_dir)?;
+    let (_lock, _made) = (lock?, is_new.then(|| MadeFolder(data_dir)));
+    let (bar, draft) = (progress_bar(backup.size)?, draft_in(data_dir)?);
     let mut files = backup.unpack(draft.path(), move |bytes| bar.inc(bytes)).await?;
     files.retain(|(name, _)| DataDir::is_kept(name));
     let written = files.iter().try_for_each(|(name, text)| folder.write(name, text));
@@ -103,6 +98,18 @@ async fn unpack(file: &Path, data_dir: &Path) -> Result<()> {
         files.iter().for_each(|(name, _)| drop(std::fs::remove_file(folder.file(name))));
     }
     named
+}
+
+/// Removes a data folder that was made for a database which never came.
+struct MadeFolder<'a>(&'a Path);
+
+impl Drop for MadeFolder<'_> {
+    fn drop(&mut self) {
+        if !self.0.join(SQLITE_FILE).exists() {
+            let _ = [".gitignore", SQLITE_LOCK].map(|name| std::fs::remove_file(self.0.join(name)));
+            let _ = std::fs::remove_dir(self.0);
+        }
+    }
 }
 
 /// Only its owner can read it.

@@ -23,14 +23,18 @@ pub(super) async fn check(app: App, Arguments { json, settings }: Arguments) -> 
     // A panic in a workflow is reported with its run.
     telemetry::init(LevelFilter::OFF, server::redactor(&config, &environment));
     let runtime = server::inspector(app, &config, &environment).await?;
-    let mut misfits = Vec::new();
+    let (mut misfits, spinner) =
+        (Vec::new(), indicatif::ProgressBar::new_spinner().with_message("Replaying runs"));
+    spinner.enable_steady_tick(std::time::Duration::from_millis(200));
     let checked = runtime.check_runs(|run, why| {
         if !json {
-            print(&format!("{} ({}): {why}\n", run.id, run.workflow));
+            spinner.suspend(|| print(&format!("{} ({}): {why}\n", run.id, run.workflow)));
         }
         misfits.push(serde_json::json!({ "id": run.id, "workflow": run.workflow, "message": why }));
     });
-    let count = checked.await.map_err(|error| format!("cannot read the runs: {error}"))?;
+    let checked = checked.await;
+    spinner.finish_and_clear();
+    let count = checked.map_err(|error| format!("cannot read the runs: {error}"))?;
     if json {
         print(&format!("{:#}\n", serde_json::json!(misfits)));
     } else if misfits.is_empty() {

@@ -141,12 +141,15 @@ fn execute(app: App, command: Command) -> Result<()> {
     result
 }
 
-/// For the name by which this program was started, which is the author's own.
-fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+/// As it was started, which may be the name of an author's own.
+fn program_name() -> String {
     let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
-    let (name, mut script) =
-        (program.file_stem().and_then(|name| name.to_str()).unwrap_or("deskbell"), Vec::new());
-    clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+    program.file_stem().and_then(|name| name.to_str()).unwrap_or("deskbell").to_owned()
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), program_name(), &mut script);
     screen::print(&String::from_utf8(script)?);
     Ok(())
 }

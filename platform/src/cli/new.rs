@@ -48,7 +48,10 @@ pub(super) fn new(Arguments { dir, git, path }: Arguments) -> Result<()> {
         (_, Some(path)) => {
             Source::checkout(&path).ok_or(format!("{} is no checkout of Deskbell", path.display()))?
         }
-        _ => Source::checkout(&Path::new(OWN_SOURCE).join("..")).unwrap_or_else(Source::packages),
+        _ => (Source::fetched_by_cargo()
+            .or_else(|| Source::checkout(&Path::new(OWN_SOURCE).join("..")))
+            .or_else(Source::packages))
+        .ok_or("the source that this program was built from is not here; name one with --git or --path")?,
     };
     let manifest = manifest(&package_name(&dir), &source);
     let files =
@@ -85,17 +88,31 @@ impl Source {
         Some(Self { lock, ..Self::with(|name| by_path(&root.join(name))) })
     }
 
+    /// After `cargo install --git`, the source is in `git/checkouts/NAME/COMMIT`, a cache that Cargo clears. Its origin lasts.
+    fn fetched_by_cargo() -> Option<Self> {
+        let [_, commit, name, checkouts, git] =
+            *Path::new(OWN_SOURCE).ancestors().collect::<Vec<_>>().first_chunk()?;
+        let fetched = git.join("db").join(name.file_name()?).join("FETCH_HEAD");
+        let fetched = std::fs::read_to_string(fetched).ok().filter(|_| checkouts.ends_with("checkouts"))?;
+        let (url, rev) = (fetched.lines().next()?.rsplit(['\t', ' ']).next()?, commit.file_name()?.to_str()?);
+        let url = if url.starts_with('/') { format!("file://{url}") } else { url.to_owned() };
+        let lock = std::fs::read_to_string(commit.join("Cargo.lock")).ok();
+        Some(Self { lock, ..Self::with(|_| format!("{{ git = {}, rev = {} }}", json!(url), json!(rev))) })
+    }
+
     /// By version. Packages that were unpacked by hand may be in no registry, so it names those.
-    fn packages() -> Self {
-        let folder = |name: &str| Path::new(OWN_SOURCE).with_file_name(format!("deskbell-{name}-{VERSION}"));
-        let names = ["migrations", "platform", "sdk"];
-        let is_from_registry = Path::new(OWN_SOURCE).join(".cargo-ok").exists();
-        let mut source = Self::with(|_| json!(VERSION).to_string());
-        if !is_from_registry && names.iter().all(|name| is_crate(&folder(name))) {
-            let lines = names.map(|name| format!("deskbell-{name} = {}\n", by_path(&folder(name))));
-            source.patches = format!("\n[patch.crates-io]\n{}", lines.concat());
+    fn packages() -> Option<Self> {
+        let by_version = Self::with(|_| json!(VERSION).to_string());
+        if Path::new(OWN_SOURCE).ancestors().any(|folder| folder.ends_with("registry/src")) {
+            return Some(by_version);
         }
-        source
+        let patch = |name| {
+            let folder = Path::new(OWN_SOURCE).with_file_name(format!("deskbell-{name}-{VERSION}"));
+            is_crate(&folder).then(|| format!("deskbell-{name} = {}\n", by_path(&folder)))
+        };
+        let patches: String =
+            ["migrations", "platform", "sdk"].into_iter().map(patch).collect::<Option<_>>()?;
+        Some(Self { patches: format!("\n[patch.crates-io]\n{patches}"), ..by_version })
     }
 }
 

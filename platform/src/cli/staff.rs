@@ -13,7 +13,7 @@ use crate::server::Duty;
 pub(super) struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Print the list as JSON
+    /// Print JSON
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
@@ -48,10 +48,11 @@ pub(super) async fn staff(app: App, Arguments { command, json, reach }: Argument
     }
     let Some(link) = link? else { return Ok(()) };
     // With no `public_url`, it names the port of this command's own server, which has gone.
-    match own_url.and_then(|url| link.strip_prefix(&url)) {
-        Some(path) => print(&format!("{}{path}\n", reach.usual_url()?)),
-        None => print(&format!("{link}\n")),
-    }
+    let link = match own_url.and_then(|url| link.strip_prefix(&url)) {
+        Some(path) => format!("{}{path}", reach.usual_url()?),
+        None => link,
+    };
+    print(&if json { format!("{:#}\n", json!({ "link": link })) } else { format!("{link}\n") });
     Ok(())
 }
 

@@ -34,7 +34,7 @@ pub(crate) use live::{AnyOf, Live};
 pub(crate) use models::{
     AliasConfig, Budget, BudgetPeriod, Budgets, MaxTokensField, Price, ProviderApi, ProviderConfig,
 };
-pub(crate) use parse::nearest;
+pub(crate) use parse::hint;
 pub(crate) use phrases::Phrases;
 pub(crate) use retention::Retention;
 pub(crate) use rotation::Rotation;

@@ -121,8 +121,13 @@ fn explain(path: &str, message: &str) -> String {
     }
 }
 
+/// The end of a message about a `word` that is unknown.
+pub(crate) fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map(|like| format!("; the nearest is `{like}`")).unwrap_or_default()
+}
+
 /// The candidate that looks most like `word`.
-pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let likeness = |candidate: &str| {
         strsim::normalized_damerau_levenshtein(&word, candidate) + strsim::jaro_winkler(&word, candidate)

@@ -12,7 +12,7 @@ pub(crate) struct Rotation {
 }
 
 impl Rotation {
-    pub(crate) fn take<T: Clone + PartialEq>(&mut self, key: String, old: Option<&Live<T>>, new: Option<&T>) {
+    fn take<T: Clone + PartialEq>(&mut self, key: String, old: Option<&Live<T>>, new: Option<&T>) {
         match (old, new) {
             (Some(old), Some(new)) if **old != *new => {
                 old.replace(new.clone());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Count, Period};
-use super::{Secret, nearest};
+use super::{Secret, hint};
 
 const USUAL_WORDS: &str = include_str!("../../web/widget/words.json");
 /// RFC 7518 asks that an HS256 key be as long as the hash. Whoever holds one token can guess at it offline.
@@ -137,8 +137,7 @@ impl TryFrom<BTreeMap<String, String>> for Words {
         let Self(mut words) = Self::default();
         for (key, text) in given {
             if !words.contains_key(&key) {
-                let like = nearest(&key, words.keys().map(String::as_str));
-                let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();
+                let hint = hint(&key, words.keys().map(String::as_str));
                 return Err(format!("the widget has no words called `{key}`{hint}"));
             }
             if text.trim().is_empty() {

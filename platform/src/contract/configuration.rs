@@ -38,3 +38,25 @@ fn every_line_of_the_file_that_init_writes_can_be_used() -> Result<()> {
     assert_eq!((config.whatsapp.len(), config.email.len(), config.tools.len()), (1, 1, 1));
     Ok(())
 }
+
+#[test]
+fn every_configuration_in_the_manual_and_in_deploy_is_taken() -> Result<()> {
+    let mut examples =
+        vec![("deploy".to_owned(), std::fs::read_to_string(super::path("../deploy/deskbell.toml"))?)];
+    for entry in super::path("../docs").read_dir()? {
+        let page = entry?.path();
+        let text = String::from_utf8_lossy(&std::fs::read(&page)?).into_owned();
+        let blocks = text.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());
+        examples.extend(blocks.map(|block| (page.display().to_string(), block.to_owned())));
+    }
+    assert!(examples.len() > 15);
+    let mut faults = Vec::new();
+    for (place, text) in examples {
+        let names = text.split("${").skip(1).filter_map(|rest| rest.split('}').next());
+        // It passes for any kind of secret.
+        let environment = names.map(|name| (name.to_owned(), format!("whsec_{}", "A".repeat(32)))).collect();
+        faults.extend(Config::parse(&text, &place, &environment).err());
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+    Ok(())
+}

@@ -70,6 +70,11 @@ async fn every_route_parameter_and_field_stays() -> Result<()> {
     {
         let route = format!("{path} {}", method.to_uppercase());
         found.lines.insert(format!("{route} is {}", word(&operation["operationId"])));
+        let needed = items(&operation["parameters"]).filter(|parameter| parameter["required"] == true);
+        found.lines.insert(format!(
+            "{route} needs {}",
+            word(&needed.map(|parameter| parameter["name"].clone()).collect())
+        ));
         for parameter in items(&operation["parameters"]).filter(|parameter| parameter["in"] != "path") {
             let need = if parameter["required"] == true { "" } else { "?" };
             found.add(
@@ -122,6 +127,8 @@ async fn every_field_of_graphql_stays() -> Result<()> {
                 items(&field["args"])
                     .map(|arg| format!("{place}({}: {})", word(&arg["name"]), spell(&arg["type"]))),
             );
+            let needed = items(&field["args"]).filter(|arg| spell(&arg["type"]).ends_with('!'));
+            lines.insert(format!("{place} needs {}", word(&needed.map(|arg| arg["name"].clone()).collect())));
             lines.insert(format!("{place}: {}", spell(&field["type"])));
         }
     }

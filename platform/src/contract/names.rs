@@ -42,3 +42,17 @@ fn every_error_code_stays() -> Result<()> {
 fn every_events_name_stays() -> Result<()> {
     assert_keeps_names("events", &["NewEvent::new(", "live_event("], "http.md")
 }
+
+#[test]
+fn every_error_code_keeps_its_status() -> Result<()> {
+    let code: String = sources(&path("src/api"))?.into_iter().map(|(_, code)| code).collect();
+    let pair = |rest: &str| {
+        let (status, rest) = rest.split_once(", \"")?;
+        let is_status = status.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        rest.split('"')
+            .next()
+            .filter(|code| is_status && !code.contains(' '))
+            .map(|code| format!("{code} {status}"))
+    };
+    assert_keeps("statuses", code.split("StatusCode::").skip(1).filter_map(pair).collect())
+}

@@ -8,7 +8,7 @@ use deskbell_sdk::internal::{
 
 use super::names::check_id;
 use super::toolset::workflow_tool;
-use crate::config::{AgentConfig, Config, nearest};
+use crate::config::{AgentConfig, Config, hint};
 use crate::tools::Configured;
 
 /// A declared agent replaces a registered one with its id.
@@ -178,8 +178,4 @@ fn find_tool(
         return Err(format!("lists `{name}`, and two different tools or workflows have that name"));
     }
     Ok(tool)
-}
-
-pub(super) fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    nearest(name, known).map(|like| format!(" (the nearest is `{like}`)")).unwrap_or_default()
 }

@@ -42,6 +42,10 @@ impl Runtime {
         Ok(Some(Erased { run_id, is_complete }))
     }
 
+    pub(super) fn has_erasure_callback(&self) -> bool {
+        self.registry.workflow(ERASURE_WORKFLOW).is_some()
+    }
+
     /// Clears the files of all that has been erased so far. If it cannot, the next sweep of retention tries again.
     pub(super) async fn scrub(&self) -> bool {
         let scrub = async {
@@ -63,16 +67,12 @@ impl Runtime {
     }
 }
 
-/// Unverified mail from their address was kept apart from them, and is as likely to be theirs.
 async fn erase(
     connection: &mut Connection,
     (runtime, id): &(Arc<Runtime>, String),
 ) -> Result<Option<Option<String>>> {
     if !connection.has_user(id).await? {
         return Ok(None);
-    }
-    for claimant in connection.claimants_of(id).await? {
-        erase_user(connection, runtime, &claimant).await?;
     }
     erase_user(connection, runtime, id).await.map(Some)
 }
@@ -83,6 +83,17 @@ pub(super) async fn erase_user(
     runtime: &Runtime,
     id: &str,
 ) -> Result<Option<String>> {
+    let shadows = connection.shadows_of(id).await?;
+    let run_id = erase_one(connection, runtime, id).await?;
+    for shadow in shadows {
+        if connection.has_user(&shadow).await? {
+            erase_one(connection, runtime, &shadow).await?;
+        }
+    }
+    Ok(run_id)
+}
+
+async fn erase_one(connection: &mut Connection, runtime: &Runtime, id: &str) -> Result<Option<String>> {
     let threads = connection.lock_all_of_user(id).await?;
     // Deleting alone would fence them. This also stops their workers, and answers whoever waits for them.
     for thread in &threads {
@@ -94,13 +105,13 @@ pub(super) async fn erase_user(
         }
     }
     let input = json!({ "id": id, "addresses": connection.addresses_of(id).await? }).to_string();
-    connection.delete_mentions_of(id).await?;
+    connection.delete_mentions_of(id, &threads).await?;
     for thread in &threads {
         connection.delete_thread(thread).await?;
     }
     connection.delete_user(id).await?;
     connection.owe_scrub().await?;
-    if runtime.registry.workflow(ERASURE_WORKFLOW).is_none() {
+    if !runtime.has_erasure_callback() {
         return Ok(None);
     }
     let run = NewRun { id: new_id("run"), workflow: ERASURE_WORKFLOW.into(), input, ..NewRun::default() };

@@ -25,6 +25,9 @@ pub(crate) struct Feed {
     subscription: Subscription,
     /// The last event that was put in `ready`.
     cursor: i64,
+    /// Whether the log is known to have had that event, so that its end means an erasure.
+    is_cursor_real: bool,
+    is_erased: bool,
     /// The last message that a turn logged. The text of a turn that began before it comes too late.
     last_turn_message: i64,
     /// Up to which event the database has more.
@@ -49,6 +52,8 @@ impl Feed {
             log,
             subscription,
             cursor: 0,
+            is_cursor_real: false,
+            is_erased: false,
             last_turn_message: 0,
             behind: Some(i64::MAX),
             last_text: None,
@@ -71,10 +76,10 @@ impl Feed {
 
     /// As `resume_after`, for an event that was still the last when this feed was made, or came later.
     pub(crate) fn live_after(self, cursor: i64) -> Self {
-        Self { cursor, behind: None, ..self }
+        Self { cursor, is_cursor_real: true, behind: None, ..self }
     }
 
-    /// `None` once the server stops.
+    /// `None` once the server stops, or the thread is found to be erased.
     pub(crate) async fn next(&mut self) -> Result<Option<FeedItem>> {
         loop {
             let expires_at = self.visitor.as_ref().map_or(Timestamp::NEVER, |visitor| visitor.expires_at);
@@ -83,6 +88,9 @@ impl Feed {
             }
             if let Some(item) = self.ready.pop_front() {
                 return Ok(Some(item));
+            }
+            if self.is_erased {
+                return Ok(None);
             }
             if let Some(last) = self.behind.filter(|last| *last > self.cursor) {
                 let events = self.read_until(last).await?;
@@ -95,11 +103,7 @@ impl Feed {
                 () = self.runtime.halted.cancelled() => return Ok(None),
                 () = self.runtime.clock.sleep_until(expires_at), if self.visitor.is_some() => continue,
                 () = self.pause.pass() => {
-                    let events = self.read_until(i64::MAX).await?;
-                    // What has come meanwhile goes first, or its text would seem to be too late.
-                    if self.subscription.is_empty() {
-                        self.catch_up(events, i64::MAX);
-                    }
+                    Box::pin(self.look()).await?;
                     continue;
                 }
             };
@@ -126,6 +130,21 @@ impl Feed {
                 }
             }
         }
+    }
+
+    /// The safety poll.
+    async fn look(&mut self) -> Result<()> {
+        let events = self.read_until(i64::MAX).await?;
+        let last = match self.log.thread_id.as_ref().filter(|_| events.is_empty() && self.is_cursor_real) {
+            Some(id) => self.runtime.last_event_of(id).await?,
+            None => Some(self.cursor),
+        };
+        // What has come meanwhile goes first, or its text would seem to be too late.
+        if self.subscription.is_empty() {
+            self.is_erased = last < Some(self.cursor);
+            self.catch_up(events, i64::MAX);
+        }
+        Ok(())
     }
 
     async fn read_until(&self, last: i64) -> Result<Vec<Event>> {
@@ -170,7 +189,7 @@ impl Feed {
     fn push(&mut self, events: Vec<Event>) {
         for event in events {
             if event.id > self.cursor {
-                self.cursor = event.id;
+                (self.cursor, self.is_cursor_real) = (event.id, true);
                 if event.name == Event::MESSAGE && event.turn_id.is_some() {
                     self.last_turn_message = event.id;
                 }
@@ -185,10 +204,10 @@ impl Feed {
 
 impl Runtime {
     /// Waits until the turn has ended, or gives `None` if the server stops first. `listening` is a
-    /// subscription to the turn from before it was accepted, which saves a read.
+    /// subscription to the turn from before it was accepted, which saves a read. If its thread is known and is erased, it ends as cancelled.
     pub(crate) async fn outcome(
         &self,
-        turn_id: &str,
+        (turn_id, thread_id): (&str, Option<&str>),
         listening: Option<Subscription>,
     ) -> Option<Arc<TurnOutcome>> {
         let mut must_read = listening.is_none();
@@ -198,6 +217,11 @@ impl Runtime {
         loop {
             if must_read && let Some(outcome) = self.stored_outcome(turn_id).await {
                 return Some(Arc::new(outcome));
+            }
+            if let Some(id) = thread_id.filter(|_| must_read)
+                && Box::pin(self.last_event_of(id)).await.is_ok_and(|last| last.is_none())
+            {
+                return Some(Arc::new(TurnOutcome::erased(turn_id, id)));
             }
             must_read = true;
             tokio::select! {
@@ -212,6 +236,10 @@ impl Runtime {
                 () = pause.pass() => {}
             }
         }
+    }
+
+    async fn last_event_of(&self, thread_id: &str) -> Result<Option<i64>> {
+        Ok(self.store.read().await?.thread(thread_id).await?.map(|thread| thread.last_event))
     }
 
     /// The message is stored, so a read that fails is no reason to give up on its answer.
@@ -234,5 +262,60 @@ impl Pause {
     async fn pass(&mut self) {
         tokio::time::sleep(self.0).await;
         self.0 = (self.0 * 2).min(LONGEST_PAUSE);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use deskbell_sdk::{App, Turn, chat_agent};
+
+    use super::*;
+    use crate::testing::Desk;
+
+    async fn desk_and_feed() -> deskbell_sdk::Result<(Desk, Feed)> {
+        let desk = Desk::start(
+            App::new().agent(chat_agent("desk", async |turn: Turn| turn.submit(turn.messages()).await)),
+        )
+        .await?;
+        let feed = Feed::new(desk.runtime()?.clone(), Log::thread("t")).live_after(0);
+        desk.model().says("One two three");
+        desk.chat("desk", "t", "Count.").await?;
+        Ok((desk, feed))
+    }
+
+    async fn text_of_turn(feed: &mut Feed) -> Result<String> {
+        let mut text = String::new();
+        loop {
+            match feed.next().await? {
+                Some(FeedItem::Text(chunk)) => text.extend(chunk.text.clone()),
+                Some(FeedItem::Event(event)) if !event.ends_turn() => {}
+                _ => return Ok(text),
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_look_that_finds_the_reply_does_not_overtake_its_text() -> deskbell_sdk::Result<()> {
+        let (_desk, mut feed) = desk_and_feed().await?;
+
+        feed.look().await?;
+
+        assert_eq!(text_of_turn(&mut feed).await?, "One two three");
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn who_hears_nothing_of_an_erasure_learns_of_it_by_looking() -> deskbell_sdk::Result<()> {
+        let (desk, mut feed) = desk_and_feed().await?;
+        text_of_turn(&mut feed).await?;
+        let user_id = desk.get("/v1/threads/t").await?["user_id"].take();
+        desk.delete(&format!("/v1/users/{}", user_id.as_str().unwrap())).await?;
+
+        feed.look().await?;
+
+        assert!(feed.next().await?.is_none());
+        let outcome = desk.runtime()?.outcome(("a-turn", Some("t")), None).await;
+        assert_eq!(outcome.map(|outcome| outcome.status), Some(crate::store::TurnStatus::Cancelled));
+        Ok(())
     }
 }

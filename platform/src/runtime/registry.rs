@@ -51,6 +51,7 @@ impl Agent {
 pub(crate) struct Registry {
     pub(crate) agents: BTreeMap<String, Agent>,
     pub(crate) workflows: BTreeMap<String, WorkflowDefinition>,
+    unserved: Vec<String>,
     /// It calls the author back, and only the platform starts it.
     erasure: Option<WorkflowDefinition>,
     pub(super) schedules: Vec<Schedule>,
@@ -60,9 +61,11 @@ impl Registry {
     /// Whether a channel or a widget may lead to this agent.
     pub(crate) fn check_public(&self, id: &str) -> Result<(), String> {
         let Some(Agent { definition, .. }) = self.agents.get(id) else {
-            let like = crate::config::nearest(id, self.agents.keys().map(String::as_str));
-            let hint = like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default();
-            return Err(format!("there is no agent `{id}`{hint}"));
+            let hint = crate::config::hint(id, self.agents.keys().map(String::as_str));
+            return Err(match self.unserved.iter().any(|unserved| unserved == id) {
+                true => format!("the agent `{id}` is not among the `served_agents`"),
+                false => format!("there is no agent `{id}`{hint}"),
+            });
         };
         if definition.input.is_some() || definition.output.is_some() {
             return Err(format!("the agent `{id}` is typed, and people write and read text"));
@@ -88,11 +91,18 @@ impl Registry {
             }
         }
         declared::apply(&mut app, &configured_tools, config)?;
+        let unserved =
+            app.agents.iter().map(|agent| agent.id.clone()).filter(|id| !config.serves_agent(id)).collect();
         declared::keep_served(&mut app, config)?;
         toolset::complete(&mut app.agents, config)?;
         let AppDefinition { agents, workflows, hooks, erasure, .. } = app;
-        let mut registry =
-            Self { agents: BTreeMap::new(), workflows: BTreeMap::new(), erasure, schedules: Vec::new() };
+        let mut registry = Self {
+            agents: BTreeMap::new(),
+            workflows: BTreeMap::new(),
+            unserved,
+            erasure,
+            schedules: Vec::new(),
+        };
         for mut definition in agents {
             let id = definition.id.clone();
             check_id("an agent", &id)?;

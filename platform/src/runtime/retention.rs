@@ -36,9 +36,9 @@ impl Runtime {
     }
 
     async fn sweep(self: &Arc<Self>) -> Result<()> {
-        while self.store.read().await?.has_expired_rows(&self.retention).await? {
-            self.store.write(delete_expired, self.clone()).await?;
-        }
+        while self.store.read().await?.has_expired_rows(&self.retention).await?
+            && self.store.write(delete_expired, self.clone()).await? > 0
+        {}
         let Retention { runs, threads, users, .. } = self.retention;
         for (of, period) in [(Aging::Users, users), (Aging::Threads, threads), (Aging::Runs, runs)] {
             let Some(Period(age)) = period else { continue };
@@ -46,7 +46,7 @@ impl Runtime {
             while let Some(after) = cursor {
                 let ids;
                 (ids, cursor) = self.store.read().await?.aged(of, since, &after).await?;
-                for ids in ids.chunks(DELETIONS_PER_COMMIT) {
+                for ids in ids.chunks(if matches!(of, Aging::Users) { 1 } else { DELETIONS_PER_COMMIT }) {
                     self.store
                         .write(delete_aged, Aged { runtime: self.clone(), of, since, ids: ids.to_vec() })
                         .await?;
@@ -57,7 +57,7 @@ impl Runtime {
     }
 }
 
-async fn delete_expired(connection: &mut Connection, runtime: &Runtime) -> Result<()> {
+async fn delete_expired(connection: &mut Connection, runtime: &Runtime) -> Result<u64> {
     connection.lock_post(RETENTION, &runtime.node).await?;
     connection.delete_expired_rows(&runtime.retention).await
 }
@@ -73,7 +73,7 @@ async fn delete_aged(connection: &mut Connection, Aged { runtime, of, since, ids
                     connection.delete_run(id).await?;
                 }
             }
-            Aging::Threads => delete_thread(connection, *since, id).await?,
+            Aging::Threads => delete_thread(connection, runtime, *since, id).await?,
             Aging::Users if connection.has_user(id).await? => {
                 connection.lock_all_of_user(id).await?;
                 if connection.is_aged(*of, *since, id).await? {
@@ -86,8 +86,13 @@ async fn delete_aged(connection: &mut Connection, Aged { runtime, of, since, ids
     Ok(())
 }
 
-/// A user who had nothing else goes with it.
-async fn delete_thread(connection: &mut Connection, since: Timestamp, id: &str) -> Result<()> {
+/// A user who had nothing else goes with it, unless the author's own stores may know them.
+async fn delete_thread(
+    connection: &mut Connection,
+    runtime: &Runtime,
+    since: Timestamp,
+    id: &str,
+) -> Result<()> {
     let Some(found) = connection.thread(id).await? else { return Ok(()) };
     if let Some(contact_id) = &found.contact_id {
         connection.lock_contact(contact_id).await?;
@@ -98,7 +103,7 @@ async fn delete_thread(connection: &mut Connection, since: Timestamp, id: &str) 
     }
     let user_id = &locked.thread.user_id;
     connection.delete_thread(&locked.thread).await?;
-    if connection.is_empty_user(user_id).await? {
+    if !runtime.has_erasure_callback() && connection.is_empty_user(user_id).await? {
         connection.lock_all_of_user(user_id).await?;
         if connection.is_empty_user(user_id).await? {
             connection.delete_user(user_id).await?;

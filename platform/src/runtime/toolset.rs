@@ -9,9 +9,9 @@ use deskbell_sdk::internal::{
 use serde_json::{Value, json};
 
 use super::context::BUILT_IN;
-use super::declared::{hint, place};
+use super::declared::place;
 use super::names::check_id;
-use crate::config::Config;
+use crate::config::{Config, hint};
 use crate::tools::{SKILL_TOOLS, skill_tools, untyped_tool};
 
 /// So that a child's own deadline comes before its tool's.

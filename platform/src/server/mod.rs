@@ -2,6 +2,7 @@
 
 mod connections;
 mod data_dir;
+mod keys;
 mod player;
 mod playgrounds;
 mod throwaway;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use deskbell_sdk::App;
 use deskbell_sdk::internal::{self, Ambient, AppDefinition, ResourceDefinition};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -22,13 +24,14 @@ pub(crate) use throwaway::Throwaway;
 
 use crate::auth::{self, Keys};
 use crate::clock::Clock;
-use crate::config::{Config, Environment, Live, Only, Rotation, Secret};
+use crate::config::{Config, Environment, Only, Rotation, Secret};
 use crate::models::Models;
 use crate::runtime::channel::Channels;
 use crate::runtime::{Driver, Parts, Registry, Runtime};
-use crate::store::{self, Access, Connection, OpenError, Store};
+use crate::store::{Access, OpenError, Store};
 use crate::telemetry::Redactor;
 use crate::{api, channels, tools};
+use keys::{configured_keys, or_generated_key};
 
 /// The admin key when the configuration lists none.
 pub(crate) const KEY_VARIABLE: &str = "DESKBELL_API_KEY";
@@ -69,7 +72,7 @@ pub(crate) struct Server {
     pub(crate) local_key: Secret,
     /// Whether the admin key is the one that was made in the data folder.
     pub(crate) has_generated_key: bool,
-    admin_keys: Live<Vec<Secret>>,
+    admin_keys: watch::Sender<Vec<Secret>>,
     playgrounds: Option<Arc<playgrounds::Host>>,
     http: JoinHandle<()>,
     stop_listening: CancellationToken,
@@ -193,10 +196,10 @@ impl Server {
         let data_dir = DataDir::create(&config.data_dir)?;
         let store = open_store(config, Access::Write, clock.clone()).await?;
         let has_generated_key = configured_keys.is_empty();
-        let admin_keys = Live::new(or_generated_key(configured_keys, &data_dir, &store).await?);
+        let admin_keys = watch::Sender::new(or_generated_key(configured_keys, &data_dir, &store).await?);
         let new_key = || auth::generate_key().map_err(|error| format!("cannot make a key: {error}"));
         let local_key = new_key()?;
-        let keys = Keys::new(admin_keys.clone(), &local_key);
+        let keys = Keys::new(admin_keys.subscribe(), &local_key);
 
         let redactor = redactor(config, environment);
         let runs_code = duty == Duty::Work && config.only != Some(Only::Serve);
@@ -247,11 +250,16 @@ impl Server {
     ) -> Result<Rotation, String> {
         // First, so that none is ever in use and not hidden.
         Redactor::default().sharing(&config.later_secrets).teach(&redactor(new, environment));
-        let data_dir = DataDir::at(&config.data_dir);
-        let admin_keys =
-            or_generated_key(configured_keys(new, environment)?, &data_dir, &self.runtime.store).await?;
+        let (configured, data_dir) = (configured_keys(new, environment)?, DataDir::at(&config.data_dir));
+        // As when the file is missing or empty for a moment. An old generated key must not come back.
+        if configured.is_empty() && !self.has_generated_key {
+            return Err("no admin key is configured any more; to have one made, restart".into());
+        }
+        let admin_keys = or_generated_key(configured, &data_dir, &self.runtime.store).await?;
         let mut rotation = config.take_secrets_of(new);
-        rotation.take("api_keys".into(), Some(&self.admin_keys), Some(&admin_keys));
+        if self.admin_keys.send_replace(admin_keys.clone()) != admin_keys {
+            rotation.replaced.push("api_keys".into());
+        }
         Ok(rotation)
     }
 
@@ -300,38 +308,6 @@ pub(crate) fn driver(config: &Config) -> Result<Option<Arc<dyn Driver>>, String>
         "this program was built without Temporal; build it with `--features temporal`, or remove the table",
     );
     driver.map(Some).map_err(|cause| format!("{}: [temporal]: {cause}", config.source))
-}
-
-async fn or_generated_key(
-    configured: Vec<Secret>,
-    data_dir: &DataDir,
-    store: &Store,
-) -> Result<Vec<Secret>, String> {
-    Ok(if configured.is_empty() { vec![generated_key(data_dir, store).await?] } else { configured })
-}
-
-/// The key of the node that started first, so that every node takes it.
-async fn generated_key(data_dir: &DataDir, store: &Store) -> Result<Secret, String> {
-    async fn share(connection: &mut Connection, own: &Secret) -> store::Result<String> {
-        connection.secret(DataDir::API_KEY, own.expose()).await
-    }
-    let own = data_dir.generated_key()?;
-    if !store.is_shared() {
-        return Ok(own);
-    }
-    let shared =
-        store.write(share, own).await.map_err(|error| format!("cannot write to the database: {error}"))?;
-    data_dir.write(DataDir::API_KEY, &shared).map(|()| Secret::new(shared))
-}
-
-fn configured_keys(config: &Config, environment: &Environment) -> Result<Vec<Secret>, String> {
-    match &config.api_keys {
-        Some(keys) if keys.is_empty() => {
-            Err("`api_keys` is empty; list a key, or leave it out to have one made".into())
-        }
-        Some(keys) => Ok(keys.iter().map(|key| Secret::new(key.expose())).collect()),
-        None => Ok(environment.filled(KEY_VARIABLE).map(Secret::new).into_iter().collect()),
-    }
 }
 
 async fn ambient(config: &Config, definitions: Vec<ResourceDefinition>) -> Result<Ambient, String> {

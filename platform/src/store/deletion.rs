@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use super::connection::{Arg, args};
-use super::{Connection, Contact, RecordScope, Result, Run, Thread};
+use super::{Connection, RecordScope, Result, Run, Thread};
 
 /// How long a request that is sent again is still refused, so that it does not bring back what was deleted.
 const RECEIPT_MEMORY: Duration = Duration::from_hours(30 * 24);
-/// Any shorter id or address could be part of an ordinary word or number.
-const SHORTEST_MENTION: usize = 8;
 
 impl Connection {
     /// Locks their contacts and their threads, and gives those threads. Until the commit they get no more of either.
@@ -20,13 +18,6 @@ impl Connection {
         self.select_threads(&threads, args![id]).await?;
         self.lock_for_removal("users", id).await?;
         Ok(self.select_threads(&threads, args![id]).await?.into_iter().map(|locked| locked.thread).collect())
-    }
-
-    /// The users of unverified mail threads that claim to be from one of this user's addresses.
-    pub(crate) async fn claimants_of(&mut self, user_id: &str) -> Result<Vec<String>> {
-        let sql = "SELECT DISTINCT user_id FROM contacts WHERE address IS NULL AND handle = id AND user_id <> $1
-                   AND lower(spelling) IN (SELECT lower(address) FROM addresses WHERE user_id = $1 AND kind = 'email')";
-        self.all(sql, args![user_id], |row| row.get("user_id")).await
     }
 
     /// Latest first, so that ending them in this order starts none.
@@ -49,6 +40,7 @@ impl Connection {
     /// Leaves nothing of a run with no thread but that it was.
     pub(crate) async fn empty_run(&mut self, id: &str) -> Result<()> {
         self.delete_what_runs_left("$1", args![id]).await?;
+        self.blank_relayed(&[id, r#""error""#]).await?;
         self.execute("UPDATE runs SET input = 'null' WHERE id = $1", args![id]).await.map(drop)
     }
 
@@ -97,7 +89,7 @@ impl Connection {
         self.clear_records(&RecordScope::thread(&thread.id)).await?;
         for sql in [
             "DELETE FROM journal WHERE owner = (SELECT turn_id FROM threads WHERE pk = $2)",
-            "DELETE FROM subscriptions WHERE source_id = $1",
+            "DELETE FROM counters WHERE name IN ('person:' || $1, 'undelivered:' || $1)",
             "DELETE FROM subscriptions WHERE subscriber_id = $1",
             "DELETE FROM questions WHERE thread_id = $1",
             "UPDATE usage SET thread_id = NULL, turn_id = NULL, run_id = NULL WHERE user_id = $3 AND thread_id = $1",
@@ -131,54 +123,6 @@ impl Connection {
             "DELETE FROM users WHERE id = $1",
         ] {
             self.execute(sql, args![id, &memory.0]).await?;
-        }
-        Ok(())
-    }
-
-    /// Deletes what names a user without being theirs, while they still have their threads. No index helps with this.
-    pub(crate) async fn delete_mentions_of(&mut self, user_id: &str) -> Result<()> {
-        let (find, contacts) = (self.find_text(), self.contacts_of(user_id).await?);
-        let threads = "SELECT id FROM threads WHERE user_id = $1";
-        let names_them = |column: &str| {
-            format!(
-                "({find}({column}, $1) > 0 OR EXISTS (SELECT 1 FROM contacts WHERE user_id = $1 AND {find}({column}, contacts.id) > 0)
-                  OR EXISTS ({threads} AND length(threads.id) >= {SHORTEST_MENTION} AND {find}({column}, threads.id) > 0))"
-            )
-        };
-        self.delete_events(&format!("thread_pk IS NULL AND {}", names_them("events.data")), args![user_id])
-            .await?;
-        let after_prefix = "replace(replace(substr(path, 13), '%3A', ':'), '%3a', ':') || '/'";
-        for sql in [
-            format!("DELETE FROM counters WHERE {}", names_them("counters.name")),
-            "UPDATE audit SET path = '/v1/users/' || $1 WHERE path LIKE '/v1/users/' || $1 || '/%'".into(),
-            format!(
-                "UPDATE audit SET path = '/v1/users/' || $1 WHERE path LIKE '/v1/threads/%'
-                 AND substr({after_prefix}, 1, {find}({after_prefix}, '/') - 1) IN ({threads})"
-            ),
-        ] {
-            self.execute(sql, args![user_id]).await?;
-        }
-        self.delete_unread_updates_of(&contacts).await
-    }
-
-    /// What a provider sent that could not be read is kept as a file of no thread.
-    async fn delete_unread_updates_of(&mut self, contacts: &[Contact]) -> Result<()> {
-        let names = contacts
-            .iter()
-            .flat_map(|contact| [&contact.address, &contact.spelling, &contact.handle])
-            .flatten();
-        let names: Vec<_> = names.map(|name| name.trim_start_matches('+').to_lowercase()).collect();
-        let ids: Vec<String> =
-            self.all("SELECT id FROM files WHERE thread_id IS NULL", args![], |row| row.get("id")).await?;
-        for id in ids.iter().filter(|_| !names.is_empty()) {
-            let content =
-                self.file(id).await?.map(|(_, content)| String::from_utf8_lossy(&content).to_lowercase());
-            let has = |name: &String| {
-                name.len() >= SHORTEST_MENTION && content.iter().any(|text| text.contains(name))
-            };
-            if names.iter().any(has) {
-                self.execute("DELETE FROM files WHERE id = $1", args![id]).await?;
-            }
         }
         Ok(())
     }

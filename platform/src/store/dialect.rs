@@ -92,6 +92,15 @@ impl Connection {
         if self.is_postgres() { "strpos" } else { "instr" }
     }
 
+    /// Whether the bytes of `whole` have those of `part` in them.
+    pub(super) fn has_bytes(&self, whole: &str, part: &str) -> String {
+        if self.is_postgres() {
+            format!("position({part} IN {whole}) > 0")
+        } else {
+            format!("instr({whole}, {part}) > 0")
+        }
+    }
+
     /// The database's own time in milliseconds, on which all nodes agree.
     pub(super) fn database_now(&self) -> &'static str {
         if self.is_postgres() {
@@ -104,7 +113,7 @@ impl Connection {
 
 impl StoreError {
     /// Whether the write lost a race, and will see the winner's rows if it runs again.
-    pub(super) fn is_race(&self) -> bool {
+    pub(crate) fn is_race(&self) -> bool {
         matches!(self, Self::Overtaken)
             || self.database_error().is_some_and(|error| {
                 // 23503: it refers to a user or a contact that has just been merged into another.

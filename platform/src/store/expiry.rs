@@ -35,6 +35,7 @@ impl Aging {
             Self::Runs => {
                 let has_ended = "r.updated_at < $1 AND r.status NOT IN ('running', 'parked')
                     AND NOT EXISTS (SELECT 1 FROM runs p WHERE p.id = r.parent_id AND p.status IN ('running', 'parked'))
+                    AND NOT EXISTS (SELECT 1 FROM work WHERE subject = r.id)
                     AND NOT EXISTS (SELECT 1 FROM turns WHERE id = r.turn_id AND ended_at IS NULL)";
                 ("runs r", "id", has_ended.into())
             }
@@ -101,12 +102,16 @@ impl Connection {
             ));
         }
         if let Some(Period(age)) = retention.threads {
-            let is_dealt_with = "NOT EXISTS (SELECT 1 FROM work WHERE work.notice = events.notice)";
+            let is_dealt_with =
+                "notice IS NOT NULL AND NOT EXISTS (SELECT 1 FROM work WHERE work.notice = events.notice)";
             expiries.push((
                 "events",
                 "notice",
                 format!("thread_pk IS NULL AND run_id IS NULL AND {} AND {is_dealt_with}", older(age)),
             ));
+            let activity =
+                format!("thread_pk IS NULL AND run_id IS NULL AND user_id IS NOT NULL AND {}", older(age));
+            expiries.push(("events", "user_id, news", activity));
             expiries.push(("files", "id", format!("thread_id IS NULL AND {}", older(age))));
         }
         expiries.extend(retention.audit.map(|Period(age)| ("audit", "id", older(age))));
@@ -127,12 +132,15 @@ impl Connection {
         Ok(self.optional(sql, args![self.now], |_| Ok(())).await?.is_some())
     }
 
-    /// Only a few of each kind.
-    pub(crate) async fn delete_expired_rows(&mut self, retention: &Retention) -> Result<()> {
+    /// Only a few of each kind. Gives how many.
+    pub(crate) async fn delete_expired_rows(&mut self, retention: &Retention) -> Result<u64> {
+        let mut count = 0;
         for (table, key, condition) in self.expiries(retention) {
             let some = format!("SELECT {key} FROM {table} WHERE {condition} LIMIT {ROWS_PER_COMMIT}");
-            self.change(format!("DELETE FROM {table} WHERE ({key}) IN ({some})"), args![self.now]).await?;
+            count += self
+                .execute(format!("DELETE FROM {table} WHERE ({key}) IN ({some})"), args![self.now])
+                .await?;
         }
-        Ok(())
+        Ok(count)
     }
 }

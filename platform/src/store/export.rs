@@ -16,7 +16,7 @@ pub(crate) struct Section {
     pub(crate) name: &'static str,
     /// Each is a column's name, after `x.` for its table, and before `:` and its kind unless it is text.
     fields: &'static str,
-    /// What follows `FROM`. `$1` is the user's id, `t` their threads and `r` the runs of those.
+    /// What follows `FROM`. `$1` is the user's id, `t` their threads and `r` the runs of those. The page is cut at the end, or at `{page}`.
     rows: &'static str,
 }
 
@@ -33,7 +33,8 @@ sections! {
         "revisions x WHERE x.user_id = $1 OR x.scope = 'user:' || $1 ORDER BY x.scope, x.key, x.number";
     "threads": "t.id t.agent t.channel t.status t.created_at:time", "threads t WHERE t.user_id = $1 ORDER BY t.pk";
     "events": "t.thread_id x.number:number x.name x.turn_id x.run_id x.data:json x.detail:json x.created_at:time",
-        "events x JOIN {threads} ON t.pk = x.thread_pk ORDER BY t.pk, x.number";
+        "events x JOIN {threads} ON t.pk = x.thread_pk WHERE x.name <> 'message.withheld' ORDER BY t.pk, x.number";
+    "activity": "x.data:json x.created_at:time", "events x WHERE x.user_id = $1 AND x.thread_pk IS NULL ORDER BY x.news";
     "state": "t.thread_id x.key x.value:json x.updated_at:time",
         "records x JOIN {threads} ON x.scope = 'thread:' || t.thread_id ORDER BY t.pk, x.key";
     "context": "x.thread_id x.kind x.name x.value:json x.updated_at:time",
@@ -55,7 +56,7 @@ sections! {
     "usage": "x.thread_id x.model x.input_tokens:number x.output_tokens:number x.created_at:time",
         "usage x WHERE x.user_id = $1 AND x.is_total = 0 ORDER BY x.id";
     "files": "x.id x.thread_id x.name x.media_type x.content:bytes x.created_at:time",
-        "files x JOIN {threads} ON t.thread_id = x.thread_id ORDER BY x.id";
+        "files x WHERE x.id = (SELECT f.id FROM files f JOIN {threads} ON t.thread_id = f.thread_id ORDER BY f.id {page})";
 }
 
 impl Connection {
@@ -74,8 +75,9 @@ impl Connection {
             .replace("{runs}", "(SELECT runs.id AS run_id FROM runs JOIN threads ON threads.id = thread_id WHERE threads.user_id = $1) r");
         // A file may be many megabytes.
         let limit = if fields.iter().any(|(_, kind)| *kind == "bytes") { 1 } else { ROWS_PER_READ };
-        let sql =
-            format!("SELECT {} FROM {rows} LIMIT {limit} OFFSET CAST($2 AS BIGINT)", columns.join(", "));
+        let page = format!("LIMIT {limit} OFFSET CAST($2 AS BIGINT)");
+        let rows = if rows.contains("{page}") { rows.replace("{page}", &page) } else { rows + &page };
+        let sql = format!("SELECT {} FROM {rows}", columns.join(", "));
         let read = |row: &Row| {
             let item =
                 fields.iter().map(|(column, kind)| Ok((&column[2..], value(row, &column[2..], kind)?)));

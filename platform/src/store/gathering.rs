@@ -34,8 +34,14 @@ impl Committer {
         Arc::new(Self { pool, hub, clock, apart_until: Instant::now().into() })
     }
 
-    pub(super) fn is_apart(&self) -> bool {
+    fn is_apart(&self) -> bool {
         Instant::now() < *self.apart_until.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether a further write is likely to take a connection of its own, or half of them are taken already.
+    pub(super) fn is_crowded(self: &Arc<Self>) -> bool {
+        // Each transaction holds one reference, and so do the store and the gatherer.
+        self.is_apart() || Arc::strong_count(self) >= 2 + super::postgres::CONNECTIONS as usize / 2
     }
 
     /// Ends with its queue.

@@ -41,6 +41,8 @@ mod journal;
 mod keys;
 mod ledger;
 mod links;
+mod locked_thread;
+mod mentions;
 mod migrate;
 mod news;
 mod nodes;
@@ -100,6 +102,7 @@ pub(crate) use hub::{Change, Hub, Subscription, TextChunk, Topic};
 pub(crate) use journal::JournalEntry;
 pub(crate) use keys::StoredKey;
 pub(crate) use links::{Link, LinkStatus};
+pub(crate) use locked_thread::{LockedThread, Outgoing, TurnClaim};
 pub(crate) use news::{Activity, Cursors, FoundActivity};
 pub(crate) use nodes::Claimed;
 pub(crate) use opt_outs::OptOut;
@@ -115,12 +118,12 @@ pub(crate) use run_claims::{RunClaim, RunState};
 pub(crate) use runs::{APPROVAL_WORKFLOW, NewRun, Run, RunEnding, RunFilter, RunStatus};
 pub(crate) use signals::Signal;
 pub(crate) use snapshots::Snapshot;
-pub(crate) use sqlite::FILE_NAME as SQLITE_FILE;
+pub(crate) use sqlite::{FILE_NAME as SQLITE_FILE, LOCK_NAME as SQLITE_LOCK, keep_servers_out};
 pub(crate) use staff::{Account, StaffLink, StaffRole};
 pub(crate) use stats::{Tallies, Tally};
 pub(crate) use subscriptions::Subscriber;
 pub(crate) use takeovers::HeldBack;
-pub(crate) use threads::{LockedThread, Outgoing, Thread, ThreadFilter, ThreadStatus, TurnClaim};
+pub(crate) use threads::{Thread, ThreadFilter, ThreadStatus};
 pub(crate) use tries::{Fault, SendError, Try, TryStatus};
 pub(crate) use turns::{Turn, TurnOutcome, TurnStatus};
 pub(crate) use usage::{Grouping, ModelCall, Payer, Total, UsageFilter};
@@ -212,7 +215,7 @@ impl Store {
     /// For how many a write counts in that share: for more, while each takes a connection of its own.
     pub(crate) fn weight_of_write(&self) -> u32 {
         match &self.backend {
-            Backend::Postgres(postgres) if postgres.shared.is_apart() => {
+            Backend::Postgres(postgres) if postgres.shared.is_crowded() => {
                 gathering::USUAL_WRITES_PER_CONNECTION
             }
             _ => 1,

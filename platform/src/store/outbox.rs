@@ -65,6 +65,9 @@ pub(crate) struct SendTerms {
     /// The link whose code it carries, in place of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) link: Option<String>,
+    /// The thread that asked for that link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) link_thread_id: Option<String>,
     /// What it tells a member of staff, in place of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) for_staff: Option<ForStaff>,

@@ -14,6 +14,7 @@ use super::{Access, Connection, Hub, OpenError, Result, StoreError, migrate};
 use crate::clock::Clock;
 
 pub(crate) const FILE_NAME: &str = "deskbell.db";
+pub(crate) const LOCK_NAME: &str = "serve.lock";
 /// Bounds how long the first write of a commit waits for the last.
 const WRITES_PER_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 200;
@@ -96,19 +97,24 @@ pub(super) async fn open_alone(data_dir: &Path) -> Result<(SqliteConnection, Fil
     lock_and_migrate(data_dir, options, &place).await
 }
 
+/// The system frees this lock when the process dies, so a restart waits for nothing.
+pub(crate) fn keep_servers_out(data_dir: &Path) -> Result<File, OpenError> {
+    let unusable = |error| OpenError::unusable(&options_and_place(data_dir).1, error);
+    let lock = File::create(data_dir.join(LOCK_NAME)).map_err(unusable)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(OpenError::Locked(data_dir.to_owned())),
+        Err(TryLockError::Error(error)) => Err(unusable(error)),
+    }
+}
+
 async fn lock_and_migrate(
     data_dir: &Path,
     options: SqliteConnectOptions,
     place: &str,
 ) -> Result<(SqliteConnection, File), OpenError> {
     let unusable = |cause: &dyn std::fmt::Display| OpenError::unusable(place, cause);
-    // The system frees this lock when the process dies, so a restart waits for nothing.
-    let lock = File::create(data_dir.join("serve.lock")).map_err(|error| unusable(&error))?;
-    lock.try_lock().map_err(|error| match error {
-        TryLockError::WouldBlock => OpenError::Locked(data_dir.to_owned()),
-        TryLockError::Error(error) => unusable(&error),
-    })?;
-
+    let lock = keep_servers_out(data_dir)?;
     let mut link = options
         .create_if_missing(true)
         .pragma("wal_autocheckpoint", CHECKPOINT_PAGES)

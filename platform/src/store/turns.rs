@@ -56,6 +56,11 @@ pub(crate) struct TurnOutcome {
 }
 
 impl TurnOutcome {
+    pub(crate) fn erased(id: &str, thread_id: &str) -> Self {
+        let (status, (reply, output, error, usage)) = (TurnStatus::Cancelled, Default::default());
+        Self { id: id.to_owned(), thread_id: thread_id.to_owned(), status, reply, output, error, usage }
+    }
+
     /// What a caller gets. An untyped agent's reply is a string.
     pub(crate) fn value(&self) -> Box<RawValue> {
         let words = || serde_json::value::to_raw_value(&self.reply.as_ref()?.content).ok();

@@ -110,6 +110,7 @@ impl Connection {
             self.changes.push(Change::Work);
         }
         self.execute("UPDATE usage SET user_id = $1 WHERE user_id = $2", args![kept, gone]).await?;
+        self.merge_audit(kept, gone).await?;
         self.merge_budgets(kept, gone).await?;
         self.merge_records(&RecordScope::user(kept), &RecordScope::user(gone)).await?;
         self.execute("DELETE FROM users WHERE id = $1", args![gone]).await.map(drop)

@@ -308,7 +308,7 @@ impl Desk {
     }
 
     #[cfg(test)]
-    pub(crate) fn runtime(&self) -> Result<&crate::runtime::Runtime> {
+    pub(crate) fn runtime(&self) -> Result<&std::sync::Arc<crate::runtime::Runtime>> {
         Ok(&self.process()?.server.runtime)
     }
 

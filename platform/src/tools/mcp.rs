@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::request::header_key;
 use super::{Requests, on_terms, untyped_tool};
-use crate::config::{McpConfig, nearest};
+use crate::config::{McpConfig, hint};
 
 const LISTING_TIME: Duration = Duration::from_secs(20);
 const MOST_PAGES: usize = 100;
@@ -49,11 +49,8 @@ pub(super) async fn tools(
     let tool = |name: &String| {
         let Some(Listed { description, parameters, .. }) = listed.iter().find(|tool| tool.name == *name)
         else {
-            let like = nearest(name, listed.iter().map(|tool| tool.name.as_str()));
-            return Err(format!(
-                "the server has no tool `{name}`{}",
-                like.map(|like| format!("; the nearest is `{like}`")).unwrap_or_default()
-            ));
+            let hint = hint(name, listed.iter().map(|tool| tool.name.as_str()));
+            return Err(format!("the server has no tool `{name}`{hint}"));
         };
         let (server, own_name) = (server.clone(), name.clone());
         // MCP allows these in a name, and providers do not.

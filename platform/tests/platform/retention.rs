@@ -86,6 +86,7 @@ async fn old_threads_go_but_not_those_that_a_run_a_send_or_staff_still_need() ->
     };
     let (nameless, ana) = (user_of("old").await?, user_of("known").await?);
     rig.launch("long", json!({ "thread_id": "run" })).await?;
+    assert_eq!(send(rig.post(&format!("{ana}/activity")).json(&json!({ "line": "Paid." }))).await?.0, 202);
     ok(rig.post("/v1/threads/taken/takeover").json(&json!({}))).await?;
     rig.meta().write(PHONE, "hi").await?;
     rig.advance(20 * DAY).await?;
@@ -98,7 +99,7 @@ async fn old_threads_go_but_not_those_that_a_run_a_send_or_staff_still_need() ->
     }
     assert_eq!(rig.thread_ids("").await?, ["run", "beside-run", "taken", "lively", &draft]);
     assert_eq!(refusal(rig.get(&nameless)).await?, "404 user_not_found");
-    ok(rig.get(&ana)).await?;
+    assert_eq!(ok(rig.get(&format!("{ana}/export"))).await?["activity"], json!([]));
 
     after_a_sweep(&rig, 70 * DAY).await?;
     assert_eq!(rig.transcript("run").await?.last().map(String::as_str), Some("assistant: At last."));

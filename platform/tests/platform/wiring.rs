@@ -78,7 +78,7 @@ async fn a_model_that_cannot_be_used_stops_the_start() {
 async fn a_table_for_an_agent_that_does_not_exist_stops_the_start() {
     assert_eq!(
         start_error(echo(), "agents.dsek.model = 'scripted/small'").await,
-        "deskbell.toml: [agents.dsek] needs `instructions`, since no agent of that id is registered (the nearest is `desk`)"
+        "deskbell.toml: [agents.dsek] needs `instructions`, since no agent of that id is registered; the nearest is `desk`"
     );
 }
 

@@ -150,9 +150,10 @@ impl System {
         let mut figures = vec![(Measure::IdleMegabytes, server.memory()?)];
         if self != Self::Dbos {
             chat::load_for(&server, 4, WARM_UP).await?;
-            let alone = chat::load_for(&server, 1, MEASURED_ALONE).await?;
             let load = chat::load_for(&server, AT_ONCE, MEASURED);
             let (times, [rate, cpu]) = self.meter(&server, load, Vec::len).await?;
+            // Last, when a peer's compiler has had the most time.
+            let alone = chat::load_for(&server, 1, MEASURED_ALONE).await?;
             let [median, slow] = [chat::percentile(&alone, 50), chat::percentile(&times, 99)].map(millis);
             figures.extend([(Measure::Turns, rate), (Measure::TurnCpuMillis, cpu)]);
             figures.extend([(Measure::LoneMillis, median), (Measure::SlowMillis, slow)]);

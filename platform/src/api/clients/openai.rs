@@ -165,9 +165,11 @@ pub(in crate::api) async fn complete(
             telling,
             request.stream_options.and_then(|options| options.include_usage) == Some(true),
         ),
-        Some(id) => {
-            whole(head, &*runtime.outcome(id, None).await.ok_or_else(Problem::draining)?).into_response()
-        }
+        Some(id) => whole(
+            head,
+            &*runtime.outcome((id, Some(&accepted.thread_id)), None).await.ok_or_else(Problem::draining)?,
+        )
+        .into_response(),
     };
     // The message is stored, so sending it again would give it a second turn, or the same failure.
     response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));

@@ -141,8 +141,10 @@ impl Telling {
                 }
             }
             _ if event.ends_turn() => {
-                let Some(outcome) =
-                    self.runtime.outcome(&self.turn_id.take().unwrap_or_default(), None).await
+                let Some(outcome) = self
+                    .runtime
+                    .outcome((&self.turn_id.take().unwrap_or_default(), event.thread_id.as_deref()), None)
+                    .await
                 else {
                     return Ok(false);
                 };

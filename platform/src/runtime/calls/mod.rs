@@ -130,10 +130,10 @@ impl Runtime {
     /// Gives the turn's output, or cancels it at the deadline.
     pub(super) async fn await_call(self: &Arc<Self>, agent: &str, turn_id: &str) -> Result<String> {
         let limit = self.limits.call_time;
-        let outcome = match self.clock.timeout(limit, self.outcome(turn_id, None)).await {
+        let outcome = match self.clock.timeout(limit, self.outcome((turn_id, None), None)).await {
             Some(outcome) => outcome,
             None => match self.outlast_outage(|| self.cancel_turn(turn_id)).await.map_err(storage_error)? {
-                Cancelled::TooLate => self.outcome(turn_id, None).await,
+                Cancelled::TooLate => self.outcome((turn_id, None), None).await,
                 Cancelled::Yes | Cancelled::NoSuchTurn => {
                     return Err(lasting(
                         ErrorKind::Timeout,

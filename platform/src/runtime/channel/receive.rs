@@ -61,13 +61,13 @@ impl Runtime {
             let (channel, sender) = lead(chunk);
             let may_refuse = sender.is_some() && channel.adapter.traits().redelivers;
             // SQLite's one writer is a line already.
-            let line = (sender.filter(|_| self.store.is_shared()))
+            let line = (sender.filter(|_| may_refuse && self.store.is_shared()))
                 .and_then(|person| person.address.as_ref().or(person.handle.as_ref()))
                 .map(|address| format!("{} {address}", channel.id));
             let pass = self.pass_for((WorkOf::Agent, &channel.settings.agent), line, may_refuse).await?;
             let Some(pass) = pass else { return Ok(Err(Refusal::Overloaded)) };
             match self.receive_together(pass, chunk.to_vec()).await {
-                Err(error) if error.is_outage() && chunk.len() == 1 => return Err(error),
+                Err(error) if error.is_outage() && !error.is_race() => return Err(error),
                 Err(_) => {
                     for (channel, update) in chunk {
                         self.receive_alone(channel, update).await?;

@@ -95,6 +95,7 @@ pub(in crate::runtime) async fn ask(
     connection.insert_link(&id, &thread.id, address, now.after(CODE_TIME)).await?;
     let terms = SendTerms {
         link: Some(id),
+        link_thread_id: Some(thread.id.clone()),
         address: Some(address.address.clone()),
         deadline: Some(now.after(CODE_TIME).0),
         is_urgent: true,

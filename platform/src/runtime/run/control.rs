@@ -26,7 +26,9 @@ impl Runtime {
         let unknown = || {
             lasting(
                 ErrorKind::Invalid,
-                format!("the workflow `{workflow}` is not registered: see App::workflow"),
+                format!(
+                    "the workflow `{workflow}` is not registered: see App::workflow, and `served_workflows`"
+                ),
             )
         };
         let definition = self.registry.workflows.get(&workflow).ok_or_else(unknown)?;

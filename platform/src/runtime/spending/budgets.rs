@@ -104,6 +104,7 @@ impl Runtime {
 pub(super) struct Reservation {
     pub(super) runtime: Arc<Runtime>,
     pub(super) payer: Payer,
+    pub(super) is_sponsored: bool,
     /// With what it is likely to use. That counts as spent at once, and stays so if the process dies.
     pub(super) call: ModelCall,
     pub(super) most: Usage,
@@ -141,7 +142,8 @@ impl Refusal {
 }
 
 pub(super) async fn reserve(connection: &mut Connection, reservation: &Reservation) -> Result<Verdict> {
-    let Reservation { runtime, payer, call, most, price, allowances } = reservation;
+    let Reservation { runtime, payer, is_sponsored, call, most, price, allowances } = reservation;
+    let payer = &super::present_payer(connection, payer, *is_sponsored).await?;
     connection.lock_budgets().await?;
     if connection.reserved_call(&call.id).await?.is_some() {
         return Ok(Verdict::Reserved);

@@ -51,8 +51,10 @@ pub(super) struct Bill {
 }
 
 impl Bill {
-    async fn store(connection: &mut Connection, bill: &Self) -> Result<()> {
-        bill.store_for(connection, &bill.payer).await
+    /// In a commit of its own, which no fence guards.
+    async fn store(connection: &mut Connection, (bill, is_sponsored): &(Arc<Self>, bool)) -> Result<()> {
+        let payer = present_payer(connection, &bill.payer, *is_sponsored).await?;
+        bill.store_for(connection, &payer).await
     }
 
     /// For the thread's user as of now, since the one that the turn began with may have been merged into another.
@@ -63,20 +65,6 @@ impl Bill {
     ) -> Result<()> {
         self.store_for(connection, &Payer { user_id: Some(thread.user_id.clone()), ..self.payer.clone() })
             .await
-    }
-
-    /// What stopped its work may have been an erasure, after which it must name nobody. A playground's threads were never here.
-    async fn store_late(connection: &mut Connection, (bill, is_sponsored): &(Self, bool)) -> Result<()> {
-        let Some(id) = bill.payer.thread_id.as_ref().filter(|_| !is_sponsored) else {
-            return Self::store(connection, bill).await;
-        };
-        match connection.lock_thread(id).await? {
-            Some(locked) => bill.store_in(connection, &locked.thread).await,
-            None => {
-                bill.store_for(connection, &Payer { agent: bill.payer.agent.clone(), ..Payer::default() })
-                    .await
-            }
-        }
     }
 
     async fn store_for(&self, connection: &mut Connection, payer: &Payer) -> Result<()> {
@@ -93,6 +81,15 @@ impl Bill {
         }
         Ok(())
     }
+}
+
+/// Locks the payer's thread, whose user may have been merged into another or erased. A playground's threads were never here.
+async fn present_payer(connection: &mut Connection, payer: &Payer, is_sponsored: bool) -> Result<Payer> {
+    let Some(id) = payer.thread_id.as_ref().filter(|_| !is_sponsored) else { return Ok(payer.clone()) };
+    Ok(match connection.lock_thread(id).await? {
+        Some(locked) => Payer { user_id: Some(locked.thread.user_id), ..payer.clone() },
+        None => Payer { agent: payer.agent.clone(), ..Payer::default() },
+    })
 }
 
 impl Tab {
@@ -147,7 +144,9 @@ impl Tab {
     pub(super) async fn store(&self) -> Result<()> {
         let bill = Arc::new(self.unstored());
         if !bill.calls.is_empty() {
-            self.runtime.outlast_outage(|| self.runtime.store.write(Bill::store, bill.clone())).await?;
+            self.runtime
+                .outlast_outage(|| self.runtime.store.write(Bill::store, (bill.clone(), self.is_sponsored)))
+                .await?;
             self.mark_stored(&bill);
         }
         Ok(())
@@ -202,7 +201,7 @@ impl Tab {
         }
         let (runtime, is_sponsored) = (self.runtime.clone(), self.is_sponsored);
         self.runtime.workers.spawn(async move {
-            if let Err(error) = runtime.persist(Bill::store_late, (bill, is_sponsored)).await {
+            if let Err(error) = runtime.persist(Bill::store, (Arc::new(bill), is_sponsored)).await {
                 tracing::warn!(%error, "a model call's usage cannot be stored");
             }
             runtime.reservations_ended.notify_waiters();
@@ -276,6 +275,7 @@ impl Meter for Tab {
                 let (call, most) =
                     (ModelCall { usage: likely.at(model.price), ..call }, most.at(model.price));
                 self.reserve(Reservation {
+                    is_sponsored: self.is_sponsored,
                     runtime: runtime.clone(),
                     payer: self.payer.clone(),
                     call,

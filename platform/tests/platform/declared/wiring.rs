@@ -20,7 +20,7 @@ async fn each_mistake_names_its_file_and_its_table() {
         (desk_with("tools = ['stock', 'stock']"), "[agents.desk]: two tools have the name `stock`"),
         (
             desk_with("agents = ['dsek']"),
-            "[agents.desk]: its child `dsek` is no agent (the nearest is `desk`)",
+            "[agents.desk]: its child `dsek` is no agent; the nearest is `desk`",
         ),
         (desk_with("workflow = 'idle'"), "[agents.desk] has both `instructions` and `workflow`"),
         (desk_with("without_tools = ['stock']"), "[agents.desk]: `stock` is no built-in tool"),

@@ -41,8 +41,10 @@ async fn a_record_keeps_at_least_its_last_100_versions() -> Result<()> {
 async fn a_record_that_never_changes_keeps_its_last_400_comments() -> Result<()> {
     let rig = Rig::start(echo()).await?;
     ok(put_record(&rig, "key", json!({ "value": 1 }))).await?;
-    let comment = |_| ok(rig.post("/v1/records/key/comments").json(&json!({ "text": "Hm." })));
-    futures_util::future::try_join_all((2..=500).map(comment)).await?;
+    let comment = || ok(rig.post("/v1/records/key/comments").json(&json!({ "text": "Hm." })));
+    for _ in 0..499 {
+        comment().await?;
+    }
     let kept = column(&rig.list("/v1/records/key/revisions").await?, "id");
     assert_eq!(kept, Value::from_iter([1].into_iter().chain(101..=500)));
     Ok(())

@@ -94,7 +94,7 @@ async fn no_table_or_file_has_a_word_or_an_address_of_an_erased_user_and_others_
     let received = rig.meta().received(ANA.phone).len();
     rig.probe.release(ANA.word);
     rig.probe.release(RUI.word);
-    rig.advance(MONTH).await?;
+    rig.leap(MONTH).await?;
     assert_eq!(
         (rig.meta().received(ANA.phone).len(), places_of(&rig, ANA.word).await?),
         (received, Vec::new())
@@ -163,6 +163,23 @@ async fn what_a_turn_uses_while_its_user_is_merged_is_erased_with_the_user_who_s
     ok(rig.erasure(&id)).await?;
 
     assert_eq!(places_of(&rig, ANA.word).await?, NOTHING);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_notice_of_their_refused_mail_goes_and_that_of_a_longer_address_stays() -> Result<()> {
+    let mailbox = "[email.desk]\nagent = 'desk'\naddress = 'desk@clinic.example'\nsmtp_url = 'smtp://simulated'\ntrusted_authserv_id = 'mx'";
+    let rig = Rig::with_config(app(), &format!("limits.file_bytes = 2000\n{mailbox}")).await?;
+    rig.email("desk")?.write(&ANA.mail(), "Hi", "hello there").await?;
+    for from in [ANA.mail(), format!("not{}", ANA.mail())] {
+        assert!(rig.email("desk")?.write(&from, "Hi", &"long ".repeat(500)).await.is_err());
+    }
+    assert_eq!(rig.notices().await?.len(), 2);
+
+    ok(rig.erasure(text(&rig.list("/v1/threads").await?[0]["user_id"]))).await?;
+
+    let notices = rig.notices().await?;
+    assert!(notices.len() == 1 && notices[0].contains(&format!("not{}", ANA.mail())), "{notices:?}");
     Ok(())
 }
 

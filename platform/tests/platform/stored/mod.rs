@@ -127,7 +127,7 @@ async fn empty_desk(app: App) -> Result<Rig> {
     let config = format!(
         "budgets.user.tokens = 1000000\n{WHATSAPP}template = 'new_message'\nhold_time = '365d'
          [email.desk]\nagent = 'desk'\naddress = 'desk@clinic.example'\nsmtp_url = 'smtp://simulated'\ntrusted_authserv_id = 'mx'
-         [webhooks.crm]\nurl = '${{MODEL_URL}}/nowhere'\nevents = ['note']\nsecrets = ['whsec_{}']",
+         [webhooks.crm]\nurl = '${{MODEL_URL}}/nowhere'\nevents = ['note', 'notice']\nsecrets = ['whsec_{}']",
         STANDARD.encode([7; 32])
     );
     let rig = Rig::with_config(app, &config).await?;
@@ -143,7 +143,7 @@ async fn full_desk(app: App, people: &[Person]) -> Result<Rig> {
     }
     rig.meta().write(OPTED_OUT, "STOP").await?;
     // The window closes, so the reminder is held.
-    rig.advance(3 * DAY).await?;
+    rig.leap(3 * DAY).await?;
     add_staff(&rig).await?;
     for person in people {
         go_on(&rig, *person).await?;
@@ -174,6 +174,11 @@ async fn begin_on_channels(rig: &Rig, person: Person) -> Result<()> {
         person.mail()
     );
     assert_eq!(rig.email("desk")?.post(unverified.as_bytes()).await?, 200);
+    let bounce = format!(
+        "From: MAILER-DAEMON@example.org\r\nTo: desk@clinic.example\r\nAuto-Submitted: auto-replied\r\nSubject: Undelivered\r\n\r\nNot to {}.",
+        person.mail()
+    );
+    assert_eq!(rig.email("desk")?.post(bounce.as_bytes()).await?, 200);
     assert_eq!(rig.meta().post(format!("unreadable {} {word}", person.phone).as_bytes()).await?, 200);
     rig.settle().await
 }
@@ -205,7 +210,7 @@ async fn go_on(rig: &Rig, person: Person) -> Result<()> {
         (format!("{web}/snapshots"), json!({ "label": word })),
         (format!("{web}/notes"), json!({ "text": word })),
         (format!("{web}/holdings"), json!({ "subject": format!("memory:{word}"), "why": word })),
-        (format!("{web}/links"), json!({ "address": "relative@example.org" })),
+        (format!("{web}/links"), json!({ "address": format!("{word}@work.example") })),
         (format!("{taken}/takeover"), json!({})),
         (format!("{taken}/replies"), json!({ "message": word })),
         (format!("{taken}/notifications"), json!({ "line": word, "wake": true })),
@@ -215,12 +220,24 @@ async fn go_on(rig: &Rig, person: Person) -> Result<()> {
     ] {
         rig.desk_post(&path, body).await.map_err(|error| format!("{path}: {error}"))?;
     }
-    let record =
-        rig.keyless(Method::PUT, &format!("/v1/records/invoice%2F{word}")).bearer_auth(rig.api_key());
+    let sign_in = json!({ "email": "lee@clinic.example", "password": PASSWORD });
+    let session = rig.keyless(Method::POST, "/v1/sessions").json(&sign_in).send().await?;
+    let cookie = session.headers()["set-cookie"].to_str()?.split(';').next().unwrap_or_default();
+    let record = rig
+        .keyless(Method::PUT, &format!("/v1/records/invoice%2F{word}"))
+        .header("cookie", cookie)
+        .header("x-deskbell-console", "1");
     ok(record.json(&json!({ "value": word, "user_id": id }))).await.map(drop)
 }
 
 impl Rig {
+    /// `advance` would stop at each of the failing webhook's hundreds of tries.
+    async fn leap(&self, time: Duration) -> Result<()> {
+        self.settle().await?;
+        self.set_time(self.now() + time);
+        self.settle().await
+    }
+
     async fn desk_post(&self, path: &str, body: Value) -> Result<Value> {
         deskbell_platform::testing::Desk::post(self, path, body).await
     }

@@ -108,7 +108,7 @@ async fn carry_on(file: &Path) -> Result<()> {
 
     rig.meta().write(ANA.phone, &format!("recall {word}")).await?;
     rig.meta().write(OPTED_OUT, "hello there").await?;
-    rig.advance(MONTH).await?;
+    rig.leap(MONTH).await?;
     rig.meta().write(ANA.phone, "hello again").await?;
     rig.settle().await?;
     let received = rig.meta().received(ANA.phone).into_iter().filter(|message| message.template.is_none());

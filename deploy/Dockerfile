@@ -1,5 +1,6 @@
 # From the workspace's root: docker build -f deploy/Dockerfile -t deskbell .
-# In a project of your own, pass --build-arg PROGRAM=its-name --build-arg FEATURES=
+# In a project that `deskbell new --git URL` has made, also copy .dockerignore, and pass
+# --build-arg PROGRAM=its-name --build-arg FEATURES=
 FROM rust:1.95-bookworm AS build
 ARG PROGRAM=deskbell
 ARG FEATURES=deskbell/temporal
