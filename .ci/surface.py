@@ -13,14 +13,14 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 RECORD = ROOT / "platform/contract/sdk.txt"
 DOCS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "doc"
-DECLARATION = re.compile(r'<pre class="rust item-decl">(.*?)</pre>|<h[34] class="code-header">(.*?)</h[34]>', re.S)
+DECLARATION = re.compile(r'<pre class="rust item-decl">(.*?)</pre>|<h[34] class="code-header">(.*?)</h[34]>', re.DOTALL)
 TRAIT_IMPL = re.compile(r"impl(?:<.*?>)? (!?\w+).* for ")
 # Others come and go with the compiler, or with a private field.
 UNPROMISED = {"Freeze", "RefUnwindSafe", "StructuralPartialEq", "UnsafeUnpin", "UnwindSafe"}
 
 
 def plain(markup: str) -> str:
-    markup = re.sub(r"<summary.*?</summary>|<a[^>]*tooltip.*?</a>", "", markup, flags=re.S)
+    markup = re.sub(r"<summary.*?</summary>|<a[^>]*tooltip.*?</a>", "", markup, flags=re.DOTALL)
     text = html.unescape(re.sub(r"<[^>]*>", "", markup.replace("<div", " <div")))
     return " ".join(text.split()).replace("( ", "(").replace(", )", ")").rstrip(",")
 
@@ -40,7 +40,7 @@ def promises(page: Path) -> Iterator[str]:
         elif is_in_trait and not line.startswith("type "):
             continue
         yield line
-    for field in re.findall(r'<span id="structfield\..*?<code>(.*?)</code>', text, re.S):
+    for field in re.findall(r'<span id="structfield\..*?<code>(.*?)</code>', text, re.DOTALL):
         yield plain(field)
 
 

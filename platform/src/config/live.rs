@@ -92,7 +92,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for AnyOf<T> {
                 "expected a string in \"quotes\", or a list of 1 to {MOST_ALTERNATIVES}"
             ))
         };
-        let items = match serde_json::Value::deserialize(deserializer).map_err(|_| misfit())? {
+        let items = match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::Array(items) if items.len() <= MOST_ALTERNATIVES => items,
             other => vec![other],
         };

@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::connection::{Arg, args};
+use super::connection::{Arg, Row, args};
 use super::{Connection, Gist, Result, Thread};
 
 /// Any shorter address could be part of an ordinary word or number.
@@ -36,18 +36,29 @@ impl Connection {
         let mut shadows: Vec<String> = self.all(sql, args![user_id], |row| row.get("user_id")).await?;
         // Robots that name their address, as a bounce does, and to whom nobody has answered.
         let sql = format!(
-            r#"SELECT DISTINCT c.user_id FROM contacts c JOIN threads t ON t.contact_id = c.id JOIN files f ON f.thread_id = t.id
+            r#"SELECT f.id, c.user_id AS owner FROM contacts c JOIN threads t ON t.contact_id = c.id JOIN files f ON f.thread_id = t.id
                WHERE {unverified} AND t.last_turn = 0 AND {}
                AND EXISTS (SELECT 1 FROM events WHERE thread_pk = t.pk AND number = 1 AND data LIKE '%"unanswered":"automatic"%')"#,
             self.has_bytes("f.content", "$1")
         );
         for address in self.names_of(user_id).await?.iter().filter(|name| name.contains('@')) {
-            shadows.extend(
-                self.all(sql.clone(), args![Some(address.as_bytes())], |row| row.get("user_id")).await?,
-            );
+            shadows.extend(self.owners_of_files_naming(&sql, address).await?);
         }
+        shadows.sort();
+        shadows.dedup();
         shadows.retain(|shadow| shadow != user_id);
         Ok(shadows)
+    }
+
+    /// `sql` gives the `id` and `owner` of files that have the name's bytes, perhaps within another name.
+    async fn owners_of_files_naming(&mut self, sql: &str, name: &str) -> Result<Vec<String>> {
+        let read = |row: &Row| Ok((row.get::<String>("id")?, row.get("owner")?));
+        let mut owners = Vec::new();
+        for (id, owner) in self.all(sql.to_owned(), args![Some(name.as_bytes())], read).await? {
+            let content = self.file(&id).await?.map(|(_, content)| content).unwrap_or_default();
+            owners.extend(has_whole(&String::from_utf8_lossy(&content), name).then_some(owner));
+        }
+        Ok(owners)
     }
 
     /// Their numbers, mail addresses and handles, as providers spell them.
@@ -64,11 +75,14 @@ impl Connection {
         let mut names = self.names_of(user_id).await?;
         // What a provider sent that could not be read is a file of no thread, and a notice names it.
         let sql = format!(
-            "DELETE FROM files WHERE thread_id IS NULL AND {} RETURNING id",
+            "SELECT id, id AS owner FROM files WHERE thread_id IS NULL AND {}",
             self.has_bytes("content", "$1")
         );
         for name in names.clone() {
-            names.extend(self.all(sql.clone(), args![Some(name.as_bytes())], |row| row.get("id")).await?);
+            for id in self.owners_of_files_naming(&sql, &name).await? {
+                self.execute("DELETE FROM files WHERE id = $1", args![&id]).await?;
+                names.push(id);
+            }
         }
         names.push(user_id.to_owned());
         self.delete_notices(&names, threads).await?;
@@ -143,10 +157,15 @@ impl Connection {
     }
 }
 
-/// Not as the end of a longer name, which would be somebody else's.
+/// Not as part of a longer number or address, which would be somebody else's.
 fn has_whole(text: &str, name: &str) -> bool {
+    let is_number = name.bytes().all(|byte| byte.is_ascii_digit());
     text.match_indices(name).any(|(start, _)| {
-        !text[..start].ends_with(char::is_alphanumeric)
-            && !text[start + name.len()..].starts_with(char::is_alphanumeric)
+        let (before, after) = (&text[..start], &text[start + name.len()..]);
+        if is_number {
+            return !before.ends_with(char::is_numeric) && !after.starts_with(char::is_numeric);
+        }
+        !before.ends_with(|sign: char| sign.is_alphanumeric() || "._-+".contains(sign))
+            && !after.strip_prefix(['.', '-']).unwrap_or(after).starts_with(char::is_alphanumeric)
     })
 }

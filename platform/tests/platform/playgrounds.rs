@@ -48,9 +48,11 @@ async fn buttons_work_as_on_a_phone_and_nothing_reaches_the_real_channel_or_data
         let answer: String = run.ask("ask", "Coming?", DAY).choices(["Yes", "No"]).await?.unwrap_or_default();
         run.say("say", format!("You said {answer}.")).await
     });
-    let rig =
-        Rig::with_config(starter(asking), &format!("{WHATSAPP}mode = 'draft'\nonly = ['+12025550199']"))
-            .await?;
+    let rig = Rig::with_config(
+        starter(asking),
+        &format!("{WHATSAPP}mode = 'draft'\nonly_addresses = ['+12025550199']"),
+    )
+    .await?;
     let playground = Playground::open(&rig, "whatsapp").await?;
 
     assert_eq!(playground.exchange(json!({ "text": "Hi." }), 3).await?[2]["buttons"], json!(["Yes", "No"]));

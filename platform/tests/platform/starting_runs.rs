@@ -171,7 +171,7 @@ async fn a_run_that_could_not_begin_is_not_stored() -> Result<()> {
     let rig = Rig::start(App::new().agent(agent).workflow(announce())).await?;
 
     for (workflow, message) in [
-        ("stranger", "the workflow `stranger` is not registered: see App::workflow"),
+        ("stranger", "the workflow `stranger` is not registered: see App::workflow, and `served_workflows`"),
         ("announce", "the input does not fit: invalid type: integer `7`, expected a string"),
     ] {
         assert_eq!(rig.failure("t", workflow).await?.1, json!({ "kind": "invalid", "message": message }));

@@ -25,7 +25,7 @@ async fn a_record_keeps_its_version_author_and_reason() -> Result<()> {
     assert!(record["updated_at"].take().is_string());
     assert_eq!(
         record,
-        json!({ "id": "stock/7", "value": "nine", "version": 2, "author": "Dr Lee", "reason": "one broke", "updated_at": null })
+        json!({ "id": "stock/7", "value": "nine", "user_id": null, "version": 2, "author": "Dr Lee", "reason": "one broke", "updated_at": null })
     );
     assert_eq!(refusal(rig.put(path, json!({ "value": "eight", "version": 1 }))).await?, "409 wrong_version");
     assert_eq!(rig.add(&format!("{path}/comments"), json!({ "text": "Count again." })).await?["version"], 2);

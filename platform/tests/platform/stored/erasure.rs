@@ -171,15 +171,18 @@ async fn a_notice_of_their_refused_mail_goes_and_that_of_a_longer_address_stays(
     let mailbox = "[email.desk]\nagent = 'desk'\naddress = 'desk@clinic.example'\nsmtp_url = 'smtp://simulated'\ntrusted_authserv_id = 'mx'";
     let rig = Rig::with_config(app(), &format!("limits.file_bytes = 2000\n{mailbox}")).await?;
     rig.email("desk")?.write(&ANA.mail(), "Hi", "hello there").await?;
-    for from in [ANA.mail(), format!("not{}", ANA.mail())] {
-        assert!(rig.email("desk")?.write(&from, "Hi", &"long ".repeat(500)).await.is_err());
+    let others = [format!("not{}", ANA.mail()), format!("j.{}", ANA.mail()), format!("{}.uk", ANA.mail())];
+    for from in others.iter().chain([&ANA.mail()]) {
+        assert!(rig.email("desk")?.write(from, "Hi", &"long ".repeat(500)).await.is_err());
     }
-    assert_eq!(rig.notices().await?.len(), 2);
+    let before = rig.notices().await?;
+    assert_eq!(before.len(), 4);
 
     ok(rig.erasure(text(&rig.list("/v1/threads").await?[0]["user_id"]))).await?;
 
-    let notices = rig.notices().await?;
-    assert!(notices.len() == 1 && notices[0].contains(&format!("not{}", ANA.mail())), "{notices:?}");
+    let is_anothers = |notice: &String| others.iter().any(|other| notice.contains(other));
+    let kept: Vec<_> = before.into_iter().filter(is_anothers).collect();
+    assert_eq!((kept.len(), rig.notices().await?), (3, kept));
     Ok(())
 }
 
