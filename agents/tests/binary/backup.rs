@@ -108,6 +108,10 @@ async fn a_damaged_or_newer_backup_is_refused_and_leaves_nothing() {
         assert_contains(&elsewhere.run(&["restore", "desk.db"], 1).await.1, cause);
         assert_eq!(elsewhere.names_in(""), ["desk.db", "deskbell.toml"], "{cause}");
     }
+    std::fs::create_dir(elsewhere.path(".deskbell")).unwrap();
+    elsewhere.write("desk.db", changed(in_a_message, b'A'));
+    elsewhere.run(&["restore", "desk.db"], 1).await;
+    assert_eq!(elsewhere.names_in(".deskbell"), [""; 0]);
     assert_contains(&elsewhere.run(&["restore", "missing.db"], 1).await.1, "missing.db: No such file");
 }
 

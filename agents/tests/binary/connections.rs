@@ -1,6 +1,9 @@
 //! Callers that are slow or many, and the limit on open files.
 
+use std::time::{Duration, Instant};
+
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use reqwest::StatusCode;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -25,6 +28,18 @@ async fn a_connection_that_brings_no_whole_request_is_closed() {
     let answers = join_all(texts.map(|text| until_hung_up_on(&server, text))).await;
     assert_eq!(answers[..2], ["", ""]);
     assert_contains(&answers[2], "200 OK");
+}
+
+#[tokio::test]
+#[ignore = "waits a minute by the real clock"]
+async fn a_body_that_takes_over_a_minute_is_refused() {
+    let site = Site::new("");
+    let (server, start) = (site.serve().await, Instant::now());
+    let begun = stream::iter([Ok::<_, std::io::Error>("{")]).chain(stream::pending());
+    let request = server.post("/v1/agents/health-chat/chat", &().into()).timeout(Duration::from_mins(2));
+    let answer = request.body(reqwest::Body::wrap_stream(begun)).send().await.unwrap();
+    assert_eq!(answer.status(), StatusCode::REQUEST_TIMEOUT);
+    assert!(start.elapsed() >= Duration::from_mins(1));
 }
 
 #[tokio::test]

@@ -84,6 +84,22 @@ async fn a_key_is_replaced_while_requests_go_on_and_a_bad_file_changes_nothing()
 }
 
 #[tokio::test]
+async fn a_generated_key_that_has_been_replaced_does_not_come_back() {
+    let (site, keys) = (Site::new(""), format!("api_keys = ['{KEY}']"));
+    let without: Vec<_> = site
+        .read("deskbell.toml")
+        .lines()
+        .filter(|line| !line.starts_with("api_keys"))
+        .map(str::to_owned)
+        .collect();
+    site.write("deskbell.toml", format!("#KEYS\n{}", without.join("\n")));
+    let server = site.serve().await;
+
+    assert_contains(&reload(&server, &site, &[("#KEYS", &keys)]).await, "replaced: api_keys");
+    assert_contains(&reload(&server, &site, &[(&keys, "")]).await, "stay as they were: no admin key");
+}
+
+#[tokio::test]
 async fn a_channel_takes_both_secrets_while_both_are_listed_and_sends_with_its_new_token() {
     let (model, (meta, number), (mail, mailbox)) = (
         Model::start().await,

@@ -76,7 +76,9 @@ pub(super) async fn restore(arguments: Arguments) -> Result<()> {
 }
 
 async fn unpack(file: &Path, data_dir: &Path) -> Result<()> {
-    let (backup, is_new) = (Backup::open(file)?, !data_dir.exists());
+    let (backup, mut made) =
+        (Backup::open(file)?, vec![data_dir.join(".gitignore"), data_dir.join(SQLITE_LOCK), data_dir.into()]);
+    made.retain(|path| !path.exists());
     let folder = DataDir::create(data_dir)?;
     let lock = store::keep_servers_out(data_dir);
     // A log that was left behind would be played into the new database.
@@ -88,7 +90,7 @@ async fn unpack(file: &Path, data_dir: &Path) -> Result<()> {
         )
         .into());
     }
-    let (_lock, _made) = (lock?, is_new.then(|| MadeFolder(data_dir)));
+    let (_lock, _scaffold) = (lock?, Scaffold { made, database: data_dir.join(SQLITE_FILE) });
     let (bar, draft) = (progress_bar(backup.size)?, draft_in(data_dir)?);
     let mut files = backup.unpack(draft.path(), move |bytes| bar.inc(bytes)).await?;
     files.retain(|(name, _)| DataDir::is_kept(name));
@@ -100,14 +102,16 @@ async fn unpack(file: &Path, data_dir: &Path) -> Result<()> {
     named
 }
 
-/// Removes a data folder that was made for a database which never came.
-struct MadeFolder<'a>(&'a Path);
+/// Removes what was made for a database which never came.
+struct Scaffold {
+    made: Vec<PathBuf>,
+    database: PathBuf,
+}
 
-impl Drop for MadeFolder<'_> {
+impl Drop for Scaffold {
     fn drop(&mut self) {
-        if !self.0.join(SQLITE_FILE).exists() {
-            let _ = [".gitignore", SQLITE_LOCK].map(|name| std::fs::remove_file(self.0.join(name)));
-            let _ = std::fs::remove_dir(self.0);
+        for path in self.made.iter().filter(|_| !self.database.exists()) {
+            let _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir(path));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
+use std::sync::atomic::Ordering;
 
 use deskbell_sdk::{App, Result};
 
@@ -131,8 +132,8 @@ fn welcome(
     }
     if let Some(agent) = first.or(agents.keys().next()) {
         // The line reads the key from a file, since this text often ends up in a log.
-        let key_file =
-            data_dir.file(if server.has_generated_key { DataDir::API_KEY } else { DataDir::LOCAL_KEY });
+        let is_generated = server.has_generated_key.load(Ordering::Relaxed);
+        let key_file = data_dir.file(if is_generated { DataDir::API_KEY } else { DataDir::LOCAL_KEY });
         let key_file = key_file.display().to_string().replace('\'', r"'\''");
         let options = if server.address.is_ipv6() { "-g " } else { "" };
         writeln!(

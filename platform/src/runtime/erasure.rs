@@ -74,26 +74,24 @@ async fn erase(
     if !connection.has_user(id).await? {
         return Ok(None);
     }
-    erase_user(connection, runtime, id).await.map(Some)
+    let names = connection.names_of(id).await?;
+    let shadows = connection.shadows_of(id, &names).await?;
+    let run_id = erase_user(connection, runtime, id, &names).await?;
+    for shadow in shadows {
+        if connection.has_user(&shadow).await? {
+            erase_user(connection, runtime, &shadow, &[]).await?;
+        }
+    }
+    Ok(Some(run_id))
 }
 
-/// Gives the id of the run that calls the author back.
+/// With them goes what is nobody's and has one of `names`. Gives the id of the run that calls the author back.
 pub(super) async fn erase_user(
     connection: &mut Connection,
     runtime: &Runtime,
     id: &str,
+    names: &[String],
 ) -> Result<Option<String>> {
-    let shadows = connection.shadows_of(id).await?;
-    let run_id = erase_one(connection, runtime, id).await?;
-    for shadow in shadows {
-        if connection.has_user(&shadow).await? {
-            erase_one(connection, runtime, &shadow).await?;
-        }
-    }
-    Ok(run_id)
-}
-
-async fn erase_one(connection: &mut Connection, runtime: &Runtime, id: &str) -> Result<Option<String>> {
     let threads = connection.lock_all_of_user(id).await?;
     // Deleting alone would fence them. This also stops their workers, and answers whoever waits for them.
     for thread in &threads {
@@ -105,7 +103,7 @@ async fn erase_one(connection: &mut Connection, runtime: &Runtime, id: &str) -> 
         }
     }
     let input = json!({ "id": id, "addresses": connection.addresses_of(id).await? }).to_string();
-    connection.delete_mentions_of(id, &threads).await?;
+    connection.delete_mentions_of(id, &threads, names).await?;
     for thread in &threads {
         connection.delete_thread(thread).await?;
     }

@@ -77,7 +77,8 @@ async fn delete_aged(connection: &mut Connection, Aged { runtime, of, since, ids
             Aging::Users if connection.has_user(id).await? => {
                 connection.lock_all_of_user(id).await?;
                 if connection.is_aged(*of, *since, id).await? {
-                    erase_user(connection, runtime, id).await?;
+                    // What only has their address may be of today, and ages by itself.
+                    erase_user(connection, runtime, id, &[]).await?;
                 }
             }
             Aging::Users => {}

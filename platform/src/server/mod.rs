@@ -10,6 +10,7 @@ mod throwaway;
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use deskbell_sdk::App;
@@ -71,7 +72,7 @@ pub(crate) struct Server {
     /// An admin key that lasts as long as this server, for commands on the same machine.
     pub(crate) local_key: Secret,
     /// Whether the admin key is the one that was made in the data folder.
-    pub(crate) has_generated_key: bool,
+    pub(crate) has_generated_key: AtomicBool,
     admin_keys: watch::Sender<Vec<Secret>>,
     playgrounds: Option<Arc<playgrounds::Host>>,
     http: JoinHandle<()>,
@@ -228,7 +229,7 @@ impl Server {
             runtime,
             address,
             local_key,
-            has_generated_key,
+            has_generated_key: has_generated_key.into(),
             admin_keys,
             playgrounds,
             http,
@@ -252,10 +253,12 @@ impl Server {
         Redactor::default().sharing(&config.later_secrets).teach(&redactor(new, environment));
         let (configured, data_dir) = (configured_keys(new, environment)?, DataDir::at(&config.data_dir));
         // As when the file is missing or empty for a moment. An old generated key must not come back.
-        if configured.is_empty() && !self.has_generated_key {
+        let is_generated = configured.is_empty();
+        if is_generated && !self.has_generated_key.load(Ordering::Relaxed) {
             return Err("no admin key is configured any more; to have one made, restart".into());
         }
         let admin_keys = or_generated_key(configured, &data_dir, &self.runtime.store).await?;
+        self.has_generated_key.store(is_generated, Ordering::Relaxed);
         let mut rotation = config.take_secrets_of(new);
         if self.admin_keys.send_replace(admin_keys.clone()) != admin_keys {
             rotation.replaced.push("api_keys".into());

@@ -92,12 +92,12 @@ impl Connection {
         if self.is_postgres() { "strpos" } else { "instr" }
     }
 
-    /// Whether the bytes of `whole` have those of `part` in them.
-    pub(super) fn has_bytes(&self, whole: &str, part: &str) -> String {
+    /// Whether the bytes of `whole` have `part` in either case. That is lower-case ASCII, with no backslash.
+    pub(super) fn has_ascii(&self, whole: &str, part: &str) -> String {
         if self.is_postgres() {
-            format!("position({part} IN {whole}) > 0")
+            format!(r#"strpos(lower(encode({whole}, 'escape') COLLATE "C"), {part}) > 0"#)
         } else {
-            format!("instr({whole}, {part}) > 0")
+            format!("instr(CAST(lower({whole}) AS BLOB), CAST({part} AS BLOB)) > 0")
         }
     }
 

@@ -26,6 +26,7 @@ impl Aging {
     fn parts(self) -> (&'static str, &'static str, String) {
         let is_idle = "t.updated_at < $1 AND t.turn_id IS NULL AND t.taken_by IS NULL AND t.waiting_since IS NULL
             AND NOT EXISTS (SELECT 1 FROM outbox WHERE thread_id = t.id AND status IN ('queued', 'held', 'draft'))
+            AND NOT EXISTS (SELECT 1 FROM runs r JOIN work ON work.subject = r.id WHERE r.thread_id = t.id)
             AND NOT EXISTS (SELECT 1 FROM questions WHERE thread_id = t.id)
             AND NOT EXISTS (SELECT 1 FROM subscriptions s JOIN runs r ON r.id = s.subscriber_id
                             WHERE s.source_id = t.id AND r.status IN ('running', 'parked'))

@@ -10,10 +10,13 @@ const SHORTEST_NAME: usize = 8;
 /// It takes the place of an event in an outgoing webhook, whose lane could stall if the send were deleted.
 const BLANK_PAYLOAD: &str =
     r#"{"type":"notice","name":"notice","data":{"severity":"info","message":"This was erased."}}"#;
+/// Of the thread `t`.
+const IS_SET_ASIDE: &str = r#"t.last_turn = 0 AND EXISTS
+    (SELECT 1 FROM events WHERE thread_pk = t.pk AND number = 1 AND data LIKE '%"unanswered":"automatic"%')"#;
 
 impl Connection {
     /// The users who stand for the same person, or exist only because of them.
-    pub(crate) async fn shadows_of(&mut self, user_id: &str) -> Result<Vec<String>> {
+    pub(crate) async fn shadows_of(&mut self, user_id: &str, names: &[String]) -> Result<Vec<String>> {
         let unverified = "c.address IS NULL AND c.handle = c.id";
         let addresses = "SELECT lower(address) FROM addresses WHERE user_id = $1 AND kind = 'email'";
         let is_theirs = |send: &str| {
@@ -23,25 +26,29 @@ impl Connection {
             )
         };
         let (is_this_theirs, is_other_theirs) = (is_theirs("o"), is_theirs("other"));
-        // Unverified mail from their address; and whoever has never written, and has had only their codes and messages.
+        // Unverified mail from their address; and whoever has never written, and has nothing but their codes and messages.
         let sql = format!(
-            "SELECT c.user_id FROM contacts c WHERE {unverified} AND lower(c.spelling) IN ({addresses})
+            r#"SELECT c.user_id FROM contacts c WHERE {unverified} AND lower(c.spelling) IN ({addresses})
              UNION SELECT c.user_id FROM contacts c JOIN threads t ON t.contact_id = c.id JOIN outbox o ON o.thread_id = t.id
              WHERE c.arrived_at IS NULL AND {is_this_theirs}
              AND NOT EXISTS (SELECT 1 FROM contacts WHERE user_id = c.user_id AND arrived_at IS NOT NULL)
-             AND NOT EXISTS (SELECT 1 FROM threads WHERE user_id = c.user_id AND (contact_id IS NULL OR last_turn > 0))
+             AND NOT EXISTS (SELECT 1 FROM addresses WHERE user_id = c.user_id AND kind = 'app')
+             AND NOT EXISTS (SELECT 1 FROM records WHERE user_id = c.user_id OR scope = 'user:' || c.user_id)
+             AND NOT EXISTS (SELECT 1 FROM threads x WHERE x.user_id = c.user_id
+                             AND (contact_id IS NULL OR last_turn > 0 OR EXISTS (SELECT 1 FROM runs WHERE thread_id = x.id)))
              AND NOT EXISTS (SELECT 1 FROM threads x JOIN outbox other ON other.thread_id = x.id
-                             WHERE x.user_id = c.user_id AND other.event IS NOT NULL AND NOT {is_other_theirs})"
+                             WHERE x.user_id = c.user_id AND NOT {is_other_theirs}
+                             AND (other.event IS NOT NULL OR other.terms LIKE '%"link":%' OR other.terms LIKE '%"for_staff":%'))"#
         );
         let mut shadows: Vec<String> = self.all(sql, args![user_id], |row| row.get("user_id")).await?;
-        // Robots that name their address, as a bounce does, and to whom nobody has answered.
+        // Mail that names their address, as a bounce does, and that nobody has taken up.
         let sql = format!(
-            r#"SELECT f.id, c.user_id AS owner FROM contacts c JOIN threads t ON t.contact_id = c.id JOIN files f ON f.thread_id = t.id
-               WHERE {unverified} AND t.last_turn = 0 AND {}
-               AND EXISTS (SELECT 1 FROM events WHERE thread_pk = t.pk AND number = 1 AND data LIKE '%"unanswered":"automatic"%')"#,
-            self.has_bytes("f.content", "$1")
+            "SELECT f.id, c.user_id AS owner FROM contacts c JOIN threads t ON t.contact_id = c.id JOIN files f ON f.thread_id = t.id
+             WHERE {unverified} AND {IS_SET_ASIDE} AND t.taken_by IS NULL
+             AND NOT EXISTS (SELECT 1 FROM outbox WHERE thread_id = t.id AND event IS NOT NULL) AND {}",
+            self.has_ascii("f.content", "$1")
         );
-        for address in self.names_of(user_id).await?.iter().filter(|name| name.contains('@')) {
+        for address in names.iter().filter(|name| name.contains('@')) {
             shadows.extend(self.owners_of_files_naming(&sql, address).await?);
         }
         shadows.sort();
@@ -50,40 +57,52 @@ impl Connection {
         Ok(shadows)
     }
 
-    /// `sql` gives the `id` and `owner` of files that have the name's bytes, perhaps within another name.
+    /// `sql` gives the `id` and `owner` of files that have some letters of the name, perhaps within another.
     async fn owners_of_files_naming(&mut self, sql: &str, name: &str) -> Result<Vec<String>> {
         let read = |row: &Row| Ok((row.get::<String>("id")?, row.get("owner")?));
+        let letters = name.split(|sign: char| !sign.is_ascii() || sign == '\\').max_by_key(|part| part.len());
         let mut owners = Vec::new();
-        for (id, owner) in self.all(sql.to_owned(), args![Some(name.as_bytes())], read).await? {
+        for (id, owner) in self.all(sql.to_owned(), args![letters.unwrap_or_default()], read).await? {
             let content = self.file(&id).await?.map(|(_, content)| content).unwrap_or_default();
-            owners.extend(has_whole(&String::from_utf8_lossy(&content), name).then_some(owner));
+            owners
+                .extend(has_whole(&String::from_utf8_lossy(&content).to_lowercase(), name).then_some(owner));
         }
         Ok(owners)
     }
 
-    /// Their numbers, mail addresses and handles, as providers spell them.
-    async fn names_of(&mut self, user_id: &str) -> Result<Vec<String>> {
-        let sql = "SELECT address AS name FROM addresses WHERE user_id = $1 AND kind <> 'app'
-                   UNION SELECT spelling FROM contacts WHERE user_id = $1 AND spelling IS NOT NULL";
+    /// Their numbers and mail addresses, in lower case. Not that of a robot, which also writes about others, and may be the desk's own.
+    pub(crate) async fn names_of(&mut self, user_id: &str) -> Result<Vec<String>> {
+        let sql = format!(
+            "SELECT name FROM (SELECT address AS name FROM addresses WHERE user_id = $1 AND kind <> 'app'
+                               UNION SELECT spelling FROM contacts WHERE user_id = $1 AND spelling IS NOT NULL) AS names
+             WHERE NOT EXISTS (SELECT 1 FROM threads WHERE user_id = $1)
+             OR EXISTS (SELECT 1 FROM threads t WHERE user_id = $1 AND NOT ({IS_SET_ASIDE}))"
+        );
         let names: Vec<String> = self.all(sql, args![user_id], |row| row.get("name")).await?;
-        let names = names.iter().map(|name| name.trim_start_matches('+').to_owned());
+        let names = names.iter().map(|name| name.trim_start_matches('+').to_lowercase());
         Ok(names.filter(|name| name.len() >= SHORTEST_NAME).collect())
     }
 
-    /// While they still have their threads.
-    pub(crate) async fn delete_mentions_of(&mut self, user_id: &str, threads: &[Thread]) -> Result<()> {
-        let mut names = self.names_of(user_id).await?;
+    /// What has their id, or one of `names`. They still have their threads.
+    pub(crate) async fn delete_mentions_of(
+        &mut self,
+        user_id: &str,
+        threads: &[Thread],
+        names: &[String],
+    ) -> Result<()> {
         // What a provider sent that could not be read is a file of no thread, and a notice names it.
         let sql = format!(
             "SELECT id, id AS owner FROM files WHERE thread_id IS NULL AND {}",
-            self.has_bytes("content", "$1")
+            self.has_ascii("content", "$1")
         );
-        for name in names.clone() {
-            for id in self.owners_of_files_naming(&sql, &name).await? {
+        let mut files = Vec::new();
+        for name in names {
+            for id in self.owners_of_files_naming(&sql, name).await? {
                 self.execute("DELETE FROM files WHERE id = $1", args![&id]).await?;
-                names.push(id);
+                files.push(id);
             }
         }
+        let mut names = [names, &files].concat();
         names.push(user_id.to_owned());
         self.delete_notices(&names, threads).await?;
         self.blank_audit(user_id, threads).await?;
@@ -103,7 +122,7 @@ impl Connection {
             let is_thread =
                 |word: &str| threads.iter().any(|thread| word.strip_suffix(':').unwrap_or(word) == thread.id);
             // Only the notice of an event that reached no subscriber names threads, whose ids may be any word.
-            if names.iter().any(|name| has_whole(&folded, &name.to_lowercase()))
+            if names.iter().any(|name| has_whole(&folded, name))
                 || (message.contains(" the subscriber ") && message.split(' ').any(is_thread))
             {
                 self.delete_events("notice = $1", args![notice]).await?;

@@ -165,7 +165,8 @@ fn read(source: &SkillSource) -> Result<Vec<(String, Skill)>, String> {
     };
     let folder = match source {
         SkillSource::Files(files) => {
-            let files = files.iter().map(|(path, text)| (path.clone(), Some(plain_text(text)))).collect();
+            let readable = |text: &str| (text.len() as u64 <= LARGEST_FILE).then(|| plain_text(text));
+            let files = files.iter().map(|(path, text)| (path.clone(), readable(text))).collect();
             return Ok(vec![parse(format!("the {MANIFEST} of `Skill::files`"), files, None)?]);
         }
         SkillSource::Folder(folder) => folder,

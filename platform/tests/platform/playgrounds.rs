@@ -125,8 +125,8 @@ async fn a_playground_closes_when_asked_when_idle_and_to_make_room() -> Result<(
     assert_eq!(closed.status(), 204);
     assert_eq!(refusal(all[1].message(json!({ "text": "Hi." }))).await?, "404 playground_not_found");
 
-    for _ in 0..2 {
-        rig.set_time(rig.now() + HOUR / 6);
+    for wait in [HOUR / 4 - HOUR / 60, HOUR / 60] {
+        rig.set_time(rig.now() + wait);
         assert!(all[2].is_open().await?);
     }
     assert!(!all[3].is_open().await?);

@@ -168,3 +168,28 @@ async fn a_user_who_stays_away_is_erased_and_old_usage_and_audit_entries_go() ->
     assert_eq!(refusal(rig.get(&ana)).await?, "404 user_not_found");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_silent_user_does_not_take_along_new_mail_from_their_address_nor_a_thread_its_failed_run()
+-> Result<()> {
+    let failing = workflow("failing", async |_: Run, (): ()| Err::<(), _>(Error::from("no").permanent()));
+    let mailbox = "[email.desk]\nagent = 'desk'\naddress = 'desk@clinic.example'\nsmtp_url = 'smtp://simulated'\ntrusted_authserv_id = 'mx'";
+    let rig =
+        Rig::with_config(echo().workflow(failing), &format!("retention.users = '10d'\n{mailbox}")).await?;
+    rig.ask("failed", "hi").await?;
+    rig.launch("failing", json!({ "thread_id": "failed" })).await?;
+    rig.email("desk")?.write("ana@example.org", "Hi", "hello").await?;
+    rig.advance(9 * DAY).await?;
+    rig.email("desk")?
+        .post(b"From: ana@example.org\r\nTo: desk@clinic.example\r\nSubject: Hi\r\n\r\nagain")
+        .await?;
+    let mut threads = rig.thread_ids("").await?;
+    let old = threads.remove(1);
+
+    while rig.thread_ids("").await?.contains(&old) {
+        rig.advance(6 * HOUR).await?;
+    }
+
+    assert_eq!(rig.thread_ids("").await?, threads);
+    Ok(())
+}

@@ -4,6 +4,7 @@ mod channels;
 mod code;
 mod context;
 mod graphql;
+mod large;
 mod outside;
 mod requests;
 mod staff;

@@ -103,6 +103,9 @@ async fn each_part_of_a_skill_is_limited() -> Result<()> {
         assert_refused(app, "", cause).await?;
     }
 
+    let built_in = Skill::files([("SKILL.md", letters(200_001).as_str())]);
+    assert_refused(App::new().agent(model_agent("desk").skills([built_in])), "", causes[3]).await?;
+
     let (app, _folder) = skill(limits)?;
     let rig = Rig::start(app).await?;
     let file = |path: &str| json!({ "skill": letters(64), "path": path });

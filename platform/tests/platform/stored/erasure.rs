@@ -187,6 +187,44 @@ async fn a_notice_of_their_refused_mail_goes_and_that_of_a_longer_address_stays(
 }
 
 #[tokio::test]
+async fn a_bounce_goes_with_the_person_whom_it_names_and_takes_no_other_along() -> Result<()> {
+    let rig = empty_desk(app()).await?;
+    rig.email("desk")?.write(&ANA.mail(), "Hi", "hello there").await?;
+    for lost in [ANA.mail().to_uppercase(), RUI.mail(), "eva@example.org".into()] {
+        let bounce = format!(
+            "From: MAILER-DAEMON@example.org\r\nTo: desk@clinic.example\r\nSubject: Undelivered\r\n\r\nNot to {lost}."
+        );
+        assert_eq!(rig.email("desk")?.post(bounce.as_bytes()).await?, 200);
+    }
+    rig.settle().await?;
+    let threads = rig.list("/v1/threads").await?;
+
+    for erased in [0, 2] {
+        ok(rig.erasure(text(&threads[erased]["user_id"]))).await?;
+    }
+
+    assert_eq!(rig.thread_ids("").await?, [text(&threads[3]["id"])]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn somebody_who_has_had_only_their_code_stays_if_anything_is_kept_about_them() -> Result<()> {
+    let rig = empty_desk(app()).await?;
+    ok(ANA.writes(&rig, "web", "hello")).await?;
+    rig.desk_post(&format!("/v1/threads/{}/links", ANA.thread("web")), json!({ "address": RUI.mail() }))
+        .await?;
+    rig.settle().await?;
+    let rui = rig.list("/v1/threads").await?.remove(1)["user_id"].take();
+    let record = rig.keyless(Method::PUT, "/v1/records/debt").bearer_auth(rig.api_key());
+    ok(record.json(&json!({ "value": 1, "user_id": rui }))).await?;
+
+    ok(rig.erasure(&ANA.id(&rig).await?)).await?;
+
+    assert_eq!(ok(rig.get("/v1/records/debt")).await?["user_id"], rui);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_callback_that_fails_waits_for_staff_and_leaves_nothing_once_it_is_retried() -> Result<()> {
     let rig = Rig::start(with_callback(app())).await?;
     ok(ANA.writes(&rig, "web", "hello")).await?;
