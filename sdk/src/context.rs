@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::internal::{self, Addition, Bindings, BoxFuture, Recipient, Scope};
-use crate::{Records, Result, Tool, ToolCall, define_tool, json};
+use crate::{Records, Result, Severity, Tool, ToolCall, define_tool, json};
 
 /// What a thread's agent is told besides its instructions and messages. See [`Turn::context`](crate::Turn::context).
 ///
@@ -73,8 +73,8 @@ impl Context {
     }
 
     /// Gives staff a notice of which no model is told.
-    pub async fn notify_staff(&self, line: impl Into<String>) -> Result<()> {
-        self.0.add(Addition::Notification { line: line.into(), to: Recipient::Staff, wakes: false }).await
+    pub async fn notify_staff(&self, severity: Severity, message: impl Into<String>) -> Result<()> {
+        self.0.add(Addition::Notice { severity, message: message.into() }).await
     }
 
     /// Adds a private note, for staff and the agent. One that has `@agent`, or `@` and the agent's id, wakes it.

@@ -20,8 +20,22 @@ impl ErasedUser {
         &self.id
     }
 
-    /// Those of one kind: `phone`, `email`, or `app` for the chat route's `user`.
-    pub fn addresses<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
+    /// Their phone numbers, each with its `+`.
+    pub fn phones(&self) -> impl Iterator<Item = &str> {
+        self.addresses("phone")
+    }
+
+    /// Their mail addresses.
+    pub fn emails(&self) -> impl Iterator<Item = &str> {
+        self.addresses("email")
+    }
+
+    /// Your own ids for them, as the chat route's `user` gave them.
+    pub fn app_ids(&self) -> impl Iterator<Item = &str> {
+        self.addresses("app")
+    }
+
+    fn addresses(&self, kind: &'static str) -> impl Iterator<Item = &str> {
         self.addresses.iter().filter(move |found| found.kind == kind).map(|found| found.address.as_str())
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::{
-    Hold, KEY, Model, Process, Site, assert_contains, booking_request, coming_monday, slot,
+    Hold, KEY, Model, Process, Server, Site, assert_contains, booking_request, coming_monday, slot,
 };
 
 /// Pipes `input` through the command, which must succeed.
@@ -28,6 +28,31 @@ async fn a_visit_is_booked_with_no_key_and_no_configuration() {
     let confirmation = format!("health-chat> Confirmed: Ana Silva is booked for Monday {monday} at 10:30.");
     assert_eq!(chat.stdout().lines().last(), Some(confirmation.as_str()));
     assert_contains(&chat.stderr(), "OPENAI_API_KEY");
+}
+
+#[tokio::test]
+async fn commands_join_a_server_whose_model_is_named_only_by_its_flag() {
+    let (model, site) = (Model::start().await, Site::empty());
+    let provider: Vec<_> =
+        model.settings().lines().filter(|line| line.starts_with("providers.")).map(str::to_owned).collect();
+    site.configure(&format!("{}\nagents.helper.instructions = 'Help.'", provider.join("\n")));
+    let flag = ["--model", "test/model"];
+    let server = Server::once_listening(Process::spawn(site.serve_command().args(flag))).await;
+
+    for command in ["runs", "usage", "staff"] {
+        site.run(&[command], 0).await;
+        site.run(&[command, flag[0], flag[1]], 0).await;
+    }
+    let chat =
+        converse(&mut site.command(&["chat", "helper", "--thread", "t", "--user", "ana"]), "Hello").await;
+    assert_contains(&chat.stdout(), "helper> Re: Hello");
+    assert_fails(site.command(&["chat"]).args(flag), "has its own model; leave out --model").await;
+
+    let read =
+        async |path: &str| server.get(path).send().await.unwrap().json::<serde_json::Value>().await.unwrap();
+    let user = format!("/v1/users/{}", read("/v1/threads/t").await["user_id"].as_str().unwrap());
+    assert_eq!(read(&user).await["addresses"][0]["address"], "ana");
+    assert_eq!(site.run(&["--version"], 0).await.0, format!("deskbell {}\n", env!("CARGO_PKG_VERSION")));
 }
 
 #[tokio::test]

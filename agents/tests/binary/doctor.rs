@@ -146,6 +146,10 @@ async fn twilio_is_checked_too() {
 async fn no_channel_is_no_failure_but_a_wrong_agent_is() {
     let (site, (_meta, table)) = (Site::empty(), SimulatedWhatsApp::start("helth-chat", "").await.unwrap());
     assert_contains(&site.run(&["doctor"], 0).await.0, "No channel is configured");
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&site.run(&["doctor", "--json"], 0).await.0).unwrap(),
+        serde_json::json!([{ "channel": null, "status": "ok", "message": "the configuration fits the agents" }])
+    );
     site.write("deskbell.toml", format!("public_url = '{}'\n{table}", providers().await));
     assert_contains(&site.run(&["doctor"], 1).await.1, "the nearest is `health-chat`");
 }

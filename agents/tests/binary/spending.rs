@@ -25,6 +25,22 @@ async fn usage_prints_totals_with_or_without_a_running_server() {
         serde_json::from_str::<Value>(&totals).expect("JSON"),
         json!([{ "id": "health-chat", "calls": 1, "input_tokens": 10, "output_tokens": 5, "cost": 0.002 }])
     );
+    let (totals, _) = site.run(&["usage", "--by", "user", "--thread", "ana", "--json"], 0).await;
+    let ana = serde_json::from_str::<Value>(&totals).expect("JSON")[0]["id"].take();
+    for (flag, value, calls) in [
+        ("--user-id", ana.as_str().expect("an id"), json!(2)),
+        ("--agent", "health-chat", json!(3)),
+        ("--agent", "another", Value::Null),
+        ("--to", "2999-01-01", json!(3)),
+        ("--to", "2020-01-01", Value::Null),
+    ] {
+        let (totals, _) = site.run(&["usage", "--by", "agent", flag, value, "--json"], 0).await;
+        assert_eq!(
+            serde_json::from_str::<Value>(&totals).expect("JSON")[0]["calls"],
+            calls,
+            "{flag} {value}"
+        );
+    }
     site.run(&["usage", "--from", "yesterday"], 2).await;
 }
 

@@ -10,6 +10,7 @@ use crate::model;
 use crate::server::Server;
 
 const TURNS_PER_THREAD: usize = 10;
+const LONGEST_ANSWER: Duration = Duration::from_secs(90);
 
 pub(crate) async fn load_for(
     server: &Server,
@@ -60,7 +61,7 @@ async fn converse(server: &Server, goes_on: &dyn Fn() -> bool) -> Result<Vec<Dur
 
 /// Fails unless the answer is a 200 that has these words.
 pub(crate) async fn expect(request: reqwest::RequestBuilder, words: &str) -> Result<()> {
-    let answer = request.send().await?;
+    let answer = request.timeout(LONGEST_ANSWER).send().await?;
     let (status, body) = (answer.status(), answer.bytes().await?);
     let body = String::from_utf8_lossy(&body);
     if status == 200 && body.contains(words) {

@@ -21,9 +21,13 @@ await storage.init();
  */
 async function answer(request, response) {
   if (request.method === 'GET') return response.end('ready');
-  const { thread_id, message } = await json(request);
-  const { text } = await agent.generate(message, { memory: { thread: thread_id, resource: thread_id } });
-  response.end(JSON.stringify({ reply: text }));
+  try {
+    const { thread_id, message } = await json(request);
+    const { text } = await agent.generate(message, { memory: { thread: thread_id, resource: thread_id } });
+    response.end(JSON.stringify({ reply: text }));
+  } catch (error) {
+    response.end(String(error));
+  }
 }
 
 http.createServer({ keepAliveTimeout: 120_000 }, answer).listen(Number(env.PORT), '127.0.0.1');

@@ -2,16 +2,27 @@
 
 use deskbell_sdk::{App, Result};
 use futures_util::future::join_all;
+use serde_json::{Value, json};
 
 use super::screen::print;
 use super::settings::Settings;
 use crate::runtime::channel::{Channel, Finding};
 use crate::server;
+use crate::telemetry::Redactor;
 
 const EXAMINATION_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Print JSON
+    #[arg(long = "json")]
+    is_json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
 /// It needs no server and no database, changes nothing, and sends nothing to any person.
-pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
+pub(super) async fn doctor(app: App, Arguments { is_json, settings }: Arguments) -> Result<()> {
     let environment = settings.environment()?;
     let config = settings.config(&environment)?;
     let base_url =
@@ -21,20 +32,18 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
         server::redactor(&config, &environment),
     );
     let driver = server::driver(&config)?;
-    print("ok    the configuration fits the agents\n");
-    let mut problems = 0;
+    let mut report = Report { is_json, redactor, findings: Vec::new() };
+    report.add(None, Finding::Good("the configuration fits the agents".into()));
     if let Some(driver) = &driver {
-        match driver.examine().await {
-            Ok(()) => print(&format!("ok    {} answers, and has the namespace\n", driver.name())),
-            Err(cause) => {
-                problems += 1;
-                print(&format!("FAIL  {} cannot be used: {}\n", driver.name(), redactor.redact(&cause)));
-            }
-        }
+        let finding = match driver.examine().await {
+            Ok(()) => Finding::Good(format!("{} answers, and has the namespace", driver.name())),
+            Err(cause) => Finding::Bad(format!("{} cannot be used: {cause}", driver.name())),
+        };
+        report.add(None, finding);
     }
     if channels.all().next().is_none() {
-        print(
-            "\nNo channel is configured, so there is nothing more to check. `deskbell simulate` needs none.\n",
+        report.show(
+            "\nNo channel is configured, so there is nothing more to check. `deskbell simulate` needs none.",
         );
     }
     // A server may have stored a renewed refresh token, and the configured one have lapsed.
@@ -48,22 +57,47 @@ pub(super) async fn doctor(app: App, settings: Settings) -> Result<()> {
     for (channel, findings) in
         channels.all().zip(join_all(channels.all().map(|channel| examine(channel, &base_url))).await)
     {
-        print(&format!("\n[{}], answered by {}\n", channel.id, channel.settings.agent));
-        channel.webhook_url(&base_url).into_iter().for_each(|url| print(&format!("Webhook URL: {url}\n")));
-        for finding in findings {
-            problems += usize::from(matches!(finding, Finding::Bad(_)));
-            let (mark, line) = match finding {
-                Finding::Good(line) => ("ok", line),
-                Finding::Doubtful(line) => ("warn", line),
-                Finding::Bad(line) => ("FAIL", line),
-            };
-            print(&format!("{mark:<6}{}\n", redactor.redact(&line)));
+        report.show(&format!("\n[{}], answered by {}", channel.id, channel.settings.agent));
+        channel
+            .webhook_url(&base_url)
+            .into_iter()
+            .for_each(|url| report.show(&format!("Webhook URL: {url}")));
+        findings.into_iter().for_each(|finding| report.add(Some(&channel.id), finding));
+    }
+    report.finish()
+}
+
+struct Report {
+    is_json: bool,
+    redactor: Redactor,
+    findings: Vec<Value>,
+}
+
+impl Report {
+    fn show(&self, line: &str) {
+        if !self.is_json {
+            print(&format!("{line}\n"));
         }
     }
-    if problems > 0 {
-        return Err(format!("{problems} of the checks failed").into());
+
+    fn add(&mut self, channel: Option<&str>, finding: Finding) {
+        let (mark, line) = match finding {
+            Finding::Good(line) => ("ok", line),
+            Finding::Doubtful(line) => ("warn", line),
+            Finding::Bad(line) => ("FAIL", line),
+        };
+        let message = self.redactor.redact(&line);
+        self.show(&format!("{mark:<6}{message}"));
+        self.findings.push(json!({ "channel": channel, "status": mark.to_lowercase(), "message": message }));
     }
-    Ok(())
+
+    fn finish(self) -> Result<()> {
+        let failures = self.findings.iter().filter(|finding| finding["status"] == "fail").count();
+        if self.is_json {
+            print(&format!("{:#}\n", Value::from(self.findings)));
+        }
+        if failures > 0 { Err(format!("{failures} of the checks failed").into()) } else { Ok(()) }
+    }
 }
 
 async fn examine(channel: &Channel, base_url: &str) -> Vec<Finding> {

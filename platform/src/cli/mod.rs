@@ -69,7 +69,7 @@ enum Command {
     Simulate(simulate::Arguments),
     /// Check each channel's credentials, mail servers and templates, and print its webhook's address
     #[command(after_help = "Example:\n  deskbell doctor --config /etc/deskbell.toml")]
-    Doctor(settings::Settings),
+    Doctor(doctor::Arguments),
     /// Obtain the OAuth refresh token of a Gmail or Microsoft 365 mailbox
     #[command(after_help = "Example:\n  deskbell authorize email.desk >> .env")]
     Authorize(authorize::Arguments),
@@ -123,7 +123,7 @@ fn execute(app: App, command: Command) -> Result<()> {
         Command::Serve(arguments) => runtime.block_on(serve::serve(app, arguments)),
         Command::Chat(arguments) => runtime.block_on(chat::chat(app, arguments)),
         Command::Simulate(arguments) => runtime.block_on(simulate::simulate(app, arguments)),
-        Command::Doctor(settings) => runtime.block_on(doctor::doctor(app, settings)),
+        Command::Doctor(arguments) => runtime.block_on(doctor::doctor(app, arguments)),
         Command::Authorize(arguments) => runtime.block_on(authorize::authorize(arguments)),
         Command::Runs(arguments) => runtime.block_on(runs::runs(app, arguments)),
         Command::Usage(arguments) => runtime.block_on(usage::usage(app, arguments)),

@@ -7,9 +7,9 @@ use super::screen::Screen;
 use super::settings::Settings;
 use crate::client::Client;
 use crate::clock::Clock;
-use crate::config::{Environment, HttpUrl, Secret};
-use crate::server::{self, DataDir, Duty, KEY_VARIABLE, Server, StartError};
-use crate::store::OpenError;
+use crate::config::{Config, Environment, HttpUrl, Secret};
+use crate::server::{self, DataDir, Duty, KEY_VARIABLE, Server};
+use crate::store::{self, OpenError};
 use crate::telemetry;
 
 #[derive(clap::Args)]
@@ -68,11 +68,23 @@ async fn start_or_join(
             }
             Ok((Client::new(server.local_url(), server.local_key.clone())?, Some(server)))
         }
-        Err(StartError::Database(OpenError::Locked(_))) if settings.model.is_none() => {
+        // Whatever the cause: that server may have been given a model, or a key, that this command was not.
+        Err(_) if is_served(&config) => {
             let (url, key) = data_dir.announced()?;
+            if duty == Duty::Work && settings.model.is_some() {
+                return Err(
+                    format!("the server at {url} has its own model; leave out --model, or stop it").into()
+                );
+            }
             Screen::note(&format!("Using the server that is already running at {url}."));
             Ok((Client::new(url, key)?, None))
         }
         Err(error) => Err(error.into()),
     }
+}
+
+fn is_served(config: &Config) -> bool {
+    config.database.is_none()
+        && config.data_dir.join(store::SQLITE_LOCK).exists()
+        && matches!(store::keep_servers_out(&config.data_dir), Err(OpenError::Locked(_)))
 }

@@ -30,7 +30,7 @@ struct Filter {
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
     /// Only this user's, by the id that `--by user` shows
-    #[arg(long = "user", value_name = "ID")]
+    #[arg(long, value_name = "ID")]
     user_id: Option<String>,
     /// Only this thread's
     #[arg(long = "thread", value_name = "ID")]

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Runtime;
 use super::run::lifecycle;
 use super::turn::cancel_in;
-use crate::store::{Connection, NewRun, Result, RunStatus, StoreError, new_id};
+use crate::store::{Address, Connection, NewRun, Result, RunStatus, StoreError, new_id};
 
 /// How long the caller waits for what follows the commit.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -76,20 +76,23 @@ async fn erase(
     }
     let names = connection.names_of(id).await?;
     let shadows = connection.shadows_of(id, &names).await?;
-    let run_id = erase_user(connection, runtime, id, &names).await?;
+    let addresses = connection.addresses_of(id).await?;
+    let run_id = erase_user(connection, runtime, id, &addresses, &names).await?;
+    // Their addresses were never shown to be the user's, and the author's stores may know somebody else by them.
     for shadow in shadows {
         if connection.has_user(&shadow).await? {
-            erase_user(connection, runtime, &shadow, &[]).await?;
+            erase_user(connection, runtime, &shadow, &[], &[]).await?;
         }
     }
     Ok(Some(run_id))
 }
 
-/// With them goes what is nobody's and has one of `names`. Gives the id of the run that calls the author back.
+/// With them goes what is nobody's and has one of `names`. Gives the id of the run that calls the author back with `addresses`.
 pub(super) async fn erase_user(
     connection: &mut Connection,
     runtime: &Runtime,
     id: &str,
+    addresses: &[Address],
     names: &[String],
 ) -> Result<Option<String>> {
     let threads = connection.lock_all_of_user(id).await?;
@@ -102,7 +105,7 @@ pub(super) async fn erase_user(
             cancel_in(connection, runtime, &turn_id).await?;
         }
     }
-    let input = json!({ "id": id, "addresses": connection.addresses_of(id).await? }).to_string();
+    let input = json!({ "id": id, "addresses": addresses }).to_string();
     connection.delete_mentions_of(id, &threads, names).await?;
     for thread in &threads {
         connection.delete_thread(thread).await?;

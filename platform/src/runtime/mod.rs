@@ -80,6 +80,7 @@ use crate::models::{DEFAULT_ALIAS, Model, Models};
 use crate::store::{self, Failure, Store, StoreError, Write};
 use crate::telemetry::{Redactor, Telemetry};
 use crate::tools::Requests;
+use crate::tools::lasting;
 use channel::Channels;
 use signing::OwnKeys;
 use workers::Workers;
@@ -349,11 +350,6 @@ impl Runtime {
         }
         self.check_size(what, words)
     }
-}
-
-/// An error that no retry can mend.
-fn lasting(kind: ErrorKind, message: impl Into<String>) -> Error {
-    internal::error(kind, message).permanent()
 }
 
 /// Says whose failure it was, unless it is a refusal, whose words are meant for whoever asked.

@@ -77,8 +77,9 @@ async fn delete_aged(connection: &mut Connection, Aged { runtime, of, since, ids
             Aging::Users if connection.has_user(id).await? => {
                 connection.lock_all_of_user(id).await?;
                 if connection.is_aged(*of, *since, id).await? {
+                    let addresses = connection.addresses_of(id).await?;
                     // What only has their address may be of today, and ages by itself.
-                    erase_user(connection, runtime, id, &[]).await?;
+                    erase_user(connection, runtime, id, &addresses, &[]).await?;
                 }
             }
             Aging::Users => {}

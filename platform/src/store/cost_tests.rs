@@ -14,6 +14,25 @@ use crate::testing::{Desk, ScriptedModel};
 const TRIES: usize = 7;
 /// They have a row for each node, or none of their own.
 const SMALL: [&str; 7] = ["VALUES", "nodes", "posts", "known", "chosen", "latest", "CONSTANT"];
+/// These indexes hold only what is unfinished, so they may be read whole.
+const UNFINISHED: [&str; 16] = [
+    "outbox_claimed",
+    "outbox_due",
+    "outbox_heads",
+    "outbox_held",
+    "outbox_held_questions",
+    "outbox_queued",
+    "runs_claimed",
+    "runs_due",
+    "runs_interrupted",
+    "threads_at_work",
+    "threads_due",
+    "threads_to_remind",
+    "turns_awaited",
+    "turns_queued",
+    "usage_reserved",
+    "work_to_alert",
+];
 /// Each sorts only the rows of one turn, run, person or send.
 const MAY_SORT: [&str; 5] = [
     "FROM journal WHERE owner",
@@ -75,6 +94,16 @@ async fn a_turn_takes_two_commits_and_ten_statements() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_threads_first_turn_takes_two_statements_more() -> Result<()> {
+    let desk = desk("").await?;
+    let store = &desk.runtime()?.store;
+    let first = async || desk.chat("desk", &fastrand::u64(..).to_string(), "Hello").await.map(drop);
+
+    assert_eq!(least_cost(store, first).await?, [2, 12, if store.is_shared() { 11 } else { 6 }]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_run_takes_a_commit_to_start_one_for_each_step_and_one_to_end() -> Result<()> {
     let desk = desk("").await?;
     let (store, http) =
@@ -129,33 +158,26 @@ async fn no_statement_of_a_turn_a_send_or_a_run_reads_a_whole_table_or_sorts_a_q
 }
 
 impl Connection {
-    /// A partial index may be read whole, since it holds only what is unfinished or rare.
     async fn faults_of_plan(&mut self, sql: &str, args: &[Arg<'_>]) -> Result<Vec<String>> {
         let may_sort = MAY_SORT.iter().any(|part| sql.contains(part));
-        let (indexes, explain, column) = if self.is_postgres() {
+        let (explain, column) = if self.is_postgres() {
             // The tables are all but empty, so it would not care otherwise.
             for way in ["seqscan", "hashjoin", "mergejoin", "bitmapscan", "sort"] {
                 let is_on = may_sort && ["bitmapscan", "sort"].contains(&way);
                 self.execute(format!("SET enable_{way} = {is_on}"), args![]).await?;
             }
-            let partial = "SELECT indexname::text AS name FROM pg_indexes
-                           WHERE schemaname = current_schema() AND indexdef LIKE '% WHERE %'";
-            (partial, "EXPLAIN", "QUERY PLAN")
+            ("EXPLAIN", "QUERY PLAN")
         } else {
-            (
-                "SELECT name FROM sqlite_schema WHERE type = 'index' AND sql LIKE '% WHERE %'",
-                "EXPLAIN QUERY PLAN",
-                "detail",
-            )
+            ("EXPLAIN QUERY PLAN", "detail")
         };
-        let partial: Vec<String> = self.all(indexes, args![], |row| row.get("name")).await?;
         let plan: Vec<String> = self.all(format!("{explain} {sql}"), args, |row| row.get(column)).await?;
         let is_fault = |(index, line): &(usize, &String)| {
             let has_condition = plan.get(index + 1).is_some_and(|next| next.contains("Index Cond"));
             let is_scan = line.starts_with("SCAN ")
+                || line.contains(" AUTOMATIC ")
                 || line.contains("Seq Scan")
                 || (line.contains("Index ") && line.contains(" Scan ") && !has_condition);
-            let is_small = |word: &str| SMALL.contains(&word) || partial.iter().any(|name| name == word);
+            let is_small = |word: &str| SMALL.contains(&word) || UNFINISHED.contains(&word);
             let is_sort = line.contains("TEMP B-TREE") || line.contains("Sort  (");
             (is_scan && !line.split(' ').any(is_small)) || (is_sort && !may_sort)
         };

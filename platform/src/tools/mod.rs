@@ -86,6 +86,7 @@ fn on_terms(
     ToolDefinition { timeout: timeout.map(|time| time.0), approval, ..tool }
 }
 
-fn lasting(kind: ErrorKind, message: impl Into<String>) -> Error {
+/// An error that no retry can mend.
+pub(crate) fn lasting(kind: ErrorKind, message: impl Into<String>) -> Error {
     internal::error(kind, message).permanent()
 }

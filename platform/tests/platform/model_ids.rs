@@ -73,3 +73,18 @@ async fn the_configuration_can_change_the_model_of_an_agent_written_in_rust() ->
     assert_eq!(rig.last_request()["model"], "tiny");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_provider_names_the_field_that_limits_an_answer() -> Result<()> {
+    let agent = chat_agent("desk", async |turn: Turn| {
+        turn.submit(turn.messages()).model("mine/big").max_tokens(70).await
+    });
+    let config = "providers.mine = { base_url = '${MODEL_URL}', max_tokens_field = 'max_completion_tokens' }";
+    let rig = Rig::with_config(App::new().agent(agent), config).await?;
+    rig.model().says("Ok.");
+    rig.ask("t", "Hello.").await?;
+
+    let request = rig.last_request();
+    assert_eq!((&request["max_completion_tokens"], request.get("max_tokens")), (&70.into(), None));
+    Ok(())
+}

@@ -143,7 +143,7 @@ async fn runs_that_have_ended_go_page_after_page_and_their_keys_are_free_again()
 #[tokio::test]
 async fn a_user_who_stays_away_is_erased_and_old_usage_and_audit_entries_go() -> Result<()> {
     let app = assistant([]).on_erasure(async |step: Step, user: ErasedUser| {
-        user.addresses("app").try_for_each(|name| step.resource::<Probe>().map(|probe| probe.mark(name)))
+        user.app_ids().try_for_each(|name| step.resource::<Probe>().map(|probe| probe.mark(name)))
     });
     let rig =
         Rig::with_config(app, "retention = { threads = '10d', users = '60d', audit = '30d', usage = '30d' }")

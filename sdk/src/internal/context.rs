@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Function, ToolDefinition, TurnHost};
-use crate::{Block, Subject, lookups};
+use crate::{Block, Severity, Subject, lookups};
 
 /// The reply that says nothing.
 pub const SILENCE: &str = "[silent]";
@@ -36,6 +36,10 @@ pub enum Addition {
         line: String,
         to: Recipient,
         wakes: bool,
+    },
+    Notice {
+        severity: Severity,
+        message: String,
     },
     Note {
         text: String,

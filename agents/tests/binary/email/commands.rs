@@ -49,6 +49,14 @@ async fn authorize_takes_a_pasted_address() {
 }
 
 #[tokio::test]
+async fn authorize_sends_the_browser_to_the_tenant() {
+    let keys = "provider = 'microsoft', client_id = 'id', refresh_token = '${DESK_REFRESH_TOKEN}', tenant = 'clinic.example'";
+    let site = clinic(&format!("smtp_url = 'smtp://127.0.0.1'\noauth = {{ {keys} }}"));
+    let mut process = Process::spawn(&mut site.command(&["authorize"]));
+    process.prints("https://login.microsoftonline.com/clinic.example/oauth2/v2.0/authorize?").await;
+}
+
+#[tokio::test]
 async fn authorize_says_why_it_failed() {
     for (instead, why) in [("error=access_denied", "access_denied"), ("code=stale", "invalid_grant")] {
         let (_site, _provider, mut process, redirect) = authorize("google").await;

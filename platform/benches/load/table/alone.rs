@@ -51,12 +51,10 @@ pub(super) async fn streams() -> Result<f64> {
 pub(super) async fn full_database() -> Result<f64> {
     let (full, mut rates) = (Server::start().await?, [0.0; 2]);
     inbox::fill(&full, STORED_THREADS).await?;
-    let empty = Server::start().await?;
-    for server in [&full, &empty] {
-        chat::load_for(server, 4, WARM_UP / 3).await?;
-    }
     for _ in 0..SPELLS {
+        let empty = Server::start().await?;
         for (server, rate) in [&full, &empty].into_iter().zip(&mut rates) {
+            chat::load_for(server, 4, WARM_UP / 6).await?;
             let start = Instant::now();
             *rate +=
                 chat::load_for(server, AT_ONCE, SPELL).await?.len() as f64 / start.elapsed().as_secs_f64();

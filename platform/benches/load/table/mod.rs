@@ -35,10 +35,10 @@ impl Figures {
             return println!("| {title} | needs DESKBELL_TEST_DATABASE | | | |");
         };
         let Some((peer, theirs)) = self.best(peers, measure) else {
-            return println!("| {title} | {} | not installed | {target} times | |", number(ours));
+            return println!("| {title} | {} | not measured | {target} times | |", number(ours));
         };
         let ratio = if measure.is_rate() { ours / theirs } else { theirs / ours };
-        let outcome = format!("{ratio:.1} times: {}", verdict(ratio >= target));
+        let outcome = format!("{:.1} times: {}", (ratio * 10.0).floor() / 10.0, verdict(ratio >= target));
         println!(
             "| {title} | {} | {}, {} | {target} times | {outcome} |",
             number(ours),
@@ -52,7 +52,13 @@ pub(crate) async fn measure(rounds: Option<usize>) -> Result<()> {
     let (mut figures, mut own) = (Figures::default(), Vec::new());
     for round in 1..=rounds.unwrap_or(ROUNDS).max(1) {
         for system in System::ALL.into_iter().filter(|system| system.can_run()) {
-            let measured = system.measure().await?;
+            let measured = match system.measure().await {
+                Err(error) if !system.is_deskbell() => {
+                    println!("{} is left out of round {round}: {error}", system.name());
+                    continue;
+                }
+                measured => measured?,
+            };
             eprintln!("round {round}, {}: {measured:.2?}", system.name());
             for (measure, value) in measured {
                 figures.0.entry((system, measure)).or_default().push(value);

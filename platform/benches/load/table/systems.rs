@@ -13,7 +13,6 @@ use crate::server::{Server, Site, cpu_millis_of};
 pub(super) const AT_ONCE: usize = 64;
 pub(super) const WARM_UP: Duration = Duration::from_secs(3);
 const MEASURED: Duration = Duration::from_secs(10);
-const MEASURED_ALONE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum System {
@@ -150,10 +149,10 @@ impl System {
         let mut figures = vec![(Measure::IdleMegabytes, server.memory()?)];
         if self != Self::Dbos {
             chat::load_for(&server, 4, WARM_UP).await?;
+            // First, since a peer goes on working for a while after a load. It also gives a peer's compiler more time.
+            let alone = chat::load_for(&server, 1, MEASURED).await?;
             let load = chat::load_for(&server, AT_ONCE, MEASURED);
             let (times, [rate, cpu]) = self.meter(&server, load, Vec::len).await?;
-            // Last, when a peer's compiler has had the most time.
-            let alone = chat::load_for(&server, 1, MEASURED_ALONE).await?;
             let [median, slow] = [chat::percentile(&alone, 50), chat::percentile(&times, 99)].map(millis);
             figures.extend([(Measure::Turns, rate), (Measure::TurnCpuMillis, cpu)]);
             figures.extend([(Measure::LoneMillis, median), (Measure::SlowMillis, slow)]);

@@ -94,6 +94,7 @@ impl Runtime {
                 check_text("the line", line)?;
                 check_hops(if *wakes { author.hops } else { 0 })?;
             }
+            Addition::Notice { message, .. } => check_text("the message", message)?,
             Addition::Note { text } => {
                 check_text("the note", text)?;
                 check_hops(if text.contains('@') { author.hops } else { 0 })?;
@@ -246,6 +247,10 @@ pub(in crate::runtime) async fn add(
         }
         Addition::Notification { line, to, wakes } => {
             notify(connection, runtime, locked, (line, *to), wakes.then_some(author.hops)).await?
+        }
+        Addition::Notice { severity, message } => {
+            locked.append(NewEvent::notice(*severity, message)?);
+            Ok(None)
         }
         Addition::Note { text } => note(connection, runtime, locked, text, author).await?,
         Addition::Holding { subject, why: Some(why) } => hold(connection, locked, subject, why).await?,

@@ -12,7 +12,8 @@ fn with_callback(app: App) -> App {
         if probe.count("broken") > probe.count("mended") {
             return Err(Error::from(format!("no {user:?}")).permanent());
         }
-        user.addresses("app").for_each(|name| probe.mark(format!("erased {} {name}", user.id())));
+        user.app_ids().for_each(|name| probe.mark(format!("erased {} {name}", user.id())));
+        user.phones().chain(user.emails()).for_each(|address| probe.mark(format!("address {address}")));
         Ok(())
     })
 }
@@ -87,6 +88,7 @@ async fn no_table_or_file_has_a_word_or_an_address_of_an_erased_user_and_others_
     }
     rig.probe.reached(&format!("left {}", ANA.word), 1).await;
     assert_eq!(rig.probe.marks("erased "), [format!("{ana} {}", ANA.word)]);
+    assert_eq!(rig.probe.marks("address "), [format!("+{}", ANA.phone), ANA.mail()]);
     assert_eq!((export(&rig, &rui).await?, rig.list("/v1/usage").await?), (ruis, spent));
     assert_eq!(ok(rig.get("/v1/records/booked")).await?["value"], true);
     assert_eq!(refusal(rig.erasure(&ana)).await?, "404 user_not_found");

@@ -1,5 +1,6 @@
 //! What each version has stored opens, whole, and carries on. `CONTRIBUTING.md` says how to save a version's pair.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use deskbell_migrations::MIGRATIONS;
@@ -139,6 +140,30 @@ async fn what_every_version_has_stored_carries_on() -> Result<()> {
         let file = entry?.path();
         if file.extension().is_some_and(|found| found == extension) {
             carry_on(&file).await.map_err(|error| format!("{}: {error}", file.display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Each as `event.field`.
+fn fields_of_events(export: &Value) -> BTreeSet<String> {
+    let fields = |event: &Value| -> Vec<String> {
+        let names = event["data"].as_object().into_iter().flat_map(|data| data.keys());
+        names.map(|field| format!("{}.{field}", text(&event["name"]))).collect()
+    };
+    export["events"].as_array().into_iter().flatten().flat_map(fields).collect()
+}
+
+#[tokio::test]
+async fn new_events_have_every_field_that_the_saved_ones_have() -> Result<()> {
+    let rig = full_desk(app(), &[ANA]).await?;
+    let now = fields_of_events(&ok(rig.get(&format!("/v1/users/{}/export", ANA.id(&rig).await?))).await?);
+    for entry in folder().read_dir()? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|found| found == "json") {
+            let then = fields_of_events(&serde_json::from_slice(&std::fs::read(&file)?)?);
+            assert!(then.contains("tool.done.result"), "{then:?}");
+            assert_eq!(then.difference(&now).collect::<Vec<_>>(), [""; 0], "{}", file.display());
         }
     }
     Ok(())

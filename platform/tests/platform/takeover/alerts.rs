@@ -49,3 +49,17 @@ async fn a_spent_budget_alerts_with_its_cause() -> Result<()> {
     assert_eq!(rig.alerts().await?.len(), 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_turn_gives_an_urgent_notice_that_repeats_as_is_configured() -> Result<()> {
+    let agent = chat_agent("desk", async |turn: Turn| {
+        turn.context().notify_staff(Severity::Urgent, "Ana has chest pain.").await?;
+        Ok(Reply::new("Call 112."))
+    });
+    let rig = staffed(App::new().agent(agent), &format!("{ALERTED}repeat_time = '2m'")).await?;
+    rig.ask("t", "It hurts.").await?;
+    assert_eq!(column(&rig.work().await?, "message"), json!(["Ana has chest pain."]));
+    rig.advance(5 * MINUTE).await?;
+    assert_eq!(rig.alerts().await?, ["An urgent notice is waiting."; 3]);
+    Ok(())
+}

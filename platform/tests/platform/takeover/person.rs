@@ -88,6 +88,18 @@ async fn staff_are_reminded_of_a_takeover_in_which_they_have_gone_quiet() -> Res
 }
 
 #[tokio::test]
+async fn the_times_of_waiting_and_of_reminding_are_configured() -> Result<()> {
+    let rig = staffed(echo(), &format!("{ALERTED}wait_time = '2m'\nremind_time = '4m'")).await?;
+    rig.ask("t", "HUMAN").await?;
+    rig.advance(3 * MINUTE).await?;
+    assert_eq!(rig.transcript("t").await?[2..], [BUSY]);
+    rig.as_lee("t", "takeover", json!({})).await?;
+    rig.advance(5 * MINUTE).await?;
+    assert_has(&rig.alerts().await?[1], "still taken over");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_wrong_staff_table_stops_the_start() -> Result<()> {
     for (config, cause) in [
         ("[staff]\nalert = ['lee@clinic.example']", "no channel is configured that could reach"),

@@ -22,7 +22,7 @@ impl Collector {
         let receive = async move |headers: HeaderMap, Json(body): Json<Value>| {
             assert_eq!(headers["x-api-key"], "collector-key");
             let resource = &body["resourceSpans"][0];
-            assert_eq!(attribute(&resource["resource"], "service.name"), Some("deskbell"));
+            assert_eq!(attribute(&resource["resource"], "service.name"), Some("front-desk"));
             let batch = resource["scopeSpans"][0]["spans"].as_array().expect("spans").clone();
             spans.lock().expect("no panic").extend(batch);
             Json(json!({}))
@@ -33,7 +33,10 @@ impl Collector {
 
     /// More keys may follow.
     pub(super) fn table(&self) -> String {
-        format!("[telemetry]\nendpoint = '{}'\nheaders.x-api-key = 'collector-key'\n", self.url)
+        format!(
+            "[telemetry]\nendpoint = '{}'\nservice_name = 'front-desk'\nheaders.x-api-key = 'collector-key'\n",
+            self.url
+        )
     }
 
     /// In the order in which they began.
