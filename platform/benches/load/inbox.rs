@@ -1,13 +1,14 @@
-//! The inbox, its search and the figures by day, on a large database. The rows are written straight into it.
+//! The inbox, its search, the figures by day and an erasure, on a large database. The rows are written straight into it.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use deskbell_sdk::Result;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
-use crate::report;
 use crate::server::Server;
+use crate::{chat, report};
 
 const THREADS: usize = 100_000;
 const TRIES: usize = 9;
@@ -54,6 +55,20 @@ pub(crate) async fn measure(threads: Option<usize>) -> Result<()> {
         slowest = slowest.max(times[TRIES / 2]);
     }
     report(&format!("each median is under {TARGET:?}"), slowest < TARGET);
+    erase_one(&server).await
+}
+
+/// Writes wait while the file is scrubbed, which shows in the slowest turn of a conversation.
+async fn erase_one(server: &Server) -> Result<()> {
+    let (megabytes, is_answered) = (server.database().metadata()?.len() / 1_000_000, Cell::new(false));
+    let erase = async {
+        server.delete(&format!("/v1/users/user_{:032x}", 1)).await?;
+        is_answered.set(true);
+        Ok(())
+    };
+    let goes_on = || !is_answered.get();
+    let ((), times) = futures_util::future::try_join(erase, chat::load(server, 1, &goes_on)).await?;
+    println!("turns during an erasure from {megabytes} MB: {}", chat::summary(&times));
     Ok(())
 }
 

@@ -107,6 +107,11 @@ impl Server {
         Ok(request.send().await?.error_for_status()?.json().await?)
     }
 
+    pub(crate) async fn delete(&self, path: &str) -> Result<()> {
+        let request = self.http.delete(format!("{}{path}", self.url)).bearer_auth(KEY);
+        Ok(request.send().await?.error_for_status().map(drop)?)
+    }
+
     pub(crate) async fn post(&self, path: &str, body: Value) -> Result<Value> {
         Ok(self.request(path, &body).send().await?.error_for_status()?.json().await?)
     }
