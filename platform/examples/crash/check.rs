@@ -121,12 +121,31 @@ fn check_order(findings: &mut Findings, Person { name, received, event_ids, .. }
     };
     let order = firsts(received.iter().map(|arrival| &*arrival.text).collect());
     let expected = firsts(said().map(|logged| &*logged.text).collect());
-    findings.require(order == expected, SENT_IN_ORDER, || format!("{name} got {order:?} of {expected:?}"));
+    let is_in_order = keeps_order(&order, &expected, received);
+    findings.require(is_in_order, SENT_IN_ORDER, || format!("{name} got {order:?} of {expected:?}"));
 
     let apologies = received.iter().filter(|arrival| arrival.text.starts_with(APOLOGY)).count();
     let owed = said().filter(|logged| logged.text.starts_with(APOLOGY) && !logged.is_given_up).count();
     findings
         .require(apologies >= owed, SENT_IN_ORDER, || format!("{name} got {apologies} of {owed} apologies"));
+}
+
+/// A send that Meta took and then failed is overtaken by those that set out before any node knew of the failure, and by no others.
+fn keeps_order(order: &[String], expected: &[String], received: &[Received]) -> bool {
+    let place = |text: &String| order.iter().position(|arrived| arrived == text);
+    let first = |text: &String| received.iter().find(|arrival| arrival.text == *text);
+    let may_overtake = |later, earlier| {
+        let times =
+            first(later).and_then(|it| it.tried_at).zip(first(earlier).and_then(|it| it.failure_taken_at));
+        times.is_some_and(|(tried_at, known_at)| tried_at <= known_at)
+    };
+    order.len() == expected.len()
+        && expected.iter().enumerate().all(|(index, earlier)| {
+            place(earlier).is_some()
+                && expected[index + 1..]
+                    .iter()
+                    .all(|later| place(earlier) < place(later) || may_overtake(later, earlier))
+        })
 }
 
 fn check_repeats(findings: &mut Findings, person: &Person, log: &[Logged], seen: &Seen) {

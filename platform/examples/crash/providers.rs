@@ -31,13 +31,15 @@ struct Balancer {
     nodes: Arc<Addresses>,
     /// When a status was first acknowledged, by the id of its message.
     statuses: Mutex<HashMap<String, u64>>,
+    /// By recipient: what Meta was asked to repeat of each send that it failed, and when that status was acknowledged.
+    failures: Mutex<HashMap<String, Vec<(Value, u64)>>>,
 }
 
 impl Providers {
     pub(crate) async fn start(nodes: Arc<Addresses>) -> Result<Self> {
         let (meta, of_meta) = SimulatedWhatsApp::start(AGENT, KEYS).await?;
         let (mail, of_mail) = SimulatedEmail::start(AGENT, &format!("{KEYS}{MAIL_KEYS}")).await?;
-        let balancer = Arc::new(Balancer { nodes, statuses: Mutex::default() });
+        let balancer = Arc::new(Balancer { nodes, statuses: Mutex::default(), failures: Mutex::default() });
         let port =
             crate::wire::serve(axum::Router::new().fallback(pass_on).with_state(balancer.clone())).await?;
         meta.set_webhook_url(format!("http://127.0.0.1:{port}/webhooks/whatsapp/main"));
@@ -62,14 +64,29 @@ impl Providers {
     }
 
     pub(crate) fn on_phone(&self, phone: &str) -> Vec<Received> {
+        let failures = self.failures(phone);
         let (messages, statuses) = (self.meta.received(phone), lock(&self.balancer.statuses));
         let received = messages.into_iter().map(|message| Received {
             arrived_at: time_in_id(&message.id).unwrap_or_default(),
             tried_at: message.request["biz_opaque_callback_data"].as_str().and_then(time_in_id),
             status_taken_at: statuses.get(&message.id).copied(),
+            failure_taken_at: failures.get(&message.text).copied(),
             text: message.text,
         });
         received.collect()
+    }
+
+    /// When a failure was last acknowledged, by the text of its send.
+    fn failures(&self, phone: &str) -> HashMap<String, u64> {
+        let failures =
+            lock(&self.balancer.failures).get(phone.trim_start_matches('+')).cloned().unwrap_or_default();
+        let with_text = |(repeated, taken_at): (Value, u64)| {
+            let mut requests = self.meta.requests().into_iter();
+            let (request, _) =
+                requests.find(|(request, _)| request["biz_opaque_callback_data"] == repeated)?;
+            Some((request["text"]["body"].as_str()?.to_owned(), taken_at))
+        };
+        failures.into_iter().filter_map(with_text).collect()
     }
 
     pub(crate) fn in_mailbox(&self, address: &str) -> Vec<Received> {
@@ -95,10 +112,15 @@ async fn pass_on(
     let answer = request.headers(headers).body(body.clone()).send().await;
     let status = answer.map_or(StatusCode::BAD_GATEWAY, |answer| answer.status());
     let webhook: Value = serde_json::from_slice(&body).unwrap_or_default();
-    if let Some(id) = webhook["entry"][0]["changes"][0]["value"]["statuses"][0]["id"].as_str()
+    let update = &webhook["entry"][0]["changes"][0]["value"]["statuses"][0];
+    if let Some((id, recipient)) = update["id"].as_str().zip(update["recipient_id"].as_str())
         && status.is_success()
     {
         lock(&balancer.statuses).entry(id.to_owned()).or_insert_with(now);
+        if update["status"] == "failed" {
+            let failure = (update["biz_opaque_callback_data"].clone(), now());
+            lock(&balancer.failures).entry(recipient.to_owned()).or_default().push(failure);
+        }
     }
     status
 }

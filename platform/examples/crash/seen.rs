@@ -88,11 +88,13 @@ pub(crate) struct Received {
     /// On WhatsApp: when the request was prepared, and when a node acknowledged the status that it led to.
     pub(crate) tried_at: Option<u64>,
     pub(crate) status_taken_at: Option<u64>,
+    /// If Meta took an earlier try and then failed it: when a node acknowledged that, for the last such try.
+    pub(crate) failure_taken_at: Option<u64>,
 }
 
 impl Received {
     pub(crate) fn at(arrived_at: u64, text: String) -> Self {
-        Self { text, arrived_at, tried_at: None, status_taken_at: None }
+        Self { text, arrived_at, tried_at: None, status_taken_at: None, failure_taken_at: None }
     }
 }
 

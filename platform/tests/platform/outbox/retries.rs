@@ -22,6 +22,22 @@ async fn a_recipient_who_backs_off_keeps_their_order_and_holds_up_no_other() -> 
 }
 
 #[tokio::test]
+async fn a_send_that_fails_late_is_overtaken_only_by_what_left_before_the_failure_was_known() -> Result<()> {
+    let rig = desk("").await?;
+    rig.spoil(ANA, &[Mishap::NoStatus]);
+    rig.greet(ANA).await?;
+    let taken = rig.last_to(ANA);
+    rig.meta().write(ANA, "before").await?;
+    rig.settle().await?;
+    rig.report(failure_of(&taken, 131_000)).await?;
+    rig.meta().write(ANA, "after").await?;
+    rig.advance(MINUTE).await?;
+
+    assert_eq!(rig.seen(ANA).await?[1..], ["re: before", "re: hi", "re: after"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_request_that_hangs_holds_up_only_its_recipient() -> Result<()> {
     let mut rig = desk("").await?;
     rig.spoil(ANA, &[Mishap::Hangs]);
