@@ -47,7 +47,7 @@ macro_rules! on_link {
             Link::SqliteWriter(link) => on_link!(@ link, Row::Sqlite, $sql, $args, $query, $executor, $row, $body),
             Link::SqliteReader(link) => on_link!(@ &mut **link, Row::Sqlite, $sql, $args, $query, $executor, $row, $body),
             Link::Postgres(lent) => tokio::time::timeout(lent.limit, async {
-                on_link!(@ lent.link()?, Row::Postgres, $sql, $args, $query, $executor, $row, $body)
+                on_link!(@ lent.link()?, Row::Postgres, with_types(&$sql, &$args), $args, $query, $executor, $row, $body)
             })
             .await
             .unwrap_or_else(|_| Err(lent.discard())),
@@ -183,6 +183,19 @@ impl Connection {
     }
 }
 
+/// PostgreSQL fixes the number and types of a statement's arguments as it is prepared, but sqlx caches it by its text alone.
+/// So the text names them in a comment, and callers need not agree on those that a statement does not use.
+fn with_types(sql: &str, args: &[Arg<'_>]) -> String {
+    let types = args.iter().map(|arg| match arg {
+        Arg::Integer(_) => "i",
+        Arg::Text(_) => "t",
+        Arg::Bytes(_) => "b",
+    });
+    let mut text = String::with_capacity(sql.len() + " --".len() + args.len());
+    text.extend([sql, " --"].into_iter().chain(types));
+    text
+}
+
 fn or_own<'a>(joined: &'a [Value], own: &'a [Arg<'a>]) -> Cow<'a, [Arg<'a>]> {
     if joined.is_empty() { own.into() } else { joined.iter().map(Arg::from).collect() }
 }
@@ -280,5 +293,32 @@ impl Row {
     pub(super) fn variant<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
         let name = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(self.get(column)?);
         T::deserialize(name).map_err(|error| StoreError::Malformed(error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use deskbell_sdk::App;
+
+    use super::*;
+    use crate::testing::Desk;
+
+    #[tokio::test]
+    async fn one_text_runs_on_one_connection_with_arguments_of_any_number_and_type()
+    -> deskbell_sdk::Result<()> {
+        let desk = Desk::builder(App::new()).start().await?;
+        let mut connection = desk.runtime()?.store.read().await?;
+        let cases: [(&[Arg<'_>], &str); 4] = [
+            (args!["one", "unused"], "one"),
+            (args!["two"], "two"),
+            (args![3_i64], "3"),
+            (args!["four", 4_i64], "four"),
+        ];
+        for (args, expected) in cases {
+            let sql = "SELECT CAST($1 AS TEXT) AS first";
+            assert_eq!(connection.one(sql, args, |row| row.get::<String>("first")).await?, expected);
+            connection.execute(sql, args).await?;
+        }
+        Ok(())
     }
 }
