@@ -47,7 +47,9 @@ async fn a_thread_of_100_000_events_is_imported_and_with_more_is_not_exported() 
     let event = |id| format!(r#"{{"id":{id},{rest}}}"#);
     let events = (1..=100_000).map(event).collect::<Vec<_>>().join(",");
     let document = format!(r#"{{"format":1,"agent":"desk","state":{{}},"events":[{events}]}}"#);
-    rig.post("/v1/imports?thread_id=t").body(document).send().await?.error_for_status()?;
+    // Unoptimised, this one request is many seconds of work.
+    let import = rig.post("/v1/imports?thread_id=t").body(document).timeout(4 * PATIENCE);
+    import.send().await?.error_for_status()?;
     rig.ask("t", "One more.").await?;
 
     assert_has(&detail(413, rig.get("/v1/threads/t/export")).await?, "over 100000 events");
