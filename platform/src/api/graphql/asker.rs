@@ -8,6 +8,7 @@ use async_graphql::{Context, Json};
 use axum::http::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::sync::Mutex;
 
 use super::errors::Fallible;
 use super::limits::LARGEST_RESULT;
@@ -28,11 +29,13 @@ pub(super) struct Asker {
     pub(super) headers: HeaderMap,
     /// Of the values that the result in hand has read or copied.
     bytes: AtomicUsize,
+    /// The library resolves all fields at once, so one request could take every connection to the database.
+    reading: Mutex<()>,
 }
 
 impl Asker {
     pub(super) fn new(runtime: Arc<Runtime>, caller: Caller, headers: HeaderMap) -> Arc<Self> {
-        Arc::new(Self { runtime, caller, headers, bytes: AtomicUsize::new(0) })
+        Arc::new(Self { runtime, caller, headers, bytes: AtomicUsize::new(0), reading: Mutex::default() })
     }
 
     pub(super) fn of<'a>(context: &Context<'a>) -> Answer<&'a Arc<Self>> {
@@ -74,6 +77,7 @@ pub(super) async fn read<'a, T, Work: Future<Output = Answer<T>>>(
     let admitted = async {
         let asker = Asker::of(context)?;
         asker.admit(Method::GET, twin)?;
+        let _reading = asker.reading.lock().await;
         work(asker).await
     };
     Some(admitted.await.map_err(Into::into))
