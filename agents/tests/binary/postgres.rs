@@ -290,29 +290,38 @@ async fn those_who_give_up_on_a_locked_thread_and_try_again_hold_one_connection_
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_graphql_query_holds_one_connection_however_many_of_its_fields_wait() {
+async fn a_graphql_querys_fields_wait_on_one_connection_and_fail_together_if_it_breaks() {
     let (_model, site) = model_and_site().await;
     let (server, mut database, mut other_node) =
         (site.serve().await, site.database().await, site.database().await);
     server.chat("ana", "hello").await;
     let turn = database.texts("SELECT id FROM turns").await.remove(0);
-    // A turn is read with its usage.
-    other_node.execute("BEGIN; LOCK TABLE usage").await;
     let holder = other_node.texts("SELECT pg_backend_pid()::text").await.remove(0);
     let readers =
         format!("pg_stat_activity WHERE {holder} = ANY (pg_blocking_pids(pid)) AND query LIKE 'SELECT%'");
-
     // More than the pool holds.
     let fields: String = (0..40).map(|alias| format!(r#"t{alias}: turn(id: "{turn}") {{ id }} "#)).collect();
-    let query = server.post("/graphql", &json!({ "query": format!("{{ {fields} }}") })).send();
-    let read_meanwhile = async {
-        wait_until("the first field to wait", async || database.count(&readers).await > 0).await;
-        assert_eq!(server.list("/v1/threads").await.len(), 1);
-        assert_eq!(database.count(&readers).await, 1);
-        other_node.execute("COMMIT").await;
-    };
-    let (answer, ()) = tokio::join!(query, read_meanwhile);
 
-    let answer: serde_json::Value = answer.unwrap().json().await.unwrap();
-    assert!((0..40).all(|alias| answer["data"][format!("t{alias}")]["id"] == turn), "{answer}");
+    for (breaks, answered) in [(false, 40), (true, 0)] {
+        // A turn is read with its usage.
+        other_node.execute("BEGIN; LOCK TABLE usage").await;
+        let query = server.post("/graphql", &json!({ "query": format!("{{ {fields} }}") })).send();
+        let meanwhile = async {
+            wait_until("the first field to wait", async || database.count(&readers).await > 0).await;
+            assert_eq!(server.list("/v1/threads").await.len(), 1);
+            assert_eq!(database.count(&readers).await, 1);
+            if breaks {
+                database.execute(&format!("SELECT pg_terminate_backend(pid) FROM {readers}")).await;
+                wait_until("its connection to end", async || database.count(&readers).await == 0).await;
+            }
+            other_node.execute("COMMIT").await;
+        };
+        let (answer, ()) = tokio::join!(query, meanwhile);
+
+        let answer: serde_json::Value = answer.unwrap().json().await.unwrap();
+        let turns = (0..40).filter(|alias| answer["data"][format!("t{alias}")]["id"] == turn).count();
+        let errors = answer["errors"].as_array().into_iter().flatten();
+        let outages = errors.filter(|error| error["extensions"]["code"] == "database_unavailable").count();
+        assert_eq!((turns, outages), (answered, 40 - answered), "{answer}");
+    }
 }

@@ -16,6 +16,7 @@ use crate::store::StoreError;
 /// A detail may quote the request, and must not echo a megabyte of it.
 const LONGEST_DETAIL: usize = 2500;
 
+#[derive(Clone)]
 pub(super) struct Problem {
     status: StatusCode,
     body: Box<Value>,

@@ -29,13 +29,14 @@ pub(super) struct Asker {
     pub(super) headers: HeaderMap,
     /// Of the values that the result in hand has read or copied.
     bytes: AtomicUsize,
-    /// The library resolves all fields at once, so one request could take every connection to the database.
-    reading: Mutex<()>,
+    /// Locked for each read, since the library resolves all fields at once, and they could take every connection. The first
+    /// to find the database away says so here, or each of the rest would wait out a time limit of its own.
+    outage: Mutex<Option<Problem>>,
 }
 
 impl Asker {
     pub(super) fn new(runtime: Arc<Runtime>, caller: Caller, headers: HeaderMap) -> Arc<Self> {
-        Arc::new(Self { runtime, caller, headers, bytes: AtomicUsize::new(0), reading: Mutex::default() })
+        Arc::new(Self { runtime, caller, headers, bytes: AtomicUsize::new(0), outage: Mutex::default() })
     }
 
     pub(super) fn of<'a>(context: &Context<'a>) -> Answer<&'a Arc<Self>> {
@@ -77,8 +78,13 @@ pub(super) async fn read<'a, T, Work: Future<Output = Answer<T>>>(
     let admitted = async {
         let asker = Asker::of(context)?;
         asker.admit(Method::GET, twin)?;
-        let _reading = asker.reading.lock().await;
-        work(asker).await
+        let mut outage = asker.outage.lock().await;
+        if let Some(problem) = outage.clone() {
+            return Err(problem);
+        }
+        work(asker).await.inspect_err(|problem| {
+            *outage = (problem.status() == StatusCode::SERVICE_UNAVAILABLE).then(|| problem.clone());
+        })
     };
     Some(admitted.await.map_err(Into::into))
 }
