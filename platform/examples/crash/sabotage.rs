@@ -35,18 +35,18 @@ impl Sabotage {
                 &["AFTER INSERT ON deskbell.journal FOR EACH ROW WHEN (NEW.name = 'pay')"],
             ),
         };
-        let mut sql = format!(
-            "CREATE FUNCTION sabotage() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {body}; RETURN NEW; END';"
+        let function = format!(
+            "CREATE FUNCTION sabotage() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {body}; RETURN NEW; END'"
         );
-        sql.extend(
-            triggers
-                .iter()
-                .map(|trigger| format!("CREATE TRIGGER sabotage {trigger} EXECUTE FUNCTION sabotage();")),
-        );
+        let triggers = triggers
+            .iter()
+            .map(|trigger| format!("CREATE TRIGGER sabotage {trigger} EXECUTE FUNCTION sabotage()"));
         let port = site.postgres.as_ref().ok_or("--break needs PostgreSQL")?.lock().await.port;
-        sqlx::raw_sql(AssertSqlSafe(sql))
-            .execute(&mut PgConnection::connect(&Postgres::url_at(port)).await?)
-            .await?;
+        let mut link = PgConnection::connect(&Postgres::url_at(port)).await?;
+        // A transaction for each: the nodes are running, and one that locked two tables could deadlock with them.
+        for sql in [function].into_iter().chain(triggers) {
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await?;
+        }
         Ok(())
     }
 }
